@@ -1,0 +1,72 @@
+package certfile_test
+
+import (
+	"bytes"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/trustbundle/installer/internal/certfile"
+	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/testca"
+)
+
+func FuzzDecode(f *testing.F) {
+	for _, form := range forms() {
+		f.Add([]byte(form.input))
+	}
+	for _, refusal := range refusals() {
+		f.Add([]byte(refusal.input))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		file, err := certfile.Decode(bytes.Clone(data))
+		if bad := (*certfile.Error)(nil); errors.As(err, &bad) {
+			if bad.Fix == "" || printable.String(bad.Reason) != bad.Reason {
+				t.Fatalf("unhelpful error %#v", bad)
+			}
+			return
+		}
+		if len(file.Entries) == 0 {
+			t.Fatal("no certificate and no error")
+		}
+		for _, e := range file.Entries {
+			again, err := certfile.Decode(certfile.AppendPEM(nil, e.DER))
+			if err != nil || !bytes.Equal(again.Entries[0].DER, e.DER) {
+				t.Fatalf("a decoded certificate does not survive encoding: %v", err)
+			}
+		}
+		// What Go's own reader finds in text must not be lost.
+		for block, rest := pem.Decode(data); block != nil && data[0] != 0x30; block, rest = pem.Decode(rest) {
+			_, err := x509.ParseCertificate(block.Bytes)
+			if err == nil && !slices.ContainsFunc(file.Entries, func(e certfile.Entry) bool { return bytes.Equal(e.DER, block.Bytes) }) {
+				t.Fatal("lost a certificate that encoding/pem finds")
+			}
+		}
+	})
+}
+
+func FuzzParseFields(f *testing.F) {
+	for _, c := range []*testca.Cert{a, a.Leaf(), a.Intermediate("I"), a.NegativeSerial(), a.Named(testca.CN(0x1e, "\x00A"))} {
+		f.Add(c.DER)
+	}
+	f.Fuzz(func(t *testing.T, der []byte) {
+		fields, err := certfile.ParseFields(der)
+		if err != nil {
+			return
+		}
+		if s := fields.Subject.String(); printable.String(s) != s {
+			t.Errorf("subject %q does not print", s)
+		}
+		if canonical := certfile.Name(fields.Subject.Canonical()); !canonical.Equal(fields.Subject) {
+			t.Errorf("the canonical form of %v is another name", fields.Subject)
+		}
+		profile := fields.Profile()
+		if parsed, err := x509.ParseCertificate(der); err == nil {
+			if !parsed.NotAfter.Equal(fields.NotAfter) || fields.Version == 3 && profile.CA && !parsed.IsCA {
+				t.Errorf("crypto/x509 reads %v, CA %v; we read %v, CA %v", parsed.NotAfter, parsed.IsCA, fields.NotAfter, profile.CA)
+			}
+		}
+	})
+}
