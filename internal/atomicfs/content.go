@@ -1,0 +1,76 @@
+package atomicfs
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"os"
+	"runtime"
+)
+
+const (
+	fileMode = 0o644
+	dirMode  = 0o755
+)
+
+// Content writes the bytes of a file, the same ones each time it is called.
+type Content func(io.Writer) error
+
+// create writes a new file. It returns it open, for the caller to sync.
+func (c Content) create(path string) (*os.File, error) {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fileMode)
+	if err != nil {
+		return nil, err
+	}
+	// The umask must not decide whether the workload's user can read it.
+	if err := cmp.Or(c(f), f.Chmod(fileMode)); err != nil {
+		_ = f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+func (c Content) createSynced(path string) error {
+	f, err := c.create(path)
+	if err != nil {
+		return err
+	}
+	return syncAndClose(f)
+}
+
+// syncAndClose must precede the rename: otherwise a power cut can leave the
+// new name on a file whose data never reached the disk.
+func syncAndClose(f *os.File) error { return cmp.Or(f.Sync(), f.Close()) }
+
+// isAt reports whether path is already what create would make.
+func (c Content) isAt(path string) bool {
+	info, err := os.Lstat(path)
+	if err != nil || !info.Mode().IsRegular() || info.Mode().Perm() != fileMode && runtime.GOOS != "windows" {
+		return false
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	if c(&comparer{r: f}) != nil {
+		return false
+	}
+	_, err = f.Read(make([]byte, 1))
+	return errors.Is(err, io.EOF)
+}
+
+// A comparer fails a write that differs from what comes next in r.
+type comparer struct {
+	r   io.Reader
+	buf []byte
+}
+
+func (c *comparer) Write(p []byte) (int, error) {
+	c.buf = append(c.buf[:0], p...)
+	if _, err := io.ReadFull(c.r, c.buf); err != nil || !bytes.Equal(c.buf, p) {
+		return 0, errors.New("content differs")
+	}
+	return len(p), nil
+}

@@ -1,0 +1,123 @@
+package atomicfs
+
+import (
+	"cmp"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A Tree is a set of files that change as one.
+type Tree struct {
+	// ID names this version on disk. The same files should give the same ID.
+	ID    string
+	Files []File
+	// Adopt names the one file that may be there before the first tree is.
+	Adopt string
+	// Owns reports whether any version could have a file of this name.
+	Owns func(name string) bool
+}
+
+// A File is a regular file or a symlink, at most one directory deep.
+type File struct {
+	Name    string // with forward slashes
+	Content Content
+	Link    string // the target, if it is a symlink
+}
+
+func (t Tree) topNames() []string {
+	names := make([]string, len(t.Files))
+	for i, f := range t.Files {
+		names[i], _, _ = strings.Cut(f.Name, "/")
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// create writes the tree into a new directory and syncs all of it.
+func (t Tree) create(root string) (err error) {
+	// Syncing files in batches lets the file system commit its journal once for
+	// each batch instead of once for each file.
+	const batch = 48
+	var unsynced []*os.File
+	flush := func() (err error) {
+		for _, f := range unsynced {
+			err = cmp.Or(err, syncAndClose(f))
+		}
+		unsynced = unsynced[:0]
+		return err
+	}
+	defer func() { err = cmp.Or(err, flush()) }()
+
+	var dirs []string
+	for _, f := range t.Files {
+		if dir := path.Dir(f.Name); dir != "." && !slices.Contains(dirs, dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	dirs = append([]string{"."}, dirs...)
+	for _, dir := range dirs {
+		if err := mkdir(filepath.Join(root, dir)); err != nil {
+			return err
+		}
+	}
+	for _, f := range t.Files {
+		var file *os.File
+		if f.Link != "" {
+			err = os.Symlink(f.Link, filepath.Join(root, f.Name))
+		} else if file, err = f.Content.create(filepath.Join(root, f.Name)); err == nil {
+			if unsynced = append(unsynced, file); len(unsynced) == batch {
+				err = flush()
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, dir := range dirs {
+		if err := syncDir(filepath.Join(root, dir)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// isAt reports whether root is already what create would make.
+func (t Tree) isAt(root string) bool {
+	names, err := listFiles(root)
+	return err == nil && len(names) == len(t.Files) && !slices.ContainsFunc(t.Files, func(f File) bool {
+		if f.Link == "" {
+			return !f.Content.isAt(filepath.Join(root, f.Name))
+		}
+		target, _ := os.Readlink(filepath.Join(root, f.Name))
+		return target != f.Link
+	})
+}
+
+// checkOwned finds a file that someone put into a generation through one of
+// the linked directories, and that would be deleted along with it.
+func (t Tree) checkOwned(root string) error {
+	names, err := listFiles(root)
+	if err != nil && !os.IsNotExist(err) {
+		return err
+	}
+	for _, name := range names {
+		if !t.Owns(name) {
+			return foreign(name)
+		}
+	}
+	return nil
+}
+
+func listFiles(root string) (names []string, err error) {
+	err = fs.WalkDir(os.DirFS(root), ".", func(name string, d fs.DirEntry, err error) error {
+		if err == nil && !d.IsDir() {
+			names = append(names, name)
+		}
+		return err
+	})
+	return names, err
+}

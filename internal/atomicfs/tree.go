@@ -1,0 +1,233 @@
+package atomicfs
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A tree is laid out as the kubelet lays out a volume:
+//
+//	..trustbundle-ID/NAME   the files of one generation
+//	..data                  a link to the current generation
+//	NAME                    a link to ..data/NAME
+//
+// so that replacing the one link ..data changes every file at once.
+const (
+	dataLink         = "..data"
+	generationPrefix = "..trustbundle-"
+	pendingLink      = generationPrefix + "link"
+)
+
+// readerGrace lets a reader that has just followed the old ..data finish its
+// open before that generation is removed.
+const readerGrace = 10 * time.Millisecond
+
+// WriteTree makes the directory path hold exactly the tree and reports whether
+// it had to write. It refuses a directory with files of someone else's.
+func WriteTree(ctx context.Context, path string, tree Tree) (changed bool, err error) {
+	changed, err = writeTree(ctx, path, tree)
+	return changed, explain(path, err)
+}
+
+func writeTree(ctx context.Context, path string, tree Tree) (bool, error) {
+	dir, err := openDir(ctx, path)
+	if err != nil {
+		return false, err
+	}
+	defer dir.close()
+	if !dir.locked {
+		return false, errNoLocks
+	}
+	w := treeWriter{directory: dir, links: map[string]bool{}}
+	if err := w.survey(tree); err != nil {
+		return false, err
+	}
+	if w.current != "" && tree.isAt(w.join(w.current)) {
+		mended, err := w.link(tree)
+		w.unlinkDangling()
+		_ = w.sync() // as in writeFile
+		return mended, err
+	}
+	if w.hasPlainFile && w.current == "" {
+		if err := w.adopt(ctx, tree.Adopt); err != nil {
+			return false, err
+		}
+	}
+	return true, w.publish(ctx, tree)
+}
+
+// A treeWriter holds what is known about a locked destination.
+type treeWriter struct {
+	*directory
+	current      string          // the generation that ..data points to, or ""
+	links        map[string]bool // the names that link into ..data
+	hasPlainFile bool            // Tree.Adopt is there, and is no such link
+}
+
+// survey reads the destination, refuses it if anything in it is foreign, and
+// only then sweeps what killed runs left.
+func (w *treeWriter) survey(tree Tree) error {
+	entries, err := w.entries()
+	if err != nil {
+		return err
+	}
+	var ours []string
+	for _, e := range entries {
+		name, target := e.Name(), ""
+		if e.Type() == fs.ModeSymlink {
+			if target, err = os.Readlink(w.join(name)); err != nil {
+				return err
+			}
+		}
+		switch {
+		case name == dataLink && strings.HasPrefix(target, generationPrefix) && filepath.Base(target) == target:
+			w.current = target
+		case strings.HasPrefix(name, generationPrefix), strings.HasPrefix(name, stagePrefix):
+			ours = append(ours, name)
+		case target == filepath.Join(dataLink, name):
+			w.links[name] = true
+		case name == tree.Adopt && !e.IsDir():
+			w.hasPlainFile = true
+		case name == "lost+found" && e.IsDir():
+		default:
+			return foreign(name)
+		}
+	}
+	if w.current != "" {
+		if err := tree.checkOwned(w.join(w.current)); err != nil {
+			return err
+		}
+	}
+	for _, name := range ours {
+		if name != w.current {
+			discard(w.join(name))
+		}
+	}
+	return nil
+}
+
+func foreign(name string) error { return fmt.Errorf("%w: %q", errForeign, name) }
+
+// adopt turns a lone file from before there was a tree into a first
+// generation, so that it too changes with the swap of ..data.
+func (w *treeWriter) adopt(ctx context.Context, name string) error {
+	if info, err := os.Stat(w.join(name)); err != nil || !info.Mode().IsRegular() {
+		return nil //nolint:nilerr // a link that leads to no file holds nothing to keep
+	}
+	old := Tree{ID: "adopted", Files: []File{{Name: name, Content: func(dst io.Writer) error {
+		src, err := os.Open(w.join(name))
+		if err != nil {
+			return err
+		}
+		defer src.Close()
+		_, err = io.Copy(dst, src)
+		return err
+	}}}}
+	generation := generationPrefix + old.ID
+	err := old.create(w.join(generation))
+	if err == nil {
+		err = w.swap(ctx, generation)
+	}
+	if w.current != generation {
+		discard(w.join(generation))
+	}
+	return err
+}
+
+func (w *treeWriter) publish(ctx context.Context, tree Tree) error {
+	previous, next := w.current, generationPrefix+tree.ID
+	if next == previous {
+		next += "-mended"
+	}
+	err := tree.create(w.join(next))
+	if err == nil {
+		// Links for new names come first. They lead nowhere, which clients take
+		// for no file, until the swap brings them all to life.
+		_, err = w.link(tree)
+	}
+	if err == nil {
+		err = w.swap(ctx, next)
+	}
+	if err != nil || previous != "" || len(w.links) > len(tree.topNames()) {
+		w.unlinkDangling()
+	}
+	if w.current != next {
+		discard(w.join(next))
+	} else if previous != "" && err == nil {
+		time.Sleep(readerGrace)
+		discard(w.join(previous))
+	}
+	return err
+}
+
+// swap points ..data at a generation that is complete and on disk.
+func (w *treeWriter) swap(ctx context.Context, generation string) error {
+	if err := w.sync(); err != nil {
+		return err
+	}
+	previous := w.current
+	return w.commit(ctx, func() error { return w.point(generation) }, func() error { return w.point(previous) })
+}
+
+func (w *treeWriter) point(generation string) (err error) {
+	if generation == "" {
+		err = os.Remove(w.join(dataLink))
+	} else {
+		err = w.replaceLink(generation, dataLink)
+	}
+	if err == nil {
+		w.current = generation
+	}
+	return err
+}
+
+func (w *treeWriter) replaceLink(target, name string) error {
+	if err := os.Symlink(target, w.join(pendingLink)); err != nil {
+		return err
+	}
+	defer discard(w.join(pendingLink))
+	return os.Rename(w.join(pendingLink), w.join(name))
+}
+
+// link adds the links that the tree lacks and reports whether there were any.
+func (w *treeWriter) link(tree Tree) (added bool, err error) {
+	for _, name := range tree.topNames() {
+		target := filepath.Join(dataLink, name)
+		switch {
+		case w.links[name]:
+			continue
+		case name == tree.Adopt && w.hasPlainFile:
+			err = w.replaceLink(target, name)
+		default:
+			err = os.Symlink(target, w.join(name))
+		}
+		if err != nil {
+			return added, err
+		}
+		w.links[name], added = true, true
+	}
+	return added, nil
+}
+
+// unlinkDangling removes the links to names that the current generation lacks.
+func (w *treeWriter) unlinkDangling() {
+	for name := range w.links {
+		if _, err := os.Stat(w.join(name)); os.IsNotExist(err) {
+			discard(w.join(name))
+		}
+	}
+}
+
+// belongsToTree reports whether the directory is a tree or a part of one.
+func (d *directory) belongsToTree(entries []fs.DirEntry) bool {
+	resolved, _ := filepath.EvalSymlinks(d.path)
+	return strings.Contains(resolved, generationPrefix) ||
+		slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return strings.HasPrefix(e.Name(), generationPrefix) })
+}

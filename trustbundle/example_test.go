@@ -1,0 +1,56 @@
+package trustbundle_test
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+
+	"github.com/trustbundle/installer/trustbundle"
+)
+
+func ExampleInstall() {
+	dir, err := os.MkdirTemp("", "certs")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+
+	pin, _ := trustbundle.ParseBundleFingerprint("sha256:906b7898b66811ccd2712a858c9c43db5309e04922183642d8a98449bde1169e")
+	report, err := trustbundle.Install(context.Background(), trustbundle.Options{
+		TrustBundles: []string{"../testdata/router-ca.pem"},
+		Pins:         []trustbundle.BundleFingerprint{pin},
+		OutputBundle: filepath.Join(dir, "ca-certificates.crt"),
+	})
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	fmt.Println(report.Counts.Installed, report.Pinned, report.Certificates[0].Subject)
+	// Output: 1 true CN=Sample Router CA
+}
+
+func ExampleLoad() {
+	bundle, err := trustbundle.Load("../testdata/router-ca.pem")
+	if err != nil {
+		log.Fatal(err)
+	}
+	_ = &tls.Config{RootCAs: bundle.CertPool()} // trusts the router and nothing else
+	fmt.Println(bundle.Fingerprint())
+	// Output: sha256:906b7898b66811ccd2712a858c9c43db5309e04922183642d8a98449bde1169e
+}
+
+func ExampleParseError() {
+	_, err := trustbundle.Parse([]byte("# router\n-----BEGIN CERTIFICATE-----\nMIIB"))
+	var bad *trustbundle.ParseError
+	if errors.As(err, &bad) {
+		fmt.Println(bad.Line, bad.Reason)
+		fmt.Println(bad.Hint())
+	}
+	// Output:
+	// 2 certificate has no END line
+	// the file looks cut off; copy it again
+}

@@ -1,0 +1,219 @@
+package installcmd
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/trustbundle/installer/internal/hint"
+	"github.com/trustbundle/installer/internal/input"
+	"github.com/trustbundle/installer/internal/watch"
+	"github.com/trustbundle/installer/trustbundle"
+)
+
+const (
+	name = "nvcf-trust-bundle-install"
+
+	defaultSystemBundle = "/etc/ssl/certs/ca-certificates.crt"
+	defaultTrustBundle  = "/nvcf/trust/nvcf-ca-bundle.pem"
+	defaultOutputBundle = "/merged-certs/ca-certificates.crt"
+)
+
+// config is a command line, parsed.
+type config struct {
+	systemBundle, outputBundle, outputDir string
+	trustBundles, pins, pinFiles          []string
+	distrust                              fingerprintList
+	dropExpired, strict                   bool
+	ready, watch                          bool
+	interval                              time.Duration
+	json, quiet, version, help            bool
+	command                               []string
+}
+
+func (c *config) flagSet() *pflag.FlagSet {
+	f := pflag.NewFlagSet(name, pflag.ContinueOnError)
+	f.SortFlags = false
+	f.SetOutput(io.Discard)
+	f.StringVar(&c.systemBundle, "system-bundle", defaultSystemBundle, "public roots at `PATH`, \"\" for none; if not given, the RHEL, SUSE and Alpine paths are tried too")
+	f.StringArrayVar(&c.trustBundles, "trust-bundle", []string{defaultTrustBundle}, "router CAs at `PATH`: a file, a directory, a pipe, or - for stdin; repeatable")
+	f.StringVar(&c.outputBundle, "output-bundle", defaultOutputBundle, "write the merged bundle to `PATH`, or - for stdout")
+	f.StringVar(&c.outputDir, "output-dir", "", "write a whole trust store to `DIR` instead: bundle, OpenSSL hash names, Java store")
+	f.StringArrayVar(&c.pins, "expected-fingerprint", nil, "require the router CAs to have the bundle fingerprint `FP`; repeatable, any may match")
+	f.StringArrayVar(&c.pinFiles, "expected-fingerprint-file", nil, "read such fingerprints from `PATH`, one a line")
+	f.BoolVar(&c.dropExpired, "drop-expired", false, "leave out expired certificates")
+	f.Var(&c.distrust, "distrust", "leave out the certificate with this `SHA256` fingerprint; repeatable")
+	f.BoolVar(&c.strict, "strict", false, "fail on warnings; on those about dates, only if no router CA is valid now")
+	f.BoolVar(&c.watch, "watch", false, "stay, and install again whenever an input changes")
+	f.DurationVar(&c.interval, "interval", watch.DefaultInterval, "with --watch, look at the inputs every `DURATION`")
+	f.BoolVar(&c.ready, "ready", false, "for probes: only check that a complete output exists")
+	f.BoolVar(&c.json, "json", false, "print the report as one line of JSON")
+	f.BoolVar(&c.quiet, "quiet", false, "print only warnings and errors")
+	f.BoolVar(&c.version, "version", false, "print the version")
+	f.BoolVarP(&c.help, "help", "h", false, "print this help")
+	return f
+}
+
+func helpText() string {
+	return `Merge the system's roots with private router CAs, and write the result atomically.
+
+Usage:
+  ` + name + ` [flags] [-- command [args...]]
+
+With a command, it installs and then becomes that command, with SSL_CERT_FILE and
+other clients' variables pointing at the result.
+
+Examples:
+  ` + name + ` --trust-bundle router-ca.pem --output-bundle out/ca-certificates.crt
+  ` + name + ` --trust-bundle router-ca.pem --output-dir /tmp/certs -- curl https://router
+
+Flags:
+` + new(config).flagSet().FlagUsagesWrapped(100) + `
+Exit codes: 0 installed; 1 not installed, and the old output stands; 2 usage.
+`
+}
+
+// parseArgs returns a usable config also with an error, which is one of usage.
+func parseArgs(args []string, canExec bool) (*config, error) {
+	c := new(config)
+	f := c.flagSet()
+	if err := f.Parse(withDoubleDashes(f, args)); err != nil || c.help || c.version {
+		return c, err
+	}
+	dash := f.ArgsLenAtDash()
+	if f.NArg() > 0 && dash != 0 {
+		return c, fmt.Errorf("unexpected argument %q: a file needs --trust-bundle before it, and a command needs --", f.Arg(0))
+	}
+	if dash == 0 {
+		c.command = append([]string{}, f.Args()...)
+	}
+	if c.systemBundle = blankToEmpty(c.systemBundle); !f.Changed("system-bundle") && !c.ready {
+		c.systemBundle = findSystemBundle()
+	}
+	if f.Changed("output-dir") && !f.Changed("output-bundle") {
+		c.outputBundle = ""
+	}
+	return c, c.checkUsage(f, canExec)
+}
+
+func (c *config) checkUsage(f *pflag.FlagSet, canExec bool) error {
+	isBlank := func(s string) bool { return blankToEmpty(s) == "" }
+	hasCommand, toStdout := c.command != nil, c.outputBundle == "-"
+	inputs := c.inputs()
+	stdin := slices.Index(inputs, input.Stdin)
+	for _, rule := range []struct {
+		broken  bool
+		message string
+	}{
+		// An unset template value must not switch the pin off.
+		{slices.ContainsFunc(c.pins, isBlank), "--expected-fingerprint is empty: give a fingerprint, or leave the flag out"},
+		{slices.ContainsFunc(c.pinFiles, isBlank), "--expected-fingerprint-file is empty: give a path, or leave the flag out"},
+		{f.Changed("output-dir") && f.Changed("output-bundle"), "--output-dir and --output-bundle cannot be used together"},
+		{f.Changed("output-dir") && (isBlank(c.outputDir) || c.outputDir == "-"), "--output-dir needs a directory"},
+		{stdin >= 0 && slices.Contains(inputs[stdin+1:], input.Stdin), "only one input can be - (stdin)"},
+		{c.interval <= 0, "--interval must be more than zero"},
+		{f.Changed("interval") && !c.watch, "--interval needs --watch"},
+		{c.watch && (toStdout || !c.ready && slices.ContainsFunc(inputs, input.IsStream)), "--watch cannot be used with - or a pipe"},
+		{c.watch && hasCommand, "--watch cannot be used with a command"},
+		{c.ready && (toStdout || hasCommand), "--ready cannot be used with --output-bundle - or a command"},
+		{hasCommand && len(c.command) == 0, "no command after --"},
+		{hasCommand && toStdout, "a command needs a file to point at, not --output-bundle -"},
+		{hasCommand && !canExec, "this program cannot run a command after --"},
+	} {
+		if rule.broken {
+			return errors.New(rule.message)
+		}
+	}
+	return nil
+}
+
+// inputs returns every path that is read.
+func (c *config) inputs() []string {
+	paths := slices.Concat(c.trustBundles, c.pinFiles)
+	if c.systemBundle != "" {
+		paths = append(paths, c.systemBundle)
+	}
+	return paths
+}
+
+// options fails on a pin that is no fingerprint. That is a mismatch, not a
+// usage error, because it is one in NVCF's own installer.
+func (c *config) options(env Env) (trustbundle.Options, error) {
+	opts := trustbundle.Options{
+		SystemBundle: c.systemBundle, TrustBundles: c.trustBundles, PinFiles: c.pinFiles,
+		DropExpired: c.dropExpired, Distrust: c.distrust, Strict: c.strict,
+		OutputBundle: blankToEmpty(c.outputBundle), OutputDir: c.outputDir,
+		Stdin: env.Stdin, Stdout: env.Stdout,
+	}
+	for _, text := range c.pins {
+		pin, err := trustbundle.ParseBundleFingerprint(text)
+		if err != nil {
+			err = fmt.Errorf("trust bundle fingerprint mismatch: --expected-fingerprint is %w", err)
+			return opts, hint.With(err, `"trustctl fingerprint FILE" prints the value to pin`)
+		}
+		opts.Pins = append(opts.Pins, pin)
+	}
+	return opts, nil
+}
+
+// withDoubleDashes respells -trust-bundle as --trust-bundle, for scripts that
+// were written for the standard flag package. It leaves alone unknown names,
+// the values of flags, and all that follows "--".
+func withDoubleDashes(f *pflag.FlagSet, args []string) []string {
+	args = slices.Clone(args)
+	for i := 0; i < len(args) && args[i] != "--"; i++ {
+		spelled, ok := strings.CutPrefix(args[i], "-")
+		spelled = strings.TrimPrefix(spelled, "-")
+		name, _, hasValue := strings.Cut(spelled, "=")
+		if flag := f.Lookup(name); ok && flag != nil {
+			args[i] = "--" + spelled
+			if !hasValue && flag.NoOptDefVal == "" {
+				i++
+			}
+		} else if ok && len(name) > 1 {
+			// pflag would read -hash as -h and more, and ignores -test.*.
+			return []string{"--" + name}
+		}
+	}
+	return args
+}
+
+func findSystemBundle() string {
+	for _, path := range [...]string{
+		defaultSystemBundle,
+		"/etc/pki/tls/certs/ca-bundle.crt",                  // RHEL
+		"/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", // RHEL
+		"/etc/ssl/ca-bundle.pem",                            // SUSE
+		"/etc/ssl/cert.pem",                                 // Alpine
+	} {
+		if _, err := os.Stat(path); !os.IsNotExist(err) {
+			return path
+		}
+	}
+	return defaultSystemBundle
+}
+
+func blankToEmpty(s string) string {
+	if strings.TrimSpace(s) == "" {
+		return ""
+	}
+	return s
+}
+
+// fingerprintList is a repeatable [pflag.Value].
+type fingerprintList []trustbundle.Fingerprint
+
+func (l *fingerprintList) Set(s string) error {
+	f, err := trustbundle.ParseFingerprint(s)
+	*l = append(*l, f)
+	return err
+}
+
+func (l *fingerprintList) String() string { return "" }
+func (l *fingerprintList) Type() string   { return "fingerprint" }

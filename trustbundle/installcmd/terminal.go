@@ -1,0 +1,147 @@
+package installcmd
+
+// This file owns all output, under these rules:
+//
+//   - The report goes to stdout, unless that carries the bundle or belongs to
+//     a command. Warnings and errors go to stderr.
+//   - Every line passes through printable, so text from a certificate or a file
+//     name cannot forge a line or drive the terminal.
+//   - A failure's last line is the error itself, with the hint before it,
+//     because Kubernetes shows only the tail of a log.
+//   - Lists of warnings and of what was left out stop at ten lines and a count.
+//     JSON is never cut.
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/trustbundle/installer/internal/hint"
+	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/trustbundle"
+)
+
+type terminal struct {
+	out, err *bufio.Writer // the same one if the report goes to stderr
+	cfg      *config
+}
+
+func newTerminal(env Env, cfg *config) terminal {
+	t := terminal{out: bufio.NewWriter(env.Stdout), err: bufio.NewWriter(env.Stderr), cfg: cfg}
+	if (cfg.outputBundle == "-" || cfg.command != nil) && !cfg.help && !cfg.version {
+		t.out = t.err
+	}
+	return t
+}
+
+// line ignores errors, which a bufio.Writer keeps for Flush.
+func line(w io.Writer, text string) { _, _ = io.WriteString(w, printable.String(text)+"\n") }
+
+func list[T any](w io.Writer, prefix string, items []T, format func(T) string) {
+	const maxLines = 10
+	for _, item := range items[:min(len(items), maxLines)] {
+		line(w, prefix+format(item))
+	}
+	if more := len(items) - maxLines; more > 0 {
+		line(w, fmt.Sprintf("... and %d more (--json lists them all)", more))
+	}
+}
+
+// flush cannot fail the run: the exit code says what became of the bundle.
+func (t terminal) flush() {
+	if err := t.out.Flush(); err != nil {
+		line(t.err, "warning: cannot print the report: "+err.Error())
+	}
+	_ = t.err.Flush()
+}
+
+func (t terminal) print(text string) int {
+	_, _ = t.out.WriteString(text)
+	t.flush()
+	return exitOK
+}
+
+func (t terminal) note(text string) {
+	line(t.err, text)
+	t.flush()
+}
+
+func (t terminal) warnings(warnings []trustbundle.Warning) {
+	list(t.err, "warning: ", warnings, trustbundle.Warning.String)
+}
+
+func (t terminal) report(r trustbundle.Report) {
+	defer t.flush()
+	// Where one stream is all that there is to read, JSON has it to itself.
+	if !t.cfg.json || t.out != t.err && !t.cfg.watch {
+		t.warnings(r.Warnings)
+	}
+	switch {
+	case t.cfg.json:
+		_ = printable.JSON(t.out, r) // it can fail only as the writer does
+	case !t.cfg.quiet:
+		t.textReport(r)
+	}
+}
+
+func (t terminal) textReport(r trustbundle.Report) {
+	output, state, pin := r.Output, "", "not pinned"
+	if output == "-" {
+		output = "stdout"
+	}
+	if !r.Changed {
+		state = " (unchanged)"
+	}
+	if r.Pinned {
+		pin = "matches the pin"
+	}
+	n := r.Counts
+	line(t.out, fmt.Sprintf("installed %s in %s%s", printable.Count(n.Installed, "certificate"), output, state))
+	line(t.out, fmt.Sprintf("  read       %d system, %d router; %s, %d dropped", n.System, n.Trust, printable.Count(n.Duplicates, "duplicate"), n.Dropped))
+	line(t.out, "  bundle     "+r.BundleFingerprint.String())
+	line(t.out, "  trust      "+r.TrustFingerprint.String()+" ("+pin+")")
+	for _, c := range r.Certificates {
+		line(t.out, "  router CA  "+c.Subject)
+		line(t.out, "             "+c.Fingerprint.String()+", expires "+c.NotAfter.Format(time.DateOnly))
+	}
+	list(t.out, "  dropped    ", r.Dropped, func(d trustbundle.Dropped) string {
+		return fmt.Sprintf("%s (%s) %s", d.Subject, d.Reason, d.Fingerprint)
+	})
+	list(t.out, "  skipped    ", r.Skipped, func(s trustbundle.Skipped) string { return s.Source + ": " + s.Reason })
+}
+
+// refusal reports a bad update under --watch.
+func (t terminal) refusal(err error, warnings []trustbundle.Warning) {
+	if !t.cfg.json {
+		t.warnings(warnings)
+		t.exit(fmt.Errorf("update refused, the last good output stays: %w", err))
+		return
+	}
+	_ = printable.JSON(t.out, struct {
+		Output   string                `json:"output"`
+		Changed  bool                  `json:"changed"`
+		Error    string                `json:"error"`
+		Hint     string                `json:"hint,omitempty"`
+		Warnings []trustbundle.Warning `json:"warnings,omitempty"`
+	}{cmp.Or(t.cfg.outputDir, t.cfg.outputBundle), false, err.Error(), hint.Of(err), warnings})
+	t.flush()
+}
+
+// exit prints err, if there is one, and returns the exit code for it.
+func (t terminal) exit(err error) int {
+	if err == nil {
+		return exitOK
+	}
+	if fix := hint.Of(err); fix != "" {
+		line(t.err, "hint: "+fix)
+	}
+	t.note("error: " + err.Error())
+	return exitFailure
+}
+
+func (t terminal) usageError(err error) int {
+	t.exit(hint.With(err, "--help shows the usage"))
+	return exitUsage
+}

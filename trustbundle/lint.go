@@ -1,0 +1,151 @@
+package trustbundle
+
+import (
+	"bytes"
+	"crypto/x509"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/trustbundle/installer/internal/certfile"
+	"github.com/trustbundle/installer/internal/printable"
+)
+
+const expiringSoon = 30 * 24 * time.Hour
+
+// Warnings returns the reasons for which a client might not trust a server
+// through this bundle at the time now. They include what decoding left out and
+// what [Bundle.CertPool] cannot hold.
+func (b Bundle) Warnings(now time.Time) []Warning { return b.lint(now, b) }
+
+// lint is Warnings for a bundle that will be installed as a part of whole.
+func (b Bundle) lint(now time.Time, whole Bundle) []Warning {
+	l := linter{now: now, whole: whole, warnings: slices.Clone(b.notes)}
+	for c := range b.All() {
+		f := c.fields()
+		p := f.Profile()
+		l.checkDates(c, f)
+		if _, err := x509.ParseCertificate(c.der); err != nil {
+			l.warn(WarnRefusedByGo, c, "is installed, but Go clients will ignore it ("+printable.String(err.Error())+")")
+		}
+		if !p.CA {
+			l.warn(WarnNotCA, c, "is not a CA and can vouch for no other certificate; give the CA that issued it")
+			continue
+		}
+		if flaw := strictFlaw(f, p); flaw != "" {
+			l.warn(WarnRefusedByOpenSSL, c, "is refused by strict OpenSSL, as in Python 3.13: "+flaw)
+		}
+		if !p.SelfIssued && !l.hasIssuer(f, p) {
+			l.warn(WarnMissingRoot, c, fmt.Sprintf(`is an intermediate, and OpenSSL needs its root too; add its issuer "%s"%s`, f.Issuer, keyIDNote(p.AuthorityKeyID)))
+		}
+		if b.Len() > 1 {
+			l.checkTwins(c, f, p)
+		}
+	}
+	return l.warnings
+}
+
+type linter struct {
+	now      time.Time
+	whole    Bundle
+	warnings []Warning
+
+	issuers map[identity]bool // of whole; built when the first intermediate needs it
+	// The first CA seen with each subject, and with each subject and key id.
+	bySubject map[string]Certificate
+	byKeyID   map[identity]Certificate
+}
+
+// An identity is what a certificate's issuer is looked up by.
+type identity struct {
+	subject  string // canonical
+	keyID    string
+	anyKeyID bool
+}
+
+func (l *linter) warn(code WarningCode, c Certificate, problem string) {
+	l.warnings = append(l.warnings, Warning{code, c.describe() + " " + problem})
+}
+
+func (l *linter) checkDates(c Certificate, f certfile.Fields) {
+	switch {
+	case l.now.After(f.NotAfter):
+		l.warn(WarnExpired, c, "expired on "+f.NotAfter.Format(time.DateOnly))
+	case l.now.Before(f.NotBefore):
+		l.warn(WarnNotYetValid, c, "is not valid until "+f.NotBefore.Format(time.RFC3339)+"; check the clock")
+	case f.NotAfter.Sub(l.now) <= expiringSoon:
+		l.warn(WarnExpiringSoon, c, "expires on "+f.NotAfter.Format(time.DateOnly)+", within 30 days")
+	}
+}
+
+// strictFlaw says why "openssl verify -x509_strict" refuses a CA, or returns "".
+func strictFlaw(f certfile.Fields, p certfile.Profile) string {
+	switch {
+	case f.Version < 3:
+		return "it is not an X.509 version 3 certificate"
+	case !p.HasKeyUsage:
+		return "it has no key usage extension"
+	case !p.CriticalConstraints:
+		return "its basic constraints are not marked critical"
+	case len(p.KeyID) == 0:
+		return "it has no subject key identifier"
+	case !p.SelfIssued && len(p.AuthorityKeyID) == 0:
+		return "it has no authority key identifier"
+	case len(f.Subject) == 0:
+		return "its subject is empty"
+	}
+	return ""
+}
+
+// hasIssuer matches as OpenSSL does: by name, and by key id where both sides
+// have one.
+func (l *linter) hasIssuer(f certfile.Fields, p certfile.Profile) bool {
+	if l.issuers == nil {
+		l.issuers = map[identity]bool{}
+		for c := range l.whole.All() {
+			f := c.fields()
+			if p := f.Profile(); p.CA {
+				subject := string(f.Subject.Canonical())
+				l.issuers[identity{subject: subject, keyID: string(p.KeyID)}] = true
+				l.issuers[identity{subject: subject, anyKeyID: true}] = true
+			}
+		}
+	}
+	issuer := string(f.Issuer.Canonical())
+	return l.issuers[identity{subject: issuer}] ||
+		l.issuers[identity{subject: issuer, keyID: string(p.AuthorityKeyID), anyKeyID: len(p.AuthorityKeyID) == 0}]
+}
+
+func keyIDNote(id []byte) string {
+	if len(id) == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" (key id %.32x)", id)
+}
+
+// checkTwins looks for an earlier CA with this subject and another key, where
+// key ids do not tell the two apart. OpenSSL tries only one of such a pair.
+func (l *linter) checkTwins(c Certificate, f certfile.Fields, p certfile.Profile) {
+	if l.bySubject == nil {
+		l.bySubject, l.byKeyID = map[string]Certificate{}, map[identity]Certificate{}
+	}
+	subject := string(f.Subject.Canonical())
+	first, seen := l.bySubject[subject]
+	if !seen {
+		l.bySubject[subject] = c
+		return
+	}
+	id := identity{subject: subject, keyID: string(p.KeyID)}
+	for _, other := range []Certificate{first, l.byKeyID[id], l.byKeyID[identity{subject: subject}]} {
+		if other.der == nil {
+			continue
+		}
+		twin := other.fields()
+		twinID := twin.Profile().KeyID
+		if !bytes.Equal(twin.PublicKey, f.PublicKey) && (len(twinID) == 0 || len(p.KeyID) == 0 || bytes.Equal(twinID, p.KeyID)) {
+			l.warn(WarnAmbiguousSubject, c, "shares its subject with a CA that has another key, and no key id tells them apart; OpenSSL tries only one")
+			break
+		}
+	}
+	l.byKeyID[id] = c
+}

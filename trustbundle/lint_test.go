@@ -1,0 +1,59 @@
+package trustbundle_test
+
+import (
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/trustbundle/installer/internal/testca"
+)
+
+func TestWarnings(t *testing.T) {
+	const day, keyID, keyUsage = testca.Day, 14, 15
+	type certs = []*testca.Cert
+	root := testca.Root("Root")
+	issuing := root.Intermediate("Issuing")
+	notCritical := func(c *x509.Certificate) {
+		c.ExtraExtensions = []pkix.Extension{{Id: []int{2, 5, 29, 19}, Value: []byte{0x30, 3, 1, 1, 0xff}}}
+	}
+	sameID := func(c *x509.Certificate) { c.SubjectKeyId = []byte{1} }
+	version1 := func(tbs [][]byte) [][]byte { return tbs[1:7] }
+	const strict = "refused-by-strict-openssl"
+	for name, tc := range map[string]struct {
+		certs certs
+		want  map[string]int
+	}{
+		"a good chain":            {certs{root, issuing}, nil},
+		"expired":                 {certs{testca.Root("A", testca.Valid(-2*day, -day))}, map[string]int{"expired": 1}},
+		"not yet valid":           {certs{testca.Root("A", testca.Valid(day, 99*day))}, map[string]int{"not-yet-valid": 1}},
+		"29 days left":            {certs{testca.Root("A", testca.Valid(-day, 29*day))}, map[string]int{"expiring-soon": 1}},
+		"31 days left":            {certs{testca.Root("A", testca.Valid(-day, 31*day))}, nil},
+		"a leaf":                  {certs{root.Leaf()}, map[string]int{"not-a-ca": 1}},
+		"may not sign":            {certs{testca.Root("A", func(c *x509.Certificate) { c.KeyUsage = x509.KeyUsageCRLSign })}, map[string]int{"not-a-ca": 1}},
+		"no root":                 {certs{issuing}, map[string]int{"missing-root": 1}},
+		"a root with another key": {certs{issuing, testca.Root("Root")}, map[string]int{"missing-root": 1}},
+		"negative serial":         {certs{root.NegativeSerial()}, map[string]int{"refused-by-go": 1}},
+		"underscore":              {certs{root.Named(testca.CN(0x13, "a_b"))}, map[string]int{"refused-by-go": 1}},
+		"no key usage":            {certs{root.Without(keyUsage)}, map[string]int{strict: 1}},
+		"not critical":            {certs{testca.Root("A", notCritical)}, map[string]int{strict: 1}},
+		"version 1":               {certs{root.Edit(version1)}, map[string]int{strict: 1}},
+		"twins with key ids":      {certs{root, testca.Root("Root")}, nil},
+		"twins with one key id":   {certs{testca.Root("A", sameID), testca.Root("a", sameID)}, map[string]int{"ambiguous-subject": 1}},
+		"twins without key ids":   {certs{root.Without(keyID), testca.Root("Root").Without(keyID)}, map[string]int{"ambiguous-subject": 1, strict: 2}},
+		"a renewal":               {certs{root, testca.RootWithKey("Root", root.Key)}, nil},
+	} {
+		var got map[string]int
+		for _, w := range bundleOf(t, tc.certs...).Warnings(time.Now()) {
+			if got == nil {
+				got = map[string]int{}
+			}
+			got[string(w.Code)]++
+		}
+		if diff := cmp.Diff(tc.want, got); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+	}
+}

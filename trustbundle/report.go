@@ -1,0 +1,73 @@
+package trustbundle
+
+import "time"
+
+// A Report says what [Install] did. Its JSON form is what the command's --json
+// prints.
+type Report struct {
+	// Output is the file or directory, as it was given.
+	Output string `json:"output"`
+	// Changed is false if the output was already right and was left alone.
+	Changed bool `json:"changed"`
+	// Pinned is whether the router CAs were checked against a pin.
+	Pinned bool `json:"pinned"`
+	// TrustFingerprint is that of the router CAs as read: the value to pin.
+	TrustFingerprint BundleFingerprint `json:"trustFingerprint"`
+	// BundleFingerprint is that of everything installed.
+	BundleFingerprint BundleFingerprint `json:"bundleFingerprint"`
+
+	Counts       Counts    `json:"counts"`
+	Certificates []Summary `json:"certificates"` // the router CAs installed
+	Dropped      []Dropped `json:"dropped,omitempty"`
+	Skipped      []Skipped `json:"skipped,omitempty"`
+	Warnings     []Warning `json:"warnings"`
+
+	// Bundle is everything installed.
+	Bundle Bundle `json:"-"`
+}
+
+// Counts accounts for every certificate read:
+// System + Trust - Duplicates - Dropped = Installed.
+type Counts struct {
+	System     int `json:"system"`
+	Trust      int `json:"trust"`
+	Duplicates int `json:"duplicates"`
+	Dropped    int `json:"dropped"`
+	Installed  int `json:"installed"`
+}
+
+// A Summary identifies a certificate in a [Report].
+type Summary struct {
+	Fingerprint Fingerprint `json:"fingerprint"`
+	Subject     string      `json:"subject"`
+	NotAfter    time.Time   `json:"notAfter"`
+	Source      string      `json:"source"` // the file that it came from
+}
+
+func summarize(c Certificate) Summary {
+	f := c.fields()
+	return Summary{Fingerprint: c.fingerprint, Subject: f.Subject.String(), NotAfter: f.NotAfter, Source: c.origin.path}
+}
+
+// Dropped is a certificate that was read and left out.
+type Dropped struct {
+	Summary
+	Reason DropReason `json:"reason"`
+}
+
+// A DropReason is the stable name of a reason to leave a certificate out.
+type DropReason string
+
+// The reasons to leave a certificate out.
+const (
+	DropNotForServers DropReason = "not-for-servers" // its own trust settings
+	DropExpired       DropReason = "expired"         // [Options.DropExpired]
+	DropDistrusted    DropReason = "distrusted"      // [Options.Distrust]
+)
+
+// Skipped is a directory entry or a commented-out part of a file that was not
+// read.
+type Skipped struct {
+	Source string `json:"source"`
+	Reason string `json:"reason"`
+}
