@@ -34,7 +34,18 @@ const (
 type Var struct{ Name, Value string }
 
 // ForBundle returns the variables for a single bundle file.
-func ForBundle(file string) []Var { return vars(file, file) }
+func ForBundle(file string) []Var {
+	return []Var{
+		{Stargate, file},
+		{"SSL_CERT_FILE", file},
+		{"CURL_CA_BUNDLE", file},
+		{"REQUESTS_CA_BUNDLE", file},
+		{"GIT_SSL_CAINFO", file},
+		// Node would start faster with the router CAs alone, but its built-in
+		// roots lack any that were added to the system's.
+		{"NODE_EXTRA_CA_CERTS", file},
+	}
+}
 
 // ForStore returns the variables for a whole store.
 func ForStore(dir string) []Var {
@@ -43,21 +54,7 @@ func ForStore(dir string) []Var {
 	if strings.ContainsAny(java, " \t\n'\"") {
 		java = `"` + strings.ReplaceAll(java, `"`, `"'"'"`) + `"`
 	}
-	return append(vars(path.Join(dir, Bundle), path.Join(dir, TrustBundle)),
-		Var{"SSL_CERT_DIR", dir}, Var{JavaOptions, java})
-}
-
-// vars takes the whole bundle, and a file for clients that add to their own
-// roots and start faster with fewer.
-func vars(bundle, extra string) []Var {
-	return []Var{
-		{Stargate, bundle},
-		{"SSL_CERT_FILE", bundle},
-		{"CURL_CA_BUNDLE", bundle},
-		{"REQUESTS_CA_BUNDLE", bundle},
-		{"GIT_SSL_CAINFO", bundle},
-		{"NODE_EXTRA_CA_CERTS", extra},
-	}
+	return append(ForBundle(path.Join(dir, Bundle)), Var{"SSL_CERT_DIR", dir}, Var{JavaOptions, java})
 }
 
 // Apply returns environ, a list of NAME=value, with vars set.

@@ -80,3 +80,14 @@ func Count(n int, noun string) string {
 	}
 	return strconv.Itoa(n) + " " + noun
 }
+
+// List passes put a line for each of the first ten items, and a count of the rest.
+func List[T any](items []T, format func(T) string, put func(string)) {
+	const maxLines = 10
+	for _, item := range items[:min(len(items), maxLines)] {
+		put(format(item))
+	}
+	if more := len(items) - maxLines; more > 0 {
+		put(fmt.Sprintf("... and %d more", more))
+	}
+}

@@ -21,10 +21,29 @@ import (
 	"github.com/trustbundle/installer/internal/testca"
 )
 
+// Main is a TestMain that lets scripts run main as the program name.
+func Main(m *testing.M, name string, main func() int) {
+	testscript.Main(scrubbed{m}, map[string]func(){name: func() { os.Exit(main()) }})
+}
+
+// scrubbed cleans the environment for the tests, but not for a program that a
+// script starts, which gets the script's own.
+type scrubbed struct{ *testing.M }
+
+func (m scrubbed) Run() int {
+	testca.ScrubEnv()
+	return m.M.Run()
+}
+
 // Run runs the scripts in dir. If bin is not "", it goes first on their PATH.
 func Run(t *testing.T, dir, bin string) {
 	t.Helper()
 	files, vars := fixtures()
+	testdata, err := filepath.Abs(dir[:strings.LastIndex(dir, "script")])
+	if err != nil {
+		t.Fatal(err)
+	}
+	vars = append(vars, "TESTDATA="+testdata)
 	testscript.Run(t, testscript.Params{
 		Dir:                 dir,
 		RequireExplicitExec: true,

@@ -40,13 +40,7 @@ func newTerminal(env Env, cfg *config) terminal {
 func line(w io.Writer, text string) { _, _ = io.WriteString(w, printable.String(text)+"\n") }
 
 func list[T any](w io.Writer, prefix string, items []T, format func(T) string) {
-	const maxLines = 10
-	for _, item := range items[:min(len(items), maxLines)] {
-		line(w, prefix+format(item))
-	}
-	if more := len(items) - maxLines; more > 0 {
-		line(w, fmt.Sprintf("... and %d more (--json lists them all)", more))
-	}
+	printable.List(items, func(item T) string { return prefix + format(item) }, func(text string) { line(w, text) })
 }
 
 // flush cannot fail the run: the exit code says what became of the bundle.
