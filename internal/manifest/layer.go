@@ -1,0 +1,105 @@
+package manifest
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/trustbundle/installer/internal/hint"
+	"github.com/trustbundle/installer/internal/yamldoc"
+)
+
+const (
+	keyTransportTLS  = "transportTLS"
+	keyWorkload      = "workload"
+	keyInsecure      = "stargateQUICInsecure"
+	keyPEM           = "trustBundlePem"
+	keyConfigMapName = "trustBundleConfigMapName"
+	keyMountPath     = "installedBundleMountPath"
+)
+
+func mergeConfigPath() []string { return []string{"agentConfig", "mergeConfig"} }
+func operatorPath() []string    { return []string{"operatorConfig", keyWorkload} }
+
+// A Layer is one document of settings: Helm values, an agent's configuration or
+// a cluster profile.
+type Layer struct {
+	name   string
+	doc    *yamldoc.Document
+	offset int // lines above doc, when that is a string inside another
+	root   node
+}
+
+var helmHeader = regexp.MustCompile(`^\x{feff}?(USER-SUPPLIED|COMPUTED) VALUES:[ \t]*(\r?\n|$)`)
+
+// ParseValues reads a values file, with or without the header that
+// "helm get values" prints.
+func ParseValues(name string, data []byte) ([]Layer, error) {
+	stream, err := yamldoc.Parse(name, helmHeader.ReplaceAll(data, []byte("$2")))
+	if err != nil {
+		return nil, err
+	}
+	var layers []Layer
+	for _, d := range stream.Docs {
+		// In UTF-16 the header has come through as a key.
+		root := yamldoc.Set(d.Root, []string{"USER-SUPPLIED VALUES"}, nil)
+		switch {
+		case root == nil:
+		case !yamldoc.IsMapping(root):
+			err := fmt.Errorf("%s:%d: values must be a mapping of keys to values", name, d.LineOf(root))
+			return nil, hint.With(err, "check that this is the values file")
+		default:
+			layers = append(layers, Layer{name: name, doc: d, root: root})
+		}
+	}
+	return layers, nil
+}
+
+func (l Layer) place(n node) string { return fmt.Sprintf("%s:%d", l.name, l.offset+l.doc.LineOf(n)) }
+
+// agent returns the agent's configuration that Helm values hold as a string.
+// Its root is nil if the layer does not mention one.
+func (l Layer) agent() (Layer, error) {
+	value := l.lookup(mergeConfigPath()...)
+	agent := Layer{name: l.name, doc: l.doc, offset: l.offset, root: value}
+	if !yamldoc.IsString(value) {
+		if value != nil && !yamldoc.IsNull(value) && !yamldoc.IsMapping(value) {
+			return Layer{}, hint.With(fmt.Errorf("%s: agentConfig.mergeConfig must be a string of YAML", l.place(value)), "write it as mergeConfig: |")
+		}
+		return agent, nil
+	}
+	inner, err := ParseValues(l.place(value)+": agentConfig.mergeConfig", []byte(yamldoc.Text(value)))
+	switch {
+	case err != nil:
+		return Layer{}, err
+	case len(inner) > 1:
+		return Layer{}, hint.With(fmt.Errorf("%s: agentConfig.mergeConfig holds more than one document", l.place(value)), "join them")
+	case len(inner) == 0:
+		agent.root = yamldoc.FromJSON([]byte("null"))
+	default:
+		agent.doc, agent.root, agent.offset = inner[0].doc, inner[0].root, l.offset+l.doc.LineOf(value)
+	}
+	return agent, nil
+}
+
+// lookup follows a path, and stops at a null, which blanks all that is under it.
+func (l Layer) lookup(path ...string) node {
+	n := l.root
+	for _, key := range path {
+		if yamldoc.IsNull(n) {
+			break
+		}
+		n = yamldoc.Get(n, key)
+	}
+	return n
+}
+
+// blocks returns the transportTLS blocks in parent, however they are spelled.
+func blocks(parent node) (found []yamldoc.Pair) {
+	for _, p := range yamldoc.Pairs(parent) {
+		if strings.EqualFold(yamldoc.Text(p.Key), keyTransportTLS) {
+			found = append(found, p)
+		}
+	}
+	return found
+}

@@ -1,0 +1,35 @@
+package trustctl
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/trustbundle"
+)
+
+func (a *app) fingerprintCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "fingerprint FILE...",
+		Short: "Print the pin of CA files",
+		Long:  "Print the bundle fingerprint of all the certificates in the files: the value for --expected-fingerprint.",
+		Example: `  trustctl fingerprint router-ca.pem
+  kubectl get secret router-tls -o jsonpath='{.data.ca\.crt}' | trustctl fingerprint -`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if err := checkStdin(paths); err != nil {
+				return err
+			}
+			bundle, err := a.loadBundle(cmd.Context(), paths...)
+			switch {
+			case err != nil:
+				return err
+			case a.json:
+				return printable.JSON(a.out, struct {
+					Fingerprint trustbundle.BundleFingerprint `json:"fingerprint"`
+				}{bundle.Fingerprint()})
+			}
+			a.line(plain, bundle.Fingerprint().String())
+			return nil
+		},
+	}
+}

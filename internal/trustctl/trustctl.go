@@ -1,0 +1,110 @@
+// Package trustctl is the trustctl command, with a file for each subcommand.
+package trustctl
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trustbundle/installer/internal/hint"
+	"github.com/trustbundle/installer/internal/version"
+	"github.com/trustbundle/installer/trustbundle/installcmd"
+)
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// An exitError ends the process with a chosen code. With no cause, all has
+// been said already.
+type exitError struct {
+	code  int
+	cause error
+}
+
+func (e exitError) Unwrap() error { return e.cause }
+func (e exitError) Error() string {
+	if e.cause == nil {
+		return "exit code " + strconv.Itoa(e.code)
+	}
+	return e.cause.Error()
+}
+
+func usageError(message string) error {
+	return exitError{exitUsage, hint.With(errors.New(message), "--help shows the usage")}
+}
+
+// An app is one run of the command.
+type app struct {
+	terminal
+	stdin io.Reader
+	json  bool
+}
+
+// Main runs trustctl on the process's own streams and returns the exit code.
+func Main(ctx context.Context, args []string) int {
+	a := &app{terminal: newTerminal(), stdin: os.Stdin}
+	root := a.rootCommand()
+	root.SetArgs(append([]string{}, args...))
+	cmd, err := root.ExecuteContextC(ctx)
+	if flushErr := a.out.Flush(); err == nil && flushErr != nil {
+		err = exitError{exitFailure, flushErr}
+	}
+	if err == nil {
+		return 0
+	}
+	var exit exitError
+	if !errors.As(err, &exit) { // then it is cobra's, about the command line
+		exit = exitError{exitUsage, hint.With(err, `"`+cmd.CommandPath()+` --help" shows the usage`)}
+	}
+	a.failure(exit.cause)
+	return exit.code
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "trustctl",
+		Short: "Wire a private CA into workloads, and find out why a connection is not trusted",
+		Example: `  trustctl inject --ca router-ca.pem deployment.yaml | kubectl apply -f -
+  trustctl probe router.example:443 --bundle /etc/ssl/certs/ca-certificates.crt`,
+		Version:            version.String(),
+		SilenceErrors:      true,
+		SilenceUsage:       true,
+		DisableSuggestions: true, // they come as several lines inside the error
+	}
+	for _, cmd := range []*cobra.Command{
+		a.fingerprintCommand(), a.inspectCommand(), a.diffCommand(), a.probeCommand(), a.injectCommand(), a.valuesCommand(),
+	} {
+		cmd.Flags().SortFlags = false
+		cmd.Flags().BoolVar(&a.json, "json", false, "print JSON")
+		run := cmd.RunE
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			err := run(cmd, args)
+			if err != nil && !errors.As(err, new(exitError)) {
+				return exitError{exitFailure, err}
+			}
+			return err
+		}
+		root.AddCommand(cmd)
+	}
+	root.AddCommand(installCommand())
+	return root
+}
+
+func installCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:                "install [flags] [-- command [args...]]",
+		Short:              "Run the installer, nvcf-trust-bundle-install",
+		DisableFlagParsing: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return exitError{code: installcmd.Main(cmd.Context(), args)}
+		},
+	}
+	cmd.SetHelpFunc(func(*cobra.Command, []string) { installcmd.Main(context.Background(), []string{"--help"}) })
+	return cmd
+}

@@ -1,0 +1,123 @@
+package yamldoc
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// A layout is how a document indents.
+type layout struct {
+	indent      int
+	compactList bool // a list's dashes stand under its key
+}
+
+func defaultLayout() layout { return layout{indent: 2} }
+
+// layoutOf takes the first example of each from a tree.
+func layoutOf(root Node) layout {
+	l := defaultLayout()
+	var sawMapping, sawList bool
+	var walk func(Node)
+	walk = func(n Node) {
+		for i, child := range n.Content {
+			if sawMapping && sawList {
+				return
+			}
+			if n.Kind == yaml.MappingNode && i%2 == 1 && isBlock(child) {
+				if step := child.Column - n.Content[i-1].Column; child.Kind == yaml.SequenceNode && !sawList {
+					l.compactList, sawList = step == 0, true
+				} else if child.Kind == yaml.MappingNode && !sawMapping {
+					l.indent, sawMapping = min(max(step, 2), 8), true
+				}
+			}
+			walk(child)
+		}
+	}
+	walk(root)
+	return l
+}
+
+// Encode returns n as a YAML document of its own, without aliases.
+func Encode(n Node) ([]byte, error) { return defaultLayout().encode(expand(n)) }
+
+func expand(n Node) Node {
+	c := *resolve(n)
+	if c.Anchor = ""; IsMapping(n) {
+		c.Content = Mapping(Pairs(n)...).Content
+	}
+	c.Content = slices.Clone(c.Content)
+	for i, child := range c.Content {
+		c.Content[i] = expand(child)
+	}
+	return &c
+}
+
+func (l layout) encode(n Node) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := yaml.NewEncoder(&out)
+	if encoder.SetIndent(l.indent); l.compactList {
+		encoder.CompactSeqIndent()
+	}
+	if err := encoder.Encode(safeToEmit(n, false)); err != nil {
+		return nil, err
+	}
+	err := encoder.Close()
+	return out.Bytes(), err
+}
+
+// safeToEmit returns a copy of n without the styles in which the emitter
+// changes a value or misplaces a comment.
+func safeToEmit(n Node, inFlow bool) Node {
+	c := *n
+	inFlow = inFlow || c.Style&yaml.FlowStyle != 0
+	switch multiline := strings.Contains(c.Value, "\n"); {
+	case c.Tag == tagMerge:
+		c.Tag = ""
+	case inFlow && IsNull(n) && c.Value == "":
+		c.Value = "null"
+	case multiline && strings.TrimLeft(c.Value, " \t\n") != c.Value:
+		c.Style = yaml.DoubleQuotedStyle
+	case c.Style&yaml.FoldedStyle != 0:
+		c.Style = yaml.LiteralStyle
+	}
+	c.Content = slices.Clone(c.Content)
+	for i, child := range c.Content {
+		child = safeToEmit(child, inFlow)
+		if c.Content[i] = child; c.Kind == yaml.MappingNode && i%2 == 1 && !inFlow && isBlock(child) && child.LineComment != "" {
+			c.Content[i-1].LineComment, child.LineComment = child.LineComment, ""
+		}
+	}
+	return &c
+}
+
+// mendAliases returns n with each anchor defined once, before its aliases. An
+// edit takes an anchored value away, and the first alias then inherits it.
+func mendAliases(n Node, defined map[Node]bool) Node {
+	target := resolve(n)
+	switch {
+	case defined[target] && n != target:
+		return n
+	case defined[target]:
+		return &yaml.Node{Kind: yaml.AliasNode, Value: n.Anchor, Alias: n, Line: n.Line, Column: n.Column}
+	case target.Anchor != "":
+		defined[target] = true
+	}
+	content := target.Content
+	for i, child := range target.Content {
+		if mended := mendAliases(child, defined); mended != child {
+			if &content[0] == &target.Content[0] {
+				content = slices.Clone(content)
+			}
+			content[i] = mended
+		}
+	}
+	if n == target && slices.Equal(content, n.Content) {
+		return n
+	}
+	c := derive(n, content)
+	c.Anchor, c.Style = target.Anchor, target.Style
+	return c
+}
