@@ -22,7 +22,6 @@ import (
 const (
 	dataLink         = "..data"
 	generationPrefix = "..trustbundle-"
-	pendingLink      = generationPrefix + "link"
 )
 
 // readerGrace lets a reader that has just followed the old ..data finish its
@@ -189,11 +188,15 @@ func (w *treeWriter) point(generation string) (err error) {
 }
 
 func (w *treeWriter) replaceLink(target, name string) error {
-	if err := os.Symlink(target, w.join(pendingLink)); err != nil {
+	stage, err := os.MkdirTemp(w.path, stagePrefix)
+	if err != nil {
 		return err
 	}
-	defer discard(w.join(pendingLink))
-	return os.Rename(w.join(pendingLink), w.join(name))
+	defer discard(stage)
+	if err := os.Symlink(target, filepath.Join(stage, "link")); err != nil {
+		return err
+	}
+	return os.Rename(filepath.Join(stage, "link"), w.join(name))
 }
 
 // link adds the links that the tree lacks and reports whether there were any.

@@ -1,0 +1,45 @@
+GO    ?= go
+BUILD := CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=auto -ldflags='-s -w'
+
+# For make image: buildah, podman and docker all take these arguments.
+BUILDER ?= buildah
+TARGET  ?= installer
+IMAGE   ?= nvcf-trust-bundle-install
+
+.PHONY: build run test lint e2e bench dist image help
+
+build: ## Build both programs into bin/
+	$(BUILD) -o bin/ ./cmd/...
+
+run: ## Merge this machine's roots with a sample router CA, into out/
+	@$(BUILD) -o bin/ ./cmd/nvcf-trust-bundle-install
+	bin/nvcf-trust-bundle-install --trust-bundle testdata/router-ca.pem --output-bundle out/ca-certificates.crt \
+		--expected-fingerprint sha256:906b7898b66811ccd2712a858c9c43db5309e04922183642d8a98449bde1169e
+
+test: ## Run the tests that need only Go (TESTFLAGS=-race for the race detector)
+	$(GO) test $(TESTFLAGS) ./...
+
+lint: ## Run go vet and golangci-lint on both modules
+	for os in linux darwin windows; do GOOS=$$os $(GO) vet ./... || exit; done
+	$(GO) -C internal/e2e vet ./...
+	$(GO) mod tidy -diff && $(GO) -C internal/e2e mod tidy -diff
+	golangci-lint run
+	cd internal/e2e && golangci-lint run
+
+e2e: ## Test with real clients, images and an API server (root; see .ci/install-tools)
+	$(GO) mod download
+	$(GO) -C internal/e2e test -count=1 -timeout=25m $(TESTFLAGS) ./...
+
+bench: ## Measure speed, memory and size beside the alternatives (needs what e2e needs)
+	$(GO) -C internal/e2e test -run='^$$' -bench=. -benchtime=1x -timeout=25m $(TESTFLAGS) .
+
+DIST ?= dist
+dist: ## Build reproducible archives and SHA256SUMS into dist/
+	$(GO) run ./internal/dist $(DIST)
+
+image: ## Build an image: TARGET=installer, worker-init or trustctl; IMAGE=name; BUILDFLAGS=...
+	$(BUILDER) build -f Containerfile --target $(TARGET) -t $(IMAGE) \
+		--build-arg REVISION=$(shell git rev-parse HEAD 2>/dev/null) $(BUILDFLAGS) .
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / {printf "%-6s %s\n", $$1, $$2}' $(MAKEFILE_LIST)

@@ -1,0 +1,227 @@
+package e2e
+
+import (
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/x509"
+	"encoding/binary"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/trustbundle/installer/internal/testca"
+)
+
+// These benchmarks time whole processes on tmpfs and take their own samples, so
+// they are run with -benchtime=1x. docs/performance.md has the targets.
+
+// rsaRoots returns roots of the size that public ones have, about 1.5 kB of PEM.
+func rsaRoots(n int) (roots []*testca.Cert) {
+	keys := []*rsa.PrivateKey{must(rsa.GenerateKey(rand.Reader, 2048)), must(rsa.GenerateKey(rand.Reader, 4096))}
+	for i := range n {
+		roots = append(roots, testca.RootWithKey(fmt.Sprint("Example Global Root CA ", i), keys[i%2], func(c *x509.Certificate) {
+			c.Subject.Country, c.Subject.Organization = []string{"US"}, []string{"Example Trust Services"}
+		}))
+	}
+	return roots
+}
+
+func benchShell(b *testing.B, roots int) shell {
+	sh := newShell(b)
+	sh = sh.cd(sh.tmpfs("fast", "2g"))
+	var system strings.Builder
+	for _, c := range rsaRoots(roots) {
+		system.WriteString(c.PEM())
+	}
+	sh.write("system.pem", system.String())
+	sh.write("router.pem", testca.Root("Router").PEM())
+	b.ReportMetric(0, "ns/op")
+	return sh
+}
+
+// race returns each command's median time in milliseconds. The commands take
+// turns, so that a busy moment slows them alike, and "out" starts empty.
+func race(sh shell, rounds int, commands ...[]string) (medians []float64) {
+	samples := make([][]float64, len(commands))
+	for range rounds {
+		for i, args := range commands {
+			sh.check(os.RemoveAll(sh.path("out")))
+			sh.check(os.Mkdir(sh.path("out"), 0o755))
+			cmd := sh.command(args...)
+			cmd.Stdin = nil
+			start := time.Now()
+			sh.check(cmd.Run())
+			samples[i] = append(samples[i], time.Since(start).Seconds()*1e3)
+		}
+	}
+	for _, s := range samples {
+		medians = append(medians, slices.Sorted(slices.Values(s))[rounds/2])
+	}
+	return medians
+}
+
+// peakMB asks time(1), because a child of this process would inherit its peak.
+func peakMB(sh shell, args ...string) float64 {
+	sh.check(os.RemoveAll(sh.path("out/ca.crt")))
+	cmd := sh.command(append([]string{"/usr/bin/time", "-q", "-f%M", "-o", "peak"}, args...)...)
+	_ = cmd.Run() // a refusal is measured too
+	return must(strconv.ParseFloat(strings.TrimSpace(sh.read("peak")), 64)) * 1024 / 1e6
+}
+
+func BenchmarkInstall(b *testing.B) {
+	for _, roots := range []int{140, 1400} {
+		b.Run(fmt.Sprint(roots), func(b *testing.B) {
+			sh := benchShell(b, roots)
+			ours := []string{installer, "--system-bundle=system.pem", "--trust-bundle=router.pem", "--output-bundle=out/ca.crt", "--expected-fingerprint=" + pinOf(sh.read("router.pem"))}
+			baseline := []string{"concatenate", "system.pem", "router.pem", "out/ca.crt"}
+			ms := race(sh, 401, ours, baseline)
+			b.ReportMetric(ms[0], "ms")
+			b.ReportMetric(ms[1], "baseline-ms")
+			b.ReportMetric(ms[0]/ms[1], "x-baseline")
+			b.ReportMetric(peakMB(sh, ours...), "MB")
+			b.ReportMetric(peakMB(sh, baseline...), "baseline-MB")
+			b.ReportMetric(float64(must(os.Stat(built(installer))).Size()), "binary-bytes")
+		})
+	}
+}
+
+func BenchmarkStore(b *testing.B) {
+	sh := benchShell(b, 140)
+	all := sh.read("system.pem") + sh.read("router.pem")
+	var conf strings.Builder
+	for c := range bundleOf(all).All() {
+		name := fmt.Sprintf("%x.crt", c.Fingerprint())[:24] + ".crt"
+		sh.write("share/"+name, testca.Block("CERTIFICATE", c.DER()))
+		conf.WriteString(name + "\n")
+	}
+	// p11-kit reads only its built-in path.
+	sh.bind(filepath.Dir(sh.write("p11/ca-certificates.crt", all)), "/etc/ssl/certs")
+	const extract = "trust extract --filter=ca-anchors --purpose=server-auth --format="
+	ms := race(sh, 15,
+		[]string{installer, "--system-bundle=system.pem", "--trust-bundle=router.pem", "--output-dir=out"},
+		[]string{"sh", "-ec", extract + "pem-bundle out/ca.crt;" + extract + "java-cacerts out/cacerts;" + extract + "pem-directory-hash out/hashed; test -s out/ca.crt"},
+		[]string{"update-ca-certificates", "--certsconf", sh.write("conf", conf.String()), "--certsdir", sh.path("share"),
+			"--localcertsdir", sh.path("none"), "--hooksdir", sh.path("none"), "--etccertsdir", sh.path("out")},
+	)
+	b.ReportMetric(ms[0], "ms")
+	b.ReportMetric(ms[1]/ms[0], "x-faster-than-p11-kit")
+	b.ReportMetric(ms[2]/ms[0], "x-faster-than-update-ca")
+}
+
+// BenchmarkLimits gives inputs at the size limit, and a quarter of it to show
+// that time is linear.
+func BenchmarkLimits(b *testing.B) {
+	ca := testca.Root("CA")
+	repeat := func(unit string) func(int) string {
+		return func(size int) string { return strings.Repeat(unit, size/len(unit)) }
+	}
+	distinct := func(encode func([]byte) string) func(int) string {
+		return func(size int) string {
+			var text strings.Builder
+			der := slices.Clone(ca.DER)
+			for i := uint32(0); text.Len() < size-2000; i++ {
+				binary.BigEndian.PutUint32(der[len(der)-4:], i)
+				text.WriteString(encode(der))
+			}
+			return text.String()
+		}
+	}
+	for _, input := range []struct {
+		name string
+		make func(size int) string
+	}{
+		{"distinct-PEM", distinct(func(der []byte) string { return testca.Block("CERTIFICATE", der) })},
+		{"distinct-DER", distinct(func(der []byte) string { return string(der) })},
+		{"one-line", repeat(strings.ReplaceAll(ca.PEM(), "\n", " "))},
+		{"rejected", repeat(ca.Trusted(testca.Email(), nil))},
+		{"BEGIN-lines", repeat("-----BEGIN CERTIFICATE-----\n")},
+		{"nested-DER", repeat("\x30\x80")},
+		{"base64", repeat("QUFB")},
+		{"words", repeat("M\n")},
+		{"one-block", func(size int) string { return testca.Block("CERTIFICATE", make([]byte, size*7/10)) }},
+	} {
+		b.Run(input.name, func(b *testing.B) {
+			sh := benchShell(b, 0)
+			var seconds [2]float64
+			for i, size := range []int{16 << 20, 64 << 20} {
+				sh.write("input", input.make(size))
+				start := time.Now()
+				peak := peakMB(sh, installer, "--json", "--system-bundle=", "--trust-bundle=input", "--output-bundle=out/ca.crt")
+				seconds[i] = time.Since(start).Seconds()
+				b.ReportMetric(peak*1e6/float64(size), "x-input-memory")
+			}
+			b.ReportMetric(seconds[1], "s")
+			b.ReportMetric(seconds[1]/seconds[0], "x-quarter-time")
+		})
+	}
+}
+
+func BenchmarkInject(b *testing.B) {
+	sh := benchShell(b, 0)
+	deployment := testca.ReadFile(b, repo, "testdata/deployment.yaml")
+	inject := func(n int) []string {
+		var stream strings.Builder
+		for i := range n {
+			stream.WriteString("---\n" + strings.Replace(deployment, "name: worker", fmt.Sprint("name: worker-", i), 1))
+		}
+		return []string{"trustctl", "inject", "--ca=router.pem", sh.write(fmt.Sprint(n, ".yaml"), stream.String())}
+	}
+	ms := race(sh, 3, inject(1000), inject(10_000))
+	b.ReportMetric(ms[0]/1e3, "s/1000")
+	b.ReportMetric(ms[1]/ms[0], "x-for-10000")
+}
+
+func BenchmarkWatch(b *testing.B) {
+	b.Run("idle", func(b *testing.B) {
+		sh := benchShell(b, 140)
+		testca.Project(b, sh.tmpfs("volume", "1m"), configMapOf(sh.read("router.pem")))
+		pid := sh.start("log", watchArgs(outputs()[0], "1s")...).Process.Pid
+		awaitLines(sh, 1)
+		cpu := func() (total time.Duration) {
+			for _, thread := range must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))) {
+				total += time.Duration(must(strconv.Atoi(strings.Fields(testca.ReadFile(b, thread))[0])))
+			}
+			return total
+		}
+		const idle = time.Minute
+		before := cpu()
+		time.Sleep(idle)
+		b.ReportMetric(100*float64(cpu()-before)/float64(idle), "%-of-a-core")
+		b.ReportMetric(float64(kilobytes(sh, pid, "VmHWM"))*1024/1e6, "MB")
+	})
+	// Each change comes just after a poll, which is the worst moment.
+	for _, change := range []string{"swap", "edit"} {
+		b.Run(change, func(b *testing.B) {
+			sh := benchShell(b, 140)
+			volume := sh.tmpfs("volume", "1m")
+			testca.Project(b, volume, configMapOf(sh.read("router.pem")))
+			sh.start("log", watchArgs(outputs()[0], "1s")...)
+			awaitLines(sh, 1)
+			var worst time.Duration
+			for i := range 5 {
+				update, start := configMapOf(testca.Root("Next").PEM()), time.Now()
+				if change == "swap" {
+					testca.Project(b, volume, update)
+				} else {
+					sh.write("volume/ca.pem", update["ca.pem"])
+					sh.write("volume/fingerprint", update["fingerprint"])
+				}
+				awaitLines(sh, i+2)
+				worst = max(worst, time.Since(start))
+			}
+			b.ReportMetric(worst.Seconds(), "intervals")
+		})
+	}
+	b.Run("churn", func(b *testing.B) {
+		sh := benchShell(b, 140)
+		sh.write("old.pem", sh.read("router.pem"))
+		cas, pid := startSwapping(sh, outputs()[0])
+		swapMany(sh, cas, 1000, func() { b.ReportMetric(float64(kilobytes(sh, pid, "VmHWM"))*1024/1e6, "MB-after-500") })
+		b.ReportMetric(float64(kilobytes(sh, pid, "VmHWM"))*1024/1e6, "MB-after-1000")
+	})
+}

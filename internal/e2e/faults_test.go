@@ -1,0 +1,202 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/trustbundle/installer/internal/testca"
+)
+
+// An output is one of the two ways to install into the directory "out".
+type output struct{ name, flag string }
+
+func outputs() []output {
+	return []output{{"bundle", "--output-bundle=out/ca-certificates.crt"}, {"store", "--output-dir=out"}}
+}
+
+func (o output) install(ca string) []string {
+	return []string{installer, "--quiet", "--system-bundle=system.pem", "--trust-bundle=" + ca, o.flag}
+}
+
+func shellWithCAs(t *testing.T) shell {
+	sh := newShell(t)
+	for _, name := range []string{"system", "old", "new"} {
+		sh.write(name+".pem", testca.Root(name).PEM())
+	}
+	return sh
+}
+
+// visible returns every file that a client of the directory "out" can read.
+func visible(sh shell) map[string]string {
+	names := []string{"java/cacerts", "adoptium/cacerts"}
+	for _, e := range must(os.ReadDir(sh.path("out"))) {
+		names = append(names, e.Name())
+	}
+	files := map[string]string{}
+	for _, name := range names {
+		if data, err := os.ReadFile(sh.path("out/" + name)); err == nil {
+			files[name] = string(data)
+		}
+	}
+	return files
+}
+
+func listing(sh shell) []string { return slices.Sorted(strings.Lines(sh.run("find", "out"))) }
+
+func TestAFaultAtAnySystemCallLeavesOldOrNew(t *testing.T) {
+	bundle, store := outputs()[0], outputs()[1]
+	for name, tc := range map[string]struct{ from, to output }{
+		"bundle": {bundle, bundle}, "store": {store, store}, "bundle to store": {bundle, store},
+		"first bundle": {to: bundle}, "first store": {to: store},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			sh := shellWithCAs(t)
+			sh.tmpfs("out", "4m")
+			reset := func() {
+				for _, e := range must(os.ReadDir(sh.path("out"))) {
+					sh.check(os.RemoveAll(sh.path("out/" + e.Name())))
+				}
+				if tc.from.flag != "" {
+					sh.run(tc.from.install("old.pem")...)
+				}
+			}
+			reset()
+			before := visible(sh)
+			sh.run(tc.to.install("new.pem")...)
+			after, clean := visible(sh), listing(sh)
+
+			hit := map[string]bool{}
+			for call := range strings.FieldsSeq("openat getdents64 flock mkdirat write fchmod fchmodat fsync close linkat symlinkat renameat unlinkat") {
+				for _, fault := range []string{"signal=KILL", "error=EIO"} {
+					for n := 1; ; n++ {
+						reset()
+						inject := fmt.Sprintf("inject=%s:%s:when=%d", call, fault, n)
+						r := sh.try(append([]string{"strace", "-f", "-o", "trace", "-e", "trace=" + call, "-e", inject}, tc.to.install("new.pem")...)...)
+						if trace := sh.read("trace"); !strings.Contains(trace, "(INJECTED)") && !strings.Contains(trace, "SIGKILL") {
+							break
+						}
+						hit[call] = true
+						got := visible(sh)
+						isOld, isNew := maps.Equal(got, before), maps.Equal(got, after)
+						if ok := map[int]bool{0: isNew, 1: isOld, -1: isOld || isNew}; !ok[r.code] {
+							t.Fatalf("%s: exit %d, old %v, new %v: %s%v", inject, r.code, isOld, isNew, r.stderr, listing(sh))
+						}
+						sh.run(tc.to.install("new.pem")...)
+						if diff := cmp.Diff(clean, listing(sh)); diff != "" {
+							t.Fatalf("%s: the next run did not sweep (-want +got):\n%s", inject, diff)
+						}
+					}
+				}
+			}
+			if !hit["write"] || !hit["fsync"] || !hit["renameat"] {
+				t.Errorf("faults reached only %v", hit)
+			}
+		})
+	}
+}
+
+func TestTheFileAndThenItsDirectoryAreSynced(t *testing.T) {
+	sh := shellWithCAs(t)
+	sh.check(os.Mkdir(sh.path("out"), 0o755))
+	sh.run(append([]string{"strace", "-fy", "-o", "trace", "-e", "trace=fsync,renameat"}, outputs()[0].install("new.pem")...)...)
+	trace := sh.read("trace")
+	if file, rename, dir := strings.Index(trace, "/new>"), strings.Index(trace, "renameat"), strings.LastIndex(trace, "/out>"); file < 0 || rename < file || dir < rename {
+		t.Errorf("wrong order:\n%s", trace)
+	}
+}
+
+func TestFullDisk(t *testing.T) {
+	for _, o := range outputs() {
+		sh := shellWithCAs(t)
+		sh.tmpfs("out", "256k")
+		sh.run(o.install("old.pem")...)
+		before := visible(sh)
+		sh.fails("No space left", "sh", "-c", "mkdir out/lost+found && cat /dev/zero >out/lost+found/filler")
+
+		sh.fails("hint: free some space.*\nerror: .*no space left", o.install("new.pem")...)
+		sh.run(o.install("old.pem")...)
+		if !maps.Equal(before, visible(sh)) {
+			t.Errorf("%s: the output changed", o.name)
+		}
+		// What a killed run left is swept before its space is needed.
+		sh.run("mv", "out/lost+found", "out/.trustbundle-stage-1")
+		sh.run(o.install("new.pem")...)
+	}
+}
+
+func TestConcurrentWritersNeverShowAReaderAMix(t *testing.T) {
+	const writers = 32
+	for _, o := range outputs() {
+		sh := shellWithCAs(t)
+		good := map[string]bool{}
+		for i := range writers {
+			ca := testca.Root(fmt.Sprint(i)).PEM()
+			sh.write(fmt.Sprint(i), ca)
+			good[string(bundleOf(sh.read("system.pem")+ca).PEM())] = true
+		}
+		sh.run(o.install("0")...)
+		clean := len(listing(sh))
+		var running sync.WaitGroup
+		for i := range writers {
+			running.Go(func() {
+				for range 4 {
+					if r := sh.try(o.install(fmt.Sprint(i))...); r.code != 0 {
+						t.Errorf("%s: %s", o.name, r.stderr)
+					}
+				}
+			})
+		}
+		ctx, done := context.WithCancel(t.Context())
+		go func() { running.Wait(); done() }()
+		for ctx.Err() == nil {
+			if data, err := readOutput(sh); !good[data] {
+				t.Errorf("%s: read %q, %v", o.name, data, err)
+				break
+			}
+		}
+		<-ctx.Done()
+		if left := listing(sh); len(left) != clean {
+			t.Errorf("%s: left %v", o.name, left)
+		}
+	}
+}
+
+// readOutput opens again if a store's generation was removed in the middle of
+// the open, which a reader that is descheduled for long enough can see.
+func readOutput(sh shell) (string, error) {
+	generation, _ := os.Readlink(sh.path("out/..data"))
+	data, err := os.ReadFile(sh.path("out/ca-certificates.crt"))
+	if now, _ := os.Readlink(sh.path("out/..data")); os.IsNotExist(err) && now != generation {
+		return readOutput(sh)
+	}
+	return string(data), err
+}
+
+func TestABindMountedOutputHasItsOwnError(t *testing.T) {
+	sh := shellWithCAs(t)
+	out := sh.tmpfs("out", "1m")
+	sh.bind(sh.path("old.pem"), sh.write("out/ca-certificates.crt", ""))
+	sh.fails("bind-mounted file", outputs()[0].install("new.pem")...)
+	sh.check(syscall.Mount("", out, "", syscall.MS_REMOUNT|syscall.MS_RDONLY, ""))
+	sh.fails("bind-mounted file", outputs()[0].install("new.pem")...)
+}
+
+func TestDefaultPathsOnOtherDistributions(t *testing.T) {
+	sh := shellWithCAs(t)
+	for _, roots := range []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"} {
+		// The root is read-only and holds nothing else, not even /tmp.
+		report := sh.run("bwrap", "--ro-bind", built(installer), "/install", "--ro-bind", "system.pem", roots,
+			"--ro-bind", "new.pem", "/nvcf/trust/nvcf-ca-bundle.pem", "--tmpfs", "/merged-certs", "--remount-ro", "/", "/install")
+		sh.contains(report, "installed 2 certificates in /merged-certs/ca-certificates.crt")
+	}
+}

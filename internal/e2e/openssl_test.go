@@ -1,0 +1,198 @@
+package e2e
+
+import (
+	"bytes"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/trustbundle/installer/internal/testca"
+	"github.com/trustbundle/installer/trustbundle"
+)
+
+func TestFingerprintAgreesWithOpenSSL(t *testing.T) {
+	sh := newShell(t)
+	for _, name := range []string{"a", "b", "c"} {
+		sh.write(name+".pem", testca.Root(name).PEM())
+	}
+	want := sh.run("sh", "-c", `(echo nvcf-trust-bundle-v1
+		for f in a b c a; do openssl x509 -in $f.pem -outform DER | sha256sum | cut -c1-64; done | LC_ALL=C sort -u) | sha256sum`)[:64]
+	sh.run(installer, "--system-bundle=", "--trust-bundle", ".", "--output-bundle", "out/ca.crt", "--expected-fingerprint", want)
+	sh.contains(sh.run("trustctl", "fingerprint", "out/ca.crt"), want)
+}
+
+func TestFilesThatRealToolsWrite(t *testing.T) {
+	sh, ca := newShell(t), testca.Root("CA")
+	sh.write("ca.pem", ca.PEM())
+	sh.write("key.pem", ca.KeyPEM())
+	sh.run("openssl", "pkcs12", "-export", "-in", "ca.pem", "-inkey", "key.pem", "-passout", "pass:", "-out", "ca.p12")
+	for script, refusal := range map[string]string{
+		"openssl x509 -in ca.pem -text":                                 "",
+		"openssl x509 -in ca.pem -outform DER | base64":                 "",
+		"openssl x509 -in ca.pem -addtrust serverAuth -setalias a":      "",
+		"openssl crl2pkcs7 -nocrl -certfile ca.pem":                     "",
+		"openssl crl2pkcs7 -nocrl -certfile ca.pem -outform DER":        "",
+		"openssl pkcs12 -in ca.p12 -passin pass: -nokeys":               "",
+		"iconv -t UTF-16 ca.pem":                                        "",
+		"openssl x509 -in ca.pem -addreject serverAuth":                 "trusted for TLS servers",
+		"openssl pkcs12 -in ca.p12 -passin pass: -nodes":                "private key",
+		"openssl pkcs8 -topk8 -in key.pem -passout pass:x -outform DER": "private key",
+		"openssl genpkey -algorithm ed25519 -outform DER":               "private key",
+		"openssl pkey -in key.pem -pubout -outform DER":                 "public key",
+		"openssl req -new -key key.pem -subj /CN=x -outform DER":        "certificate request",
+		"cat ca.p12":     "PKCS#12",
+		"base64 ca.p12":  "PKCS#12",
+		"gzip -c ca.pem": "gzip",
+		"keytool -importcert -noprompt -file ca.pem -storetype JKS -keystore ca.jks -storepass changeit >&2; cat ca.jks": "JKS",
+	} {
+		sh.write("input", sh.run("sh", "-c", script))
+		if refusal != "" {
+			sh.fails(refusal, "trustctl", "fingerprint", "input")
+		} else if got := sh.run("trustctl", "fingerprint", "input"); got != pinOf(ca.PEM())+"\n" {
+			t.Errorf("%s: got %s", script, got)
+		}
+	}
+}
+
+// oddRoots have the names and numbers that old stores have.
+func oddRoots() []*testca.Cert {
+	root := func() *testca.Cert { return testca.Root("Root") }
+	return []*testca.Cert{
+		root(), root().NegativeSerial(),
+		root().Named(testca.CN(0x13, "  Under_score \t CA ")),
+		root().Named(testca.CN(0x14, "Caf\xc9"), testca.CN(0x16, "A@B")),
+		root().Named(testca.CN(0x1e, "\x00A\x4e\x0a"), testca.CN(0x1c, "\x00\x00\x00B\x00\x01\xf6\x00")),
+		root().Named(testca.CN(0x12, " 1  2"), testca.CN(0x03, "\x00\x01"), testca.CN(0x0c, strings.Repeat("É", 200))),
+		root().Named(testca.TLV(0x31, testca.Members(testca.CN(0x0c, "B  b"))[0], testca.Members(testca.CN(0x0c, "aaaa"))[0])),
+	}
+}
+
+// mutate changes one element somewhere in der, keeping the lengths around it
+// right. A flipped byte would rarely get past those.
+func mutate(r *rand.Rand, der []byte) []byte {
+	content := der[2:]
+	if der[1] > 0x80 {
+		content = content[der[1]-0x80:]
+	}
+	if der[0]&0x20 != 0 && len(content) > 0 && r.IntN(8) > 0 {
+		members := testca.Members(der)
+		i := r.IntN(len(members))
+		if r.IntN(2) == 0 && len(members[0]) > 150 {
+			i = 0 // most of the structure is in the TBSCertificate
+		}
+		members[i] = mutate(r, members[i])
+		return testca.TLV(der[0], members...)
+	}
+	edgy := func() byte { return []byte{0, 1, 7, 8, 0x7f, 0x80, 0xd8, 0xff, byte(r.Uint32())}[r.IntN(9)] }
+	content = bytes.Clone(content)
+	switch i := r.IntN(len(content) + 1); r.IntN(7) {
+	case 0:
+		return nil
+	case 1:
+		return slices.Concat(der, der)
+	case 2:
+		return testca.TLV(byte(r.IntN(31))|[]byte{0, 0, 0x20, 0x80, 0xa0}[r.IntN(5)], content)
+	case 3:
+		content = content[:i]
+	case 4:
+		content = slices.Insert(content, 0, edgy())
+	case 5:
+		content = append(content, edgy())
+	default:
+		content = slices.Replace(content, i, min(i+1, len(content)), edgy())
+	}
+	return testca.TLV(der[0], content)
+}
+
+func TestOpenSSLLoadsWhateverIsAccepted(t *testing.T) {
+	sh := newShell(t)
+	r, seeds := rand.New(rand.NewPCG(1, 2)), append(oddRoots(), rsaRoots(1)[0])
+	var accepted []trustbundle.Bundle
+	const mutants = 40_000
+	for i := range mutants {
+		der := bytes.Clone(seeds[i%len(seeds)].DER)
+		if r.IntN(4) == 0 {
+			der[r.IntN(len(der))] ^= 1 << r.IntN(8)
+		} else {
+			der = mutate(r, der)
+		}
+		if b, err := trustbundle.Parse([]byte(testca.Block("CERTIFICATE", der))); err == nil {
+			accepted = append(accepted, b)
+		}
+	}
+	if len(accepted) < mutants/20 || len(accepted) > mutants*3/4 {
+		t.Fatalf("%d of %d mutants were accepted, so they say little about the check", len(accepted), mutants)
+	}
+	loads := func(bundles []trustbundle.Bundle) result {
+		sh.write("bundle.pem", string(trustbundle.Merge(bundles...).PEM()))
+		return sh.try("openssl", "crl2pkcs7", "-nocrl", "-certfile", "bundle.pem", "-out", os.DevNull)
+	}
+	for batch := range slices.Chunk(accepted, 500) {
+		if loads(batch).code == 0 {
+			continue
+		}
+		for i := range batch {
+			if r := loads(batch[i : i+1]); r.code != 0 {
+				t.Fatalf("OpenSSL refuses\n%s%s", batch[i].PEM(), r.stderr)
+			}
+		}
+	}
+	sh.write("bundle.pem", seeds[0].Named(testca.CN(0x02, "x")).PEM())
+	sh.fails("wrong tag|nested asn1", "openssl", "crl2pkcs7", "-nocrl", "-certfile", "bundle.pem")
+}
+
+func TestHashNamesAreThoseOfOpenSSLRehash(t *testing.T) {
+	sh := newShell(t)
+	for i, c := range oddRoots() {
+		sh.write(fmt.Sprintf("theirs/%d.pem", i), c.PEM())
+	}
+	sh.run(installer, "--system-bundle=", "--trust-bundle", "theirs", "--output-dir", "ours")
+	sh.run("openssl", "rehash", "theirs")
+	// Which of two certificates with one hash gets .0 is not defined.
+	index := func(dir string) (names, contents []string) {
+		for _, path := range must(filepath.Glob(sh.path(dir + "/????????.?"))) {
+			name := filepath.Base(path)
+			names, contents = append(names, name), append(contents, name[:8]+testca.ReadFile(t, path))
+		}
+		slices.Sort(contents)
+		return names, contents
+	}
+	if want, got := slices.Concat(index("theirs")), slices.Concat(index("ours")); len(want) != 2*len(oddRoots()) || !slices.Equal(want, got) {
+		t.Errorf("(-openssl +ours):\n%s", cmp.Diff(want, got))
+	}
+	sh.contains(sh.run("keytool", "-list", "-keystore", "ours/java/cacerts", "-storepass", "changeit"), "JKS", fmt.Sprint(len(oddRoots()), " entries"))
+}
+
+func TestWarningsPredictOpenSSL(t *testing.T) {
+	sh := newShell(t)
+	root := testca.Root("Root")
+	issuing := root.Intermediate("Issuing")
+	lax := testca.Root("Lax", func(c *x509.Certificate) {
+		c.ExtraExtensions = []pkix.Extension{{Id: []int{2, 5, 29, 19}, Value: []byte{0x30, 3, 1, 1, 0xff}}}
+	})
+	for name, tc := range map[string]struct {
+		trusted string
+		issuer  *testca.Cert
+	}{
+		"good":         {root.PEM() + issuing.PEM(), issuing},
+		"no root":      {issuing.PEM(), issuing},
+		"not critical": {lax.PEM(), lax},
+		"no key usage": {root.Without(15).PEM(), root},
+		"no key id":    {root.Without(14).PEM(), root},
+		"version 1":    {root.Edit(func(tbs [][]byte) [][]byte { return tbs[1:7] }).PEM(), root},
+	} {
+		r := sh.try("openssl", "verify", "-x509_strict", "-trusted", sh.write("ca.pem", tc.trusted), sh.write("leaf.pem", tc.issuer.Leaf().PEM()))
+		if warnings := bundleOf(tc.trusted).Warnings(time.Now()); (r.code == 0) != (len(warnings) == 0) || (r.code == 0) != (name == "good") {
+			t.Errorf("%s: warnings %v, but OpenSSL says %s%s", name, warnings, r.stdout, r.stderr)
+		}
+	}
+}

@@ -1,0 +1,84 @@
+package e2e
+
+import (
+	"crypto/x509"
+	"net"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/trustbundle/installer/internal/testca"
+)
+
+func TestProbeAgreesWithOpenSSL(t *testing.T) {
+	type chain = []*testca.Cert
+	const day = testca.Day
+	root, other := testca.Root("Root"), testca.Root("Other")
+	issuing := root.Intermediate("Issuing")
+	lapsed := testca.RootWithKey("Root", root.Key, testca.Valid(-9*day, -day))
+	withURL := func(c *x509.Certificate) { c.IssuingCertificateURL = []string{"http://ca.example/issuing.crt"} }
+	for name, tc := range map[string]struct {
+		sent    chain
+		trusted string
+		want    string // in the failure; "" for none
+	}{
+		"full chain":                 {chain{issuing.Leaf(), issuing}, root.PEM(), ""},
+		"intermediate in the bundle": {chain{issuing.Leaf()}, root.PEM() + issuing.PEM(), ""},
+		"expired and renewed root":   {chain{root.Leaf()}, lapsed.PEM() + root.PEM(), ""},
+		"unknown issuer":             {chain{issuing.Leaf(), issuing}, other.PEM(), `unknown-issuer.*"CN=Root" is not in the bundle`},
+		"unknown root, sent":         {chain{root.Leaf(), root}, other.PEM(), `unknown-issuer.*"CN=Root" is not in the bundle`},
+		"same name, other key":       {chain{root.Leaf()}, testca.Root("Root").PEM(), `wrong-key.*another key`},
+		"gap below the root":         {chain{issuing.Leaf(), root}, root.PEM(), `missing-intermediate.*"CN=Issuing"`},
+		"leaf alone, with a URL":     {chain{issuing.Leaf(withURL)}, root.PEM(), `missing-intermediate.*"CN=Issuing"`},
+		"leaf alone":                 {chain{issuing.Leaf()}, root.PEM(), `omits an intermediate`},
+		"only the intermediate":      {chain{issuing.Leaf(), issuing}, issuing.PEM(), `intermediate-only.*Go accepts and OpenSSL does not`},
+		"expired leaf":               {chain{root.Leaf(testca.Valid(-9*day, -day))}, root.PEM(), `expired.*"CN=localhost"`},
+		"expired root":               {chain{issuing.Leaf(), issuing}, lapsed.PEM() + issuing.PEM(), `expired.*"CN=Root"`},
+		"not yet valid":              {chain{root.Leaf(testca.Valid(day, 9*day))}, root.PEM(), `not-yet-valid`},
+		"wrong name":                 {chain{root.Leaf(func(c *x509.Certificate) { c.DNSNames = []string{"a.test"} })}, root.PEM(), `name-mismatch.*a\.test`},
+		"not for servers":            {chain{root.Leaf(func(c *x509.Certificate) { c.ExtKeyUsage[0] = x509.ExtKeyUsageClientAuth })}, root.PEM(), `invalid-chain`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			sh := newShell(t)
+			var sent strings.Builder
+			for _, c := range tc.sent {
+				sent.WriteString(c.PEM())
+			}
+			file, bundle := sh.write("chain.pem", sent.String()), sh.write("bundle.pem", tc.trusted)
+			for _, target := range []string{tc.sent[0].Serve(t, tc.sent[1:]...), "--chain=" + file} {
+				if args := []string{"trustctl", "probe", target, "--bundle", bundle, "--server-name=localhost"}; tc.want == "" {
+					sh.contains(sh.run(args...), "CN=Root  (in the bundle")
+				} else {
+					sh.fails(tc.want, args...)
+				}
+			}
+			r := sh.try("openssl", "verify", "-trusted", bundle, "-untrusted", file, "-purpose", "sslserver", "-verify_hostname", "localhost", file)
+			if (r.code == 0) != (tc.want == "") {
+				t.Errorf("OpenSSL disagrees: %s%s", r.stdout, r.stderr)
+			}
+		})
+	}
+}
+
+func TestProbeOfAPortWithoutTLS(t *testing.T) {
+	sh := newShell(t)
+	probe := []string{"trustctl", "probe", "--bundle", sh.write("ca.pem", testca.Root("CA").PEM())}
+	plain := httptest.NewServer(nil)
+	defer plain.Close()
+	sh.fails("does not speak TLS", append(probe, plain.Listener.Addr().String())...)
+
+	silent := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
+	sh.fails("timeout", append(probe, silent.Addr().String(), "--timeout=200ms")...)
+	sh.check(silent.Close())
+	sh.fails("QUIC.*\n.*cannot connect", append(probe, silent.Addr().String())...)
+}
+
+func TestColourIsOnlyForATerminal(t *testing.T) {
+	sh := newShell(t).with("TERM=xterm", "NO_COLOR=")
+	sh.write("ca.pem", testca.Root("CA").PEM())
+	onTerminal := []string{"script", "-qec", "trustctl inspect ca.pem", "/dev/null"}
+	sh.contains(sh.run(onTerminal...), "\x1b[1mSUBJECT")
+	if out := sh.with("NO_COLOR=1").run(onTerminal...) + sh.run("trustctl", "inspect", "ca.pem"); strings.Contains(out, "\x1b") {
+		t.Errorf("colour in %q", out)
+	}
+}
