@@ -330,8 +330,10 @@ func TestNames(t *testing.T) {
 }
 
 func TestEncodingIsThatOfTheStandardLibrary(t *testing.T) {
-	for n := range 200 {
-		if got, want := string(certfile.AppendPEM(nil, a.DER[:n])), testca.Block("CERTIFICATE", a.DER[:n]); got != want {
+	data := make([]byte, 1000)
+	for n := range data {
+		rand.Read(data)
+		if got, want := string(certfile.AppendPEM(nil, data[:n])), testca.Block("CERTIFICATE", data[:n]); got != want {
 			t.Fatalf("got\n%swant\n%s", got, want)
 		}
 	}

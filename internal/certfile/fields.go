@@ -35,12 +35,12 @@ func ParseFields(der []byte) (Fields, error) {
 		part = "serial number"
 	case !skipAlgorithm(&tbs) || !skipAlgorithm(&certificate):
 		part = "signature algorithm"
-	case !readName(&tbs, &f.Issuer):
+	case !readName(&tbs, &f.Issuer, nil):
 		part = "issuer name"
 	case !tbs.ReadASN1(&validity, asn1.SEQUENCE) || !readTime(&validity, &f.NotBefore) ||
 		!readTime(&validity, &f.NotAfter) || !validity.Empty():
 		part = "validity period"
-	case !readName(&tbs, &f.Subject):
+	case !readName(&tbs, &f.Subject, f.Issuer):
 		part = "subject name"
 	case !readPublicKey(&tbs, &f.PublicKey):
 		part = "public key"

@@ -33,12 +33,16 @@ type attribute struct {
 	tag        asn1.Tag
 }
 
-func readName(s *cryptobyte.String, name *Name) bool {
+// readName reads and checks a name. A root has the same one twice, so it takes
+// one that is known to be good.
+func readName(s *cryptobyte.String, name *Name, good Name) bool {
 	var rdns, set cryptobyte.String
 	if !s.ReadASN1(&rdns, asn1.SEQUENCE) || len(rdns) > maxName {
 		return false
 	}
-	*name = Name(rdns)
+	if *name = Name(rdns); bytes.Equal(*name, good) {
+		return true
+	}
 	var a attribute
 	for !rdns.Empty() {
 		if !rdns.ReadASN1(&set, asn1.SET) || set.Empty() {
