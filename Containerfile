@@ -3,15 +3,16 @@ ARG BUILDER_IMAGE=golang:1.26
 ARG ROOTS_IMAGE=${BUILDER_IMAGE}
 ARG WORKER_INIT_IMAGE=scratch
 
-# Go cross-compiles, so nothing ever runs on the target platform.
-FROM --platform=$BUILDPLATFORM ${BUILDER_IMAGE} AS build
+# Go cross-compiles, so nothing ever runs on the target platform. The fallback
+# is for buildah 1.28, which does not set BUILDPLATFORM.
+FROM --platform=${BUILDPLATFORM:-linux/amd64} ${BUILDER_IMAGE} AS build
 ARG TARGETARCH
 WORKDIR /src
 COPY . .
 RUN CGO_ENABLED=0 GOOS=linux GOARCH=${TARGETARCH} go build -trimpath -ldflags='-s -w' -o /out/ ./cmd/... \
  && chmod 0755 /out/* && mkdir /skeleton && mkdir -m 0777 /skeleton/merged-certs
 
-FROM --platform=$BUILDPLATFORM ${ROOTS_IMAGE} AS roots
+FROM --platform=${BUILDPLATFORM:-linux/amd64} ${ROOTS_IMAGE} AS roots
 
 FROM scratch AS base
 ARG REVISION

@@ -39,6 +39,7 @@ dist: ## Build reproducible archives and SHA256SUMS into dist/
 
 image: ## Build an image: TARGET=installer, worker-init or trustctl; IMAGE=name; BUILDFLAGS=...
 	$(BUILDER) build -f Containerfile --target $(TARGET) -t $(IMAGE) \
+		--build-arg BUILDPLATFORM=linux/$(shell $(GO) env GOHOSTARCH) \
 		--build-arg REVISION=$(shell git rev-parse HEAD 2>/dev/null) $(BUILDFLAGS) .
 
 help: ## List these targets

@@ -3,7 +3,7 @@ kind: ConfigMap
 metadata:
   name: nvcf-transport-trust-bundle
   annotations:
-    trustbundle.github.io/wiring: '{"version":1}'
+    trustbundle.github.io/wiring: v1
 data:
   fingerprint: sha256:906b7898b66811ccd2712a858c9c43db5309e04922183642d8a98449bde1169e
   nvcf-ca-bundle.pem: |
@@ -31,7 +31,7 @@ spec:
     metadata:
       labels: {app: worker}
       annotations:
-        trustbundle.github.io/wiring: '{"version":1,"mountPath":"/etc/ssl/certs","containers":{"llm-worker":{"STARGATE_TLS_CERT_PATH":"/etc/ssl/certs/ca-certificates.crt"}}}'
+        trustbundle.github.io/wiring: v1 llm-worker=s
     spec:
       initContainers:
         - name: init

@@ -4,6 +4,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -129,6 +130,22 @@ func TestSizeLimitIsForAllInputsTogether(t *testing.T) {
 	if _, err := trustbundle.Load(small, large); err == nil || !strings.Contains(err.Error(), "64 MiB") {
 		t.Errorf("err = %v, want the limit", err)
 	}
+}
+
+func FuzzPinFile(f *testing.F) {
+	b := bundleOf(f, testca.Root("CA"))
+	pin := b.Fingerprint().String()
+	for _, seed := range []string{pin, "\ufeff# a\r\n" + pin + " # b\r\n", "# " + pin, "", pin + "x"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, pins string) {
+		report, err := trustbundle.Install(t.Context(), trustbundle.Options{
+			Trust: b, PinFiles: []string{"-"}, Stdin: strings.NewReader(pins), OutputBundle: "-", Stdout: io.Discard,
+		})
+		if err == nil && (!report.Pinned || len(pins) < 64) {
+			t.Errorf("%q switched the pin off", pins)
+		}
+	})
 }
 
 func FuzzParseBundleFingerprint(f *testing.F) {

@@ -50,12 +50,9 @@ func (d *bodyDecoder) decode(body []byte) ([]byte, *Error) {
 	// is twice as fast without them.
 	d.digits = slices.Grow(d.digits[:0], len(body))
 	for rest := body; len(rest) > 0; {
-		n := bytes.IndexByte(rest, '\n')
-		if n < 0 {
-			d.digits = append(d.digits, rest...)
-			break
-		}
-		d.digits, rest = append(d.digits, rest[:n]...), rest[n+1:]
+		var line []byte
+		line, rest, _ = bytes.Cut(rest, []byte{'\n'})
+		d.digits = append(d.digits, line...)
 	}
 	if d.decodeDigits() {
 		return d.der, nil

@@ -30,7 +30,7 @@ func ScrubEnv() {
 // that current returns at each handshake. It returns host:port.
 func Serve(tb testing.TB, current func() tls.Certificate) string {
 	tb.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := new(net.ListenConfig).Listen(tb.Context(), "tcp", "127.0.0.1:0")
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -86,7 +86,7 @@ func Project(tb testing.TB, dir string, keys map[string]string) {
 			tb.Error(err)
 		}
 	}
-	version, err := os.MkdirTemp(dir, "..version")
+	version, err := os.MkdirTemp(dir, "..version") //nolint:usetesting // it must be inside the volume
 	check(err)
 	for key, content := range keys {
 		check(os.WriteFile(filepath.Join(version, key), []byte(content), 0o644))

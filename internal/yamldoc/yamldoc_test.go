@@ -82,12 +82,12 @@ func TestScalarsAreReadAsKubernetesReadsThem(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	bomb := "l0: &l0 [x, x]\n"
+	bomb := []byte("l0: &l0 [x, x]\n")
 	for i := 1; i < 40; i++ {
-		bomb += fmt.Sprintf("l%d: &l%[1]d [*l%d, *l%[2]d]\n", i, i-1)
+		bomb = fmt.Appendf(bomb, "l%d: &l%[1]d [*l%d, *l%[2]d]\n", i, i-1)
 	}
 	for want, in := range map[string]string{
-		"^in:1: .*aliases expand":   bomb,
+		"^in:1: .*aliases expand":   string(bomb),
 		"^in:3: .*nested too deep":  "a: 1\n---\na: &a [*a]\n",
 		"^in:4: invalid YAML":       "a: 1\n---\nb: 1\nc: d: e\n",
 		"^in:2: text is not UTF-8":  "a: 1\n# caf\xe9\n",

@@ -28,10 +28,7 @@ func (in *Injector) ConfigMap(namespace string) []byte {
 		Data: map[string]string{in.cfg.ConfigMapKey: string(in.cfg.Bundle.PEM()), pinKey: in.cfg.Fingerprint.String()},
 	}
 	cm.Metadata.Name, cm.Metadata.Namespace = in.cfg.ConfigMapName, namespace
-	cm.Metadata.Annotations = map[string]string{Annotation: `{"version":1}`}
-	if cm.Immutable {
-		// Helm would delete it on upgrade, while the old revision still needs it.
-		cm.Metadata.Annotations["helm.sh/resource-policy"] = "keep"
-	}
+	// There is no helm.sh/resource-policy: keep, which makes Helm 3's rollback fail.
+	cm.Metadata.Annotations = map[string]string{Annotation: recordVersion}
 	return toJSON(cm)
 }

@@ -1,7 +1,6 @@
 package inject
 
 import (
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -70,7 +69,7 @@ func diffInstaller(patch *Patch, have []container, had record, want wiring) {
 	isServed := func(c container) bool { return want.mounts[c.Name] != nil }
 
 	if i := slices.IndexFunc(have, func(c container) bool { return c.Name == installerName }); i >= 0 {
-		sameServed := slices.Equal(slices.Sorted(maps.Keys(had.Containers)), slices.Sorted(maps.Keys(want.record.Containers)))
+		sameServed := slices.Equal(had.served(), want.record.served())
 		switch {
 		case want.record.exists() && sameServed && !slices.ContainsFunc(have[:i], isServed):
 			if !want.installer.matches(have[i]) {
@@ -98,10 +97,10 @@ func diffInstaller(patch *Patch, have []container, had record, want wiring) {
 func diffRecord(patch *Patch, p *pod, had, want record) {
 	const annotations = "/metadata/annotations"
 	at := annotations + "/" + strings.ReplaceAll(Annotation, "/", "~1")
-	text := string(toJSON(want))
+	text := want.String()
 	only := map[string]string{Annotation: text}
 	switch count := len(p.annotations()); {
-	case sameJSON(had, want):
+	case had.String() == text:
 	case !want.exists() && count > 1:
 		patch.push(opRemove, at, nil)
 	case !want.exists() && len(p.Metadata) > 1:

@@ -192,7 +192,7 @@ func TestRefusals(t *testing.T) {
 		{config{Bundle: ca}, podWith(`env: [{name: STARGATE_TLS_CERT_PATH, valueFrom: {fieldRef: {}}}],`, ""), "already set"},
 		{config{Bundle: ca}, podWith("", `volumes: [{name: nvcf-trust-merged-certs}],`), "already has a volume"},
 		{config{Bundle: ca, RunAsUser: inject.NoUID}, podWith("", `securityContext: {runAsUser: 0},`), "runs as root"},
-		{config{Bundle: ca}, fromYAML(`{metadata: {annotations: {trustbundle.github.io/wiring: '{"version":2}'}}, spec: {containers: [{name: llm-worker}]}}`), "newer version"},
+		{config{Bundle: ca}, fromYAML(`{metadata: {annotations: {trustbundle.github.io/wiring: v2}}, spec: {containers: [{name: llm-worker}]}}`), "newer version"},
 	} {
 		_, err := wire(tc.cfg, tc.pod)
 		if err == nil || !regexp.MustCompile(tc.want).MatchString(err.Error()) || hint.Of(err) == "" {
@@ -239,6 +239,27 @@ func TestWiringDependsOnlyOnTheLastSettings(t *testing.T) {
 		}
 		if diff := cmp.Diff(at(pod, ""), at(must(wire(inject.Config{Mode: inject.ModeSystem}, rewired)), "")); diff != "" {
 			t.Fatalf("unwiring is not the original (-want +got):\n%s", diff)
+		}
+	})
+}
+
+func FuzzApply(f *testing.F) {
+	cfg := inject.Config{Bundle: ca, Image: "ours", ImagePullSecrets: []string{"a"}, Containers: []string{"init", "llm-worker"}}
+	f.Add(podWith("", ""))
+	f.Add(must(wire(inject.Config{Bundle: nextCA, Image: "old", Store: true, MountPath: "/tls"}, podWith("", ""))))
+	injector := must(inject.New(cfg))
+	f.Fuzz(func(t *testing.T, pod []byte) {
+		var value any
+		if json.Unmarshal(pod, &value) != nil {
+			return
+		}
+		pod = must(json.Marshal(value)) // without repeated keys
+		wired, err := injector.Apply(pod)
+		if err != nil {
+			return
+		}
+		if again, err := injector.Patch(wired); err != nil || len(again) > 0 {
+			t.Errorf("a second run gives %s, %v for %s", must(json.Marshal(again)), err, pod)
 		}
 	})
 }

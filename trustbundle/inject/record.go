@@ -3,8 +3,11 @@ package inject
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
+	"github.com/trustbundle/installer/internal/clientenv"
 	"github.com/trustbundle/installer/internal/hint"
 )
 
@@ -12,51 +15,107 @@ import (
 // this package.
 const Annotation = "trustbundle.github.io/wiring"
 
-const recordVersion = 1
-
 // A record is the value of the annotation: what was added to a Pod, so that a
-// later run removes that and nothing of the user's. Its presence also claims
-// the installer's container and the two volumes, whose names are fixed.
+// later run removes that and nothing of the user's. It reads
+//
+//	v1 llm-worker=s app=sfc pull/registry
+//
+// The version claims the installer's container and the two volumes, whose names
+// are fixed. Each container that is served follows, with a letter for each
+// variable added to it, and then each pull secret that was added. It is terse
+// because podman refuses an annotation of more than 63 characters.
 //
 // Records are stored in users' manifests. A change of meaning needs a new
 // version, and every old version must stay readable.
 type record struct {
-	Version   int    `json:"version"`
-	MountPath string `json:"mountPath"`
-	// Containers has the variables added to each container that is served.
-	Containers       map[string]map[string]string `json:"containers"`
-	ImagePullSecrets []string                     `json:"imagePullSecrets,omitempty"`
+	containers  map[string]string // nil if the Pod is not wired
+	pullSecrets []string
+}
+
+const (
+	recordVersion    = "v1"
+	pullSecretPrefix = "pull/"
+)
+
+// letterOf returns the letter that stands for a variable, or "".
+func letterOf(variable string) string {
+	return map[string]string{
+		clientenv.Stargate: "s", "SSL_CERT_FILE": "f", "SSL_CERT_DIR": "d", "CURL_CA_BUNDLE": "c",
+		"REQUESTS_CA_BUNDLE": "r", "GIT_SSL_CAINFO": "g", "NODE_EXTRA_CA_CERTS": "n",
+	}[variable]
+}
+
+// String returns "" for the zero record.
+func (r record) String() string {
+	if !r.exists() {
+		return ""
+	}
+	words := []string{recordVersion}
+	for _, name := range r.served() {
+		words = append(words, name+"="+r.containers[name])
+	}
+	for _, name := range r.pullSecrets {
+		words = append(words, pullSecretPrefix+name)
+	}
+	return strings.Join(words, " ")
 }
 
 // readRecord returns the zero record for a Pod that is not wired.
-func readRecord(p *pod) (r record, err error) {
+func readRecord(p *pod) (record, error) {
 	raw, wired := p.annotations()[Annotation]
 	if !wired {
 		return record{}, nil
 	}
 	var text string
-	if json.Unmarshal(raw, &text) != nil || json.Unmarshal([]byte(text), &r) != nil || r.Version != recordVersion {
-		err := fmt.Errorf("annotation %s is damaged, or of a newer version than %d", Annotation, recordVersion)
+	ok := json.Unmarshal(raw, &text) == nil
+	version, rest, _ := strings.Cut(text, " ")
+	r := record{containers: map[string]string{}}
+	for word := range strings.FieldsSeq(rest) {
+		if name, letters, isContainer := strings.Cut(word, "="); isContainer {
+			r.containers[name] = letters
+		} else {
+			name, isSecret := strings.CutPrefix(word, pullSecretPrefix)
+			r.pullSecrets, ok = append(r.pullSecrets, name), ok && isSecret
+		}
+	}
+	if !ok || version != recordVersion {
+		err := fmt.Errorf("annotation %s is damaged, or of a newer version than %s", Annotation, recordVersion)
 		return record{}, hint.With(err, "use a newer release, or start from the manifest as it was before injection")
 	}
 	return r, nil
 }
 
-func (r record) exists() bool { return r.Version != 0 }
+func (r record) exists() bool { return r.containers != nil }
+
+func (r record) served() []string { return slices.Sorted(maps.Keys(r.containers)) }
 
 func (r record) ownsVolume(v volume) bool { return r.exists() && isReservedVolume(v.Name) }
 
 func isReservedVolume(name string) bool { return name == trustVolume || name == mergedVolume }
 
+// mountIn returns the mount that was added to c. It is the first of that volume,
+// since the user could mount the volume only once it was there.
+func (r record) mountIn(c container) (mount, bool) {
+	i := slices.IndexFunc(c.VolumeMounts, func(m mount) bool { return m.Name == mergedVolume && m.SubPath == "" })
+	if _, served := r.containers[c.Name]; !served || i < 0 {
+		return mount{}, false
+	}
+	return c.VolumeMounts[i], true
+}
+
 func (r record) ownsMount(c container, m mount) bool {
-	_, served := r.Containers[c.Name]
-	return served && m.Name == mergedVolume && m.MountPath == r.MountPath
+	ours, ok := r.mountIn(c)
+	return ok && m == ours
 }
 
-// ownsEnv is false once the user has changed the value.
+// ownsEnv is false once the user has pointed the variable somewhere else.
 func (r record) ownsEnv(c container, v envVar) bool {
-	value, added := r.Containers[c.Name][v.Name]
-	return added && value == v.Value && v.ValueFrom == nil
+	letters, served := r.containers[c.Name]
+	if letter := letterOf(v.Name); !served || letter == "" || !strings.Contains(letters, letter) || v.ValueFrom != nil {
+		return false
+	}
+	m, mounted := r.mountIn(c)
+	return !mounted || slices.Contains(clientenv.ForStore(m.MountPath), clientenv.Var{Name: v.Name, Value: v.Value})
 }
 
-func (r record) ownsPullSecret(s reference) bool { return slices.Contains(r.ImagePullSecrets, s.Name) }
+func (r record) ownsPullSecret(s reference) bool { return slices.Contains(r.pullSecrets, s.Name) }

@@ -30,7 +30,7 @@ func (in *Injector) wire(p *pod, had record) (wiring, error) {
 		return wiring{}, err
 	}
 	w := wiring{
-		record:    record{Version: recordVersion, MountPath: in.cfg.MountPath, Containers: map[string]map[string]string{}},
+		record:    record{containers: map[string]string{}},
 		installer: installer,
 		volumes:   in.volumes(),
 		mounts:    map[string][]mount{},
@@ -45,15 +45,15 @@ func (in *Injector) wire(p *pod, had record) (wiring, error) {
 			return wiring{}, fmt.Errorf("container %q: %w", c.Name, err)
 		}
 		w.mounts[c.Name] = []mount{{Name: mergedVolume, MountPath: in.cfg.MountPath, ReadOnly: true}}
-		w.env[c.Name], w.record.Containers[c.Name] = env, map[string]string{}
+		w.env[c.Name], w.record.containers[c.Name] = env, ""
 		for _, v := range env {
-			w.record.Containers[c.Name][v.Name] = v.Value
+			w.record.containers[c.Name] += letterOf(v.Name)
 		}
 	}
 	for _, name := range in.cfg.ImagePullSecrets {
 		if s := (reference{name}); had.ownsPullSecret(s) || !slices.Contains(p.Spec.ImagePullSecrets, s) {
 			w.pullSecrets = append(w.pullSecrets, s)
-			w.record.ImagePullSecrets = append(w.record.ImagePullSecrets, name)
+			w.record.pullSecrets = append(w.record.pullSecrets, name)
 		}
 	}
 	return w, nil

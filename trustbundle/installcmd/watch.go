@@ -25,7 +25,7 @@ func follow(ctx context.Context, opts trustbundle.Options, cfg *config, ui termi
 	install := func() error { return f.install(ctx, opts) }
 
 	switch err := install(); {
-	case err == nil || ctx.Err() != nil:
+	case err == nil, errors.Is(err, context.Canceled):
 	case errors.Is(err, trustbundle.ErrOutputIsInput) || checkReady(cfg) != nil:
 		ui.warnings(f.warnings)
 		return err

@@ -45,14 +45,14 @@ func ExampleWatch() {
 	// Output: 1
 }
 
-func get(t *testing.T, rt http.RoundTripper, addr string, keepAlive bool) (*http.Response, error) {
+func get(t *testing.T, rt http.RoundTripper, addr string, keepAlive bool) (proto string, err error) {
 	req, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, "https://"+addr, nil)
 	req.Close = !keepAlive
 	resp, err := rt.RoundTrip(req)
-	if err == nil {
-		err = resp.Body.Close()
+	if err != nil {
+		return "", err
 	}
-	return resp, err
+	return resp.Proto, resp.Body.Close()
 }
 
 func watchCA(t *testing.T, ca *testca.Cert) (roots *reload.Roots, rotate func(pem string)) {
@@ -92,8 +92,8 @@ func TestRotationFailsNoHandshake(t *testing.T) {
 	keptAlive := roots.Transport(nil)
 	for _, step := range []func(){
 		func() {
-			if resp, err := get(t, keptAlive, oldAddr, true); err != nil || resp.ProtoMajor != 2 {
-				t.Errorf("want HTTP/2, got %v, %v", resp, err)
+			if proto, err := get(t, keptAlive, oldAddr, true); err != nil || proto != "HTTP/2.0" {
+				t.Errorf("want HTTP/2, got %v, %v", proto, err)
 			}
 		},
 		func() { rotate(old.PEM() + next.PEM()) },
