@@ -28,7 +28,7 @@ func (c Certificate) Fingerprint() Fingerprint { return c.fingerprint }
 func (c Certificate) X509() (*x509.Certificate, error) { return x509.ParseCertificate(c.DER()) }
 
 // Subject returns the subject as RFC 4514 writes it, also where X509 fails.
-// Characters that do not print are escaped.
+// Characters that do not print are escaped, and it is cut after 512 bytes.
 func (c Certificate) Subject() string { return c.fields().Subject.String() }
 
 // NotAfter returns the end of the validity period, also where X509 fails.

@@ -11,16 +11,21 @@ import (
 	"github.com/trustbundle/installer/internal/printable"
 )
 
-const expiringSoon = 30 * 24 * time.Hour
+const (
+	expiringSoon = 30 * 24 * time.Hour
+	// maxPerCode keeps the warnings from outgrowing the input many times over.
+	maxPerCode = 2000
+)
 
 // Warnings returns the reasons for which a client might not trust a server
 // through this bundle at the time now. They include what decoding left out and
-// what [Bundle.CertPool] cannot hold.
+// what [Bundle.CertPool] cannot hold. Past 2,000 of one code, a last warning
+// counts the rest.
 func (b Bundle) Warnings(now time.Time) []Warning { return b.lint(now, b) }
 
 // lint is Warnings for a bundle that will be installed as a part of whole.
 func (b Bundle) lint(now time.Time, whole Bundle) []Warning {
-	l := linter{now: now, whole: whole, warnings: slices.Clone(b.notes)}
+	l := linter{now: now, whole: whole, warnings: slices.Clone(b.notes), counts: map[WarningCode]int{}}
 	for c := range b.All() {
 		f := c.fields()
 		p := f.Profile()
@@ -42,13 +47,18 @@ func (b Bundle) lint(now time.Time, whole Bundle) []Warning {
 			l.checkTwins(c, f, p)
 		}
 	}
+	for _, code := range l.overflowed {
+		l.warnings = append(l.warnings, Warning{code, "the same holds for " + printable.Count(l.counts[code]-maxPerCode, "more certificate")})
+	}
 	return l.warnings
 }
 
 type linter struct {
-	now      time.Time
-	whole    Bundle
-	warnings []Warning
+	now        time.Time
+	whole      Bundle
+	warnings   []Warning
+	counts     map[WarningCode]int
+	overflowed []WarningCode
 
 	issuers map[identity]bool // of whole; built when the first intermediate needs it
 	// The first CA seen with each subject, and with each subject and key id.
@@ -64,7 +74,12 @@ type identity struct {
 }
 
 func (l *linter) warn(code WarningCode, c Certificate, problem string) {
-	l.warnings = append(l.warnings, Warning{code, c.describe() + " " + problem})
+	switch l.counts[code]++; {
+	case l.counts[code] <= maxPerCode:
+		l.warnings = append(l.warnings, Warning{code, c.describe() + " " + problem})
+	case l.counts[code] == maxPerCode+1:
+		l.overflowed = append(l.overflowed, code)
+	}
 }
 
 func (l *linter) checkDates(c Certificate, f certfile.Fields) {

@@ -3,6 +3,7 @@ package trustbundle_test
 import (
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"strings"
 	"testing"
 	"time"
 
@@ -55,5 +56,16 @@ func TestWarnings(t *testing.T) {
 		if diff := cmp.Diff(tc.want, got); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
+	}
+}
+
+func TestWarningsOfOneCodeAreBounded(t *testing.T) {
+	leaf := testca.Root("Root").Leaf().DER
+	var leaves []*testca.Cert
+	for i := range 2005 {
+		leaves = append(leaves, &testca.Cert{DER: append(leaf[:len(leaf)-2:len(leaf)-2], byte(i>>8), byte(i))})
+	}
+	if w := bundleOf(t, leaves...).Warnings(time.Now()); len(w) != 2001 || !strings.Contains(w[2000].Message, "5 more") {
+		t.Errorf("%d warnings, the last %v", len(w), w[len(w)-1])
 	}
 }

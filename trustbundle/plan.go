@@ -6,8 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trustbundle/installer/internal/clientenv"
 	"github.com/trustbundle/installer/internal/hint"
 	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/truststore"
 )
 
 // plan decides what to install: it checks the pin, merges, filters and warns.
@@ -51,6 +53,9 @@ func plan(in *inputs, opts *Options) (Report, Bundle, error) {
 	report.Bundle, report.BundleFingerprint = all, all.Fingerprint()
 	report.Counts.Dropped, report.Counts.Installed = len(report.Dropped), all.Len()
 	report.Warnings = append(report.Warnings, routers.lint(opts.Now, all)...)
+	if opts.OutputDir != "" {
+		report.noteJavaGaps(routers)
+	}
 	report.Certificates = make([]Summary, 0, routers.Len())
 	for c := range routers.All() {
 		report.Certificates = append(report.Certificates, summarize(c))
@@ -59,6 +64,23 @@ func plan(in *inputs, opts *Options) (Report, Bundle, error) {
 		err = refuseWarnings(report.Warnings, routers, opts.Now)
 	}
 	return report, routers, err
+}
+
+// noteJavaGaps names what the store's Java file will lack. Only a router CA is
+// worth a warning, or one odd public root would fail every strict install.
+func (r *Report) noteJavaGaps(routers Bundle) {
+	for c := range r.Bundle.All() {
+		flaw := truststore.JavaFlaw(c.der)
+		if flaw == "" {
+			continue
+		}
+		why := " is left out of " + clientenv.JavaStore + ": " + flaw
+		if routers.contains(c.fingerprint) {
+			r.Warnings = append(r.Warnings, Warning{WarnRefusedByJava, c.describe() + why})
+		} else {
+			r.Skipped = append(r.Skipped, Skipped{Source: c.origin.path, Reason: `"` + c.Subject() + `"` + why})
+		}
+	}
 }
 
 func dropReason(c Certificate, opts *Options) DropReason {

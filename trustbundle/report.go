@@ -65,8 +65,8 @@ const (
 	DropDistrusted    DropReason = "distrusted"      // [Options.Distrust]
 )
 
-// Skipped is a directory entry or a commented-out part of a file that was not
-// read.
+// Skipped is something passed over that is no cause for a warning: a directory
+// entry, a commented-out certificate, or a system root that Java cannot parse.
 type Skipped struct {
 	Source string `json:"source"`
 	Reason string `json:"reason"`

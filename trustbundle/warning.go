@@ -31,6 +31,7 @@ const (
 	WarnUnpinned          WarningCode = "unpinned"
 	WarnNoSystemBundle    WarningCode = "no-system-bundle"   // it is missing or empty
 	WarnInPlace           WarningCode = "in-place"           // the output is also the system bundle
+	WarnRefusedByJava     WarningCode = "refused-by-java"    // left out of the Java store
 	WarnDistrustUnmatched WarningCode = "distrust-unmatched" // no such certificate to leave out
 )
 

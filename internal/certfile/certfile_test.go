@@ -74,7 +74,7 @@ func forms() map[string]form {
 	p7 := testca.PKCS7(a, b)
 	const dump = "Certificate:\n    Data:\n        Serial Number: 16777217 (0x1000001)\n        Subject: CN = {{ A }}\n" +
 		"            04:61:f3:38:60:3a:85:39:37:ef:07:b3:4d:e5:65:\n        CPS: https://example.test/Repository/CertificatePolicy2024/Index\n" +
-		"77130ef91213772844561fbd3aa31d413b25c2ac7f576fea3bc3bbff7ef93489\n"
+		"            0..${.{{..\n77130ef91213772844561fbd3aa31d413b25c2ac7f576fea3bc3bbff7ef93489\n"
 	return map[string]form{
 		"clean":                     {input: both},
 		"no final newline":          {input: strings.TrimSpace(both)},
@@ -315,6 +315,7 @@ func TestNames(t *testing.T) {
 	}{
 		{0x13, "under_score@x", "CN=under_score@x"},
 		{0x0c, "a,b \x1b[2J\n\u202e", `CN=a\,b \1B[2J\0A\E2\80\AE`},
+		{0x0c, strings.Repeat("é", 300), "CN=" + strings.Repeat("é", 254) + "..."},
 		{0x14, "caf\xe9", "CN=café"},
 		{0x1e, "\x00c\x4e\x0a", "CN=c上"},
 		{0x03, "\x00\x01", "CN=#03020001"},

@@ -52,6 +52,18 @@ func readFlag(s *cryptobyte.String, flag *bool) bool {
 	return ok
 }
 
+// RepeatsExtension reports whether two extensions are of one type.
+func (f Fields) RepeatsExtension() bool {
+	seen := map[string]bool{}
+	var e extension
+	for rest := f.extensions; readExtension(&rest, &e); seen[string(e.oid)] = true {
+		if seen[string(e.oid)] {
+			return true
+		}
+	}
+	return false
+}
+
 // A Profile is what a certificate's extensions say about its place in a chain.
 type Profile struct {
 	// CA is whether clients let it sign certificates.

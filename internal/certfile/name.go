@@ -24,9 +24,13 @@ const (
 	bmpString       asn1.Tag = 30
 )
 
-// maxName keeps the work per name small. It is far above any real name, and
-// below the megabyte at which OpenSSL gives up.
-const maxName = 64 << 10
+const (
+	// maxName keeps the work per name small. It is far above any real name, and
+	// below the megabyte at which OpenSSL gives up.
+	maxName = 64 << 10
+	// maxShown keeps a report from growing to many times its input.
+	maxShown = 512
+)
 
 type attribute struct {
 	oid, value cryptobyte.String
@@ -179,7 +183,8 @@ func foldText(text []byte) []byte {
 }
 
 // String returns the name as RFC 4514 writes it. Characters that do not print
-// are escaped, so the result is safe on a terminal.
+// are escaped, so the result is safe on a terminal. Past maxShown bytes it is
+// cut, and ends in "...".
 func (n Name) String() string {
 	var rdns []string
 	n.eachRDN(func(rdn []attribute) {
@@ -194,12 +199,19 @@ func (n Name) String() string {
 		rdns = append(rdns, strings.Join(members, "+"))
 	})
 	slices.Reverse(rdns)
-	return strings.Join(rdns, ",")
+	name := strings.Join(rdns, ",")
+	if len(name) > maxShown {
+		return strings.ToValidUTF8(name[:maxShown], "") + "..."
+	}
+	return name
 }
 
 func escapeValue(value string) string {
 	out := make([]byte, 0, len(value))
 	for i, r := range value {
+		if len(out) > maxShown {
+			break
+		}
 		if !strconv.IsPrint(r) {
 			for _, b := range []byte(string(r)) {
 				out = fmt.Appendf(out, `\%02X`, b)

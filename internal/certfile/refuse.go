@@ -117,8 +117,10 @@ func isHTML(line []byte) bool {
 }
 
 func hasTemplate(text []byte) bool {
-	for _, sign := range [...]string{"{{", "${", "{% ", "<no value>"} {
-		if bytes.Contains(text, []byte(sign)) {
+	// An opening alone could be chance, in the dump of an unknown extension.
+	for _, sign := range [...][2]string{{"{{", "}}"}, {"${", "}"}, {"{% ", "%}"}, {"<no value", ">"}} {
+		before, after, opens := bytes.Cut(text, []byte(sign[0]))
+		if opens && (len(before) == 0 || bytes.Contains(after, []byte(sign[1]))) {
 			return true
 		}
 	}

@@ -192,7 +192,7 @@ func BenchmarkWatch(b *testing.B) {
 		before := cpu()
 		time.Sleep(idle)
 		b.ReportMetric(100*float64(cpu()-before)/float64(idle), "%-of-a-core")
-		b.ReportMetric(float64(kilobytes(sh, pid, "VmHWM"))*1024/1e6, "MB")
+		b.ReportMetric(float64(peakKB(sh, pid))*1024/1e6, "MB")
 	})
 	// Each change comes just after a poll, which is the worst moment.
 	for _, change := range []string{"swap", "edit"} {
@@ -221,7 +221,7 @@ func BenchmarkWatch(b *testing.B) {
 		sh := benchShell(b, 140)
 		sh.write("old.pem", sh.read("router.pem"))
 		cas, pid := startSwapping(sh, outputs()[0])
-		swapMany(sh, cas, 1000, func() { b.ReportMetric(float64(kilobytes(sh, pid, "VmHWM"))*1024/1e6, "MB-after-500") })
-		b.ReportMetric(float64(kilobytes(sh, pid, "VmHWM"))*1024/1e6, "MB-after-1000")
+		swapMany(sh, cas, 1000, func() { b.ReportMetric(float64(peakKB(sh, pid))*1024/1e6, "MB-after-500") })
+		b.ReportMetric(float64(peakKB(sh, pid))*1024/1e6, "MB-after-1000")
 	})
 }

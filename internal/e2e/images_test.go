@@ -50,10 +50,15 @@ func newWorkshop(t *testing.T) workshop {
 	return w
 }
 
-// build runs make image, with Go and its caches mounted into the stand-in builder.
-func (w workshop) build(name, target, flags string) {
+// builderFlags mount Go and its caches into the stand-in builder.
+func (w workshop) builderFlags() string {
 	paths := strings.Fields(w.run("go", "env", "GOROOT", "GOMODCACHE", "GOCACHE"))
-	flags += fmt.Sprintf(" --pull=never --build-arg BUILDER_IMAGE=builder -v %s:/goroot:ro -v %s:/gomod:ro -v %s:/gocache", paths[0], paths[1], paths[2])
+	return fmt.Sprintf("--pull=never -v %s:/goroot:ro -v %s:/gomod:ro -v %s:/gocache", paths[0], paths[1], paths[2])
+}
+
+// build runs make image, and hands the result to podman as name:1.
+func (w workshop) build(name, target, flags string) {
+	flags += " --build-arg BUILDER_IMAGE=builder " + w.builderFlags()
 	w.run("make", "-C", inRepo(""), "image", "IMAGE="+name, "TARGET="+target, "BUILDFLAGS="+flags)
 	w.run("buildah", "push", "-q", name, "oci-archive:"+w.path(name+".tar")+":localhost/"+name+":1")
 	w.run("./podman", "load", "-qi", name+".tar")

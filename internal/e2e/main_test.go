@@ -115,10 +115,8 @@ func (s shell) write(name, content string) string {
 	return testca.WriteFile(s, s.dir, name, content)
 }
 
-func (s shell) script(name, content string) string {
-	path := s.write(name, "#!/bin/sh\n"+content+"\n")
-	s.check(os.Chmod(path, 0o755))
-	return path
+func (s shell) script(name, content string) {
+	s.check(os.Chmod(s.write(name, "#!/bin/sh\n"+content+"\n"), 0o755))
 }
 
 func (s shell) command(args ...string) *exec.Cmd {

@@ -172,6 +172,30 @@ func TestHashNamesAreThoseOfOpenSSLRehash(t *testing.T) {
 	sh.contains(sh.run("keytool", "-list", "-keystore", "ours/java/cacerts", "-storepass", "changeit"), "JKS", fmt.Sprint(len(oddRoots()), " entries"))
 }
 
+func TestOneOddRootDoesNotBreakTheJavaStore(t *testing.T) {
+	sh := newShell(t)
+	twice := func(tbs [][]byte) [][]byte {
+		extensions := testca.Members(testca.Members(tbs[7])[0])
+		tbs[7] = testca.TLV(0xa3, testca.TLV(0x30, append(extensions, extensions[0])...))
+		return tbs
+	}
+	sh.write("odd.pem", testca.Root("Empty").Named().PEM()+testca.Root("Twice").Edit(twice).PEM()+sh.run("sh", "-ec", `
+		for curve in SM2 brainpoolP256t1 'prime256v1 -param_enc explicit' brainpoolP256r1 secp256k1; do
+			openssl ecparam -name $curve -genkey -out key.pem; openssl req -x509 -key key.pem -subj "/CN=$curve"
+		done`))
+	sh.write("good.pem", testca.Root("Good").PEM())
+	for flags, want := range map[string]string{
+		"--system-bundle=odd.pem --trust-bundle=good.pem --strict --expected-fingerprint=" + pinOf(sh.read("good.pem")): "is left out of java/cacerts",
+		"--system-bundle=good.pem --trust-bundle=odd.pem":                                                               "refused-by-java",
+	} {
+		report := sh.run(append([]string{installer, "--json", "--output-dir=store"}, strings.Fields(flags)...)...)
+		if strings.Count(report, want) != 5 {
+			t.Errorf("want %q five times in %s", want, report)
+		}
+		sh.contains(sh.run("keytool", "-list", "-keystore", "store/java/cacerts", "-storepass", "changeit"), "3 entries")
+	}
+}
+
 func TestWarningsPredictOpenSSL(t *testing.T) {
 	sh := newShell(t)
 	root := testca.Root("Root")

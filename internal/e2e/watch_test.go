@@ -29,10 +29,10 @@ func awaitLines(sh shell, n int) {
 	testca.Eventually(sh, fmt.Sprint("line ", n, " of the log"), func() bool { return strings.Count(sh.read("log"), "\n") >= n })
 }
 
-// kilobytes reads a field of /proc/PID/status.
-func kilobytes(sh shell, pid int, field string) int {
+// peakKB returns the most memory that a running process has held.
+func peakKB(sh shell, pid int) int {
 	status := testca.ReadFile(sh, fmt.Sprintf("/proc/%d/status", pid))
-	return must(strconv.Atoi(regexp.MustCompile(field + `:\s+(\d+)`).FindStringSubmatch(status)[1]))
+	return must(strconv.Atoi(regexp.MustCompile(`VmHWM:\s+(\d+)`).FindStringSubmatch(status)[1]))
 }
 
 // whileDoing calls check over and over until work is done.
@@ -129,7 +129,7 @@ func TestAThousandSwaps(t *testing.T) {
 			if data, err := readOutput(sh); !good[data] {
 				t.Errorf("%s: read %q, %v", o.name, data, err)
 			}
-		}, func(*atomic.Int64) { swapMany(sh, cas, 1000, func() { halfway = kilobytes(sh, pid, "VmHWM") }) })
+		}, func(*atomic.Int64) { swapMany(sh, cas, 1000, func() { halfway = peakKB(sh, pid) }) })
 
 		log := sh.read("log")
 		if changes, refusals := strings.Count(log, `"changed":true`), strings.Count(log, `"error"`); changes != 601 || refusals != 400 {
@@ -137,7 +137,7 @@ func TestAThousandSwaps(t *testing.T) {
 		}
 		// This looks for a leak. The figures are in BenchmarkWatch.
 		descriptors := must(os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid)))
-		if end := kilobytes(sh, pid, "VmHWM"); end > halfway*3/2 || len(descriptors) > 16 {
+		if end := peakKB(sh, pid); end > halfway*3/2 || len(descriptors) > 16 {
 			t.Errorf("%s: %d kB halfway and %d kB at the end, with %d open files", o.name, halfway, end, len(descriptors))
 		}
 	}

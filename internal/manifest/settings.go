@@ -138,11 +138,14 @@ func (s *Settings) readBlock(l Layer, block yamldoc.Pair, which shape, paths map
 }
 
 // Warnings returns what the user should know about the settings.
-func (s *Settings) Warnings() []string {
-	if s.tls.InstallerImage == "" {
-		return nil
+func (s *Settings) Warnings() (warnings []string) {
+	if s.tls.InstallerImage != "" {
+		warnings = append(warnings, s.places["installerImage"]+": installerImage is obsolete and is ignored")
 	}
-	return []string{s.places["installerImage"] + ": installerImage is obsolete and is ignored"}
+	if s.tls.TrustMode == inject.ModeSystem && s.hasSource() {
+		warnings = append(warnings, s.places["trustMode"]+": trustMode is system, so the PEM or Secret in the settings is not used")
+	}
+	return warnings
 }
 
 // Flags are the settings that win over every file, where they are not empty.

@@ -100,12 +100,12 @@ func (a *app) newInjector(ctx context.Context, f injectFlags, base []manifest.La
 	if err != nil {
 		return nil, inject.Config{}, err
 	}
-	a.warnText(settings.Warnings())
 	ca, err := a.loadCA(ctx, f.cas)
 	if err != nil {
 		return nil, inject.Config{}, err
 	}
 	settings.Override(manifest.Flags{CA: ca, MountPath: f.mountPath, ConfigMapName: f.configMapName})
+	a.warnText(settings.Warnings())
 	cfg, err := settings.Config()
 	if err != nil {
 		return nil, inject.Config{}, err

@@ -103,16 +103,30 @@ func parseYAML(text []byte) (Node, error) {
 	return doc.Content[0], nil
 }
 
-var yamlError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+var (
+	yamlError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+	tabIndent = regexp.MustCompile(`\n *\t`)
+)
 
 func syntaxError(name string, d *Document, err error) error {
 	parts := yamlError.FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(parts[1])
-	fix := "check the indentation (spaces, not tabs) and the quotes around that line"
-	if bytes.Contains(d.text, []byte("{{")) {
+	line = max(line, 1)
+	cause, fix := parts[2], "check the indentation and the quotes around that line"
+	// The parser's words hide the usual causes, and it notices some a line late.
+	lines := strings.Split(string(d.text), "\n")
+	near := "\n" + strings.Join(lines[min(max(line-2, 0), len(lines)):min(line+1, len(lines))], "\n")
+	switch {
+	case strings.Contains(near, "\n```"):
+		cause, fix = "found a Markdown code fence", "delete the ``` lines"
+	case tabIndent.MatchString(near):
+		cause, fix = "a line is indented with a tab", "indent with spaces"
+	case strings.Contains(near, "\u00a0"):
+		cause, fix = "found a no-break space (U+00A0)", "replace it with a plain space"
+	case strings.Contains(near, "{{"):
 		fix = "if this is a template, render it first"
 	}
-	return hint.With(fmt.Errorf("%s:%d: invalid YAML: %s", name, d.Line+max(line, 1)-1, parts[2]), fix)
+	return hint.With(fmt.Errorf("%s:%d: invalid YAML: %s", name, d.Line+line-1, cause), fix)
 }
 
 // spend charges n, with its aliases expanded, to budget. A cycle runs into depth.

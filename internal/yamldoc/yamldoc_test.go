@@ -90,6 +90,9 @@ func TestRefusals(t *testing.T) {
 		"^in:1: .*aliases expand":   string(bomb),
 		"^in:3: .*nested too deep":  "a: 1\n---\na: &a [*a]\n",
 		"^in:4: invalid YAML":       "a: 1\n---\nb: 1\nc: d: e\n",
+		"^in:2: .*with a tab":       "a:\n\tb: 1\n",
+		"no-break space":            "a:\u00a01\nb: 1\n",
+		"^in:1: .*code fence":       "```yaml\na: 1\n```\n",
 		"^in:2: text is not UTF-8":  "a: 1\n# caf\xe9\n",
 		"^in: input is too large.*": strings.Repeat(" ", yamldoc.MaxSize+1),
 	} {

@@ -33,9 +33,9 @@ func (r *Roots) Transport(base *http.Transport) http.RoundTripper {
 	if t.base.TLSClientConfig == nil {
 		t.base.TLSClientConfig = &tls.Config{}
 	}
-	// A config of ours would otherwise switch off the HTTP/2 that base has.
+	// Each clone must set up HTTP/2 for itself, or all would share base's connections.
 	if base.TLSNextProto["h2"] != nil {
-		t.base.ForceAttemptHTTP2 = true
+		t.base.TLSNextProto, t.base.ForceAttemptHTTP2 = nil, true
 	}
 	// A resumed session skips the chain, and could outlive its CA.
 	t.base.TLSClientConfig.ClientSessionCache = nil
