@@ -120,7 +120,8 @@ func BenchmarkLimits(b *testing.B) {
 	repeat := func(unit string) func(int) string {
 		return func(size int) string { return strings.Repeat(unit, size/len(unit)) }
 	}
-	distinct := func(encode func([]byte) string) func(int) string {
+	asDER := func(der []byte) string { return string(der) }
+	distinct := func(ca *testca.Cert, encode func([]byte) string) func(int) string {
 		return func(size int) string {
 			var text strings.Builder
 			der := slices.Clone(ca.DER)
@@ -135,8 +136,12 @@ func BenchmarkLimits(b *testing.B) {
 		name string
 		make func(size int) string
 	}{
-		{"distinct-PEM", distinct(func(der []byte) string { return testca.Block("CERTIFICATE", der) })},
-		{"distinct-DER", distinct(func(der []byte) string { return string(der) })},
+		{"distinct-PEM", distinct(ca, func(der []byte) string { return testca.Block("CERTIFICATE", der) })},
+		{"distinct-DER", distinct(ca, asDER)},
+		{"escaped-subjects", distinct(ca.Edit(func(tbs [][]byte) [][]byte {
+			tbs[3], tbs[5] = testca.TLV(0x30), testca.TLV(0x30, testca.CN(0x0c, strings.Repeat("\x1b", 170)))
+			return tbs[:7]
+		}), asDER)},
 		{"one-line", repeat(strings.ReplaceAll(ca.PEM(), "\n", " "))},
 		{"rejected", repeat(ca.Trusted(testca.Email(), nil))},
 		{"BEGIN-lines", repeat("-----BEGIN CERTIFICATE-----\n")},
