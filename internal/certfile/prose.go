@@ -119,20 +119,20 @@ func (p *proseChecker) holdsData(rest []byte, n int) bool {
 
 // A base64Run measures a run of base64 digits.
 type base64Run struct {
-	length              int
-	lower, upper, digit bool
+	length       int
+	lower, upper bool
 }
 
 func (r *base64Run) add(c byte) {
 	r.length++
 	r.lower = r.lower || 'a' <= c && c <= 'z'
 	r.upper = r.upper || 'A' <= c && c <= 'Z'
-	r.digit = r.digit || '0' <= c && c <= '9'
 }
 
-// reaches reports whether the run is that long and mixed as encoded data is.
+// reaches reports whether the run is that long and in both cases, which
+// hexadecimal is not.
 func (r *base64Run) reaches(length int) bool {
-	return r.length >= length && r.lower && r.upper && r.digit
+	return r.length >= length && r.lower && r.upper
 }
 
 // startsEncodedDER reports whether text starts with the base64 of a large DER
