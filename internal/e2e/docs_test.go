@@ -67,8 +67,8 @@ func TestDocs(t *testing.T) {
 				case language == "go" && !strings.Contains(source, words(text)):
 					t.Errorf("not in the source:\n%s", text)
 				case strings.HasPrefix(text, "installed "):
-					// From here on, the report does not depend on the machine's roots.
-					sh.contains(printed, text[strings.Index(text, "  trust "):])
+					// The first three lines of the report depend on the machine's roots.
+					sh.contains(printed, strings.SplitN(text, "\n", 4)[3])
 				}
 			}
 		})
