@@ -108,7 +108,7 @@ func forms() map[string]form {
 		"one commented out":         {input: a.PEM() + prefixed("# ", testca.Root("C").PEM()) + b.PEM()},
 		"Bag Attributes":            {input: "Bag Attributes\n    friendlyName: caf\xe9\nsubject=CN = A\n" + both, hasText: true},
 		"openssl dump":              {input: dump + both, hasText: true},
-		"titles":                    {input: "0 s:A\n=====\n" + a.PEM() + "-----\n" + b.PEM(), hasText: true},
+		"titles":                    {input: "0 s:A\n/* closed */\n=====\n" + a.PEM() + "-----\n" + b.PEM(), hasText: true},
 		"DER":                       {input: string(a.DER) + string(b.DER) + "\n"},
 		"PKCS#7 DER":                {input: string(p7)},
 		"PKCS#7 BER":                {input: indefinite(p7)},
@@ -205,6 +205,8 @@ func refusals() map[string]refusal {
 		"escaped on a # line":  {good + "# " + swap(b.PEM(), "\n", `\n`), next, "unclear"},
 		"block after inline #": {good + "ca: x # " + swap(b.PEM(), "\n", " "), next, "unclear"},
 		"commented with //":    {good + prefixed("// ", b.PEM()), next, "unclear"},
+		"inside /* */":         {good + "/* old\n# x\n" + b.PEM() + "*/", next + 2, "unclear"},
+		"inside <!-- -->":      {good + "<!-- " + b.PEM() + "-->", next, "unclear"},
 		"quoted mail":          {prefixed("> ", good), 2, "e-mail"},
 		"merge conflict":       {"<<<<<<< HEAD\n" + good + "=======\n" + b.PEM(), 1, "conflict"},
 

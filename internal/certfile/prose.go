@@ -10,6 +10,7 @@ import (
 // block into question.
 type proseChecker struct {
 	commentedBegin bool      // the last # line held a BEGIN marker
+	closer         string    // what would end the /* or <!-- comment that is open
 	bare           base64Run // lines in a row of nothing but base64
 }
 
@@ -19,7 +20,7 @@ func (p *proseChecker) comment(line []byte) (opens bool, err *Error) {
 	if bytes.IndexByte(line, 0) >= 0 {
 		return false, binaryData()
 	}
-	*p = proseChecker{}
+	*p = proseChecker{closer: p.closer}
 	i := bytes.Index(line, []byte(beginMarker))
 	if i < 0 {
 		return false, nil
@@ -41,6 +42,7 @@ func (p *proseChecker) text(rest []byte, n int) *Error {
 	if err := refuseByLine(line); err != nil {
 		return err
 	}
+	p.trackBlockComment(line)
 	if !atEOF && rest[n] != '\n' {
 		if err := checkBeforeBegin(line); err != nil {
 			return err
@@ -59,12 +61,31 @@ func (p *proseChecker) text(rest []byte, n int) *Error {
 	return nil
 }
 
+func (p *proseChecker) trackBlockComment(line []byte) {
+	switch {
+	case bytes.HasPrefix(line, []byte("/*")):
+		p.closer = "*/"
+	case bytes.HasPrefix(line, []byte("<!--")):
+		p.closer = "-->"
+	}
+	if p.closer != "" && bytes.Contains(line, []byte(p.closer)) {
+		p.closer = ""
+	}
+}
+
+// block checks that a block may begin here, and starts afresh for what follows it.
+func (p *proseChecker) block() *Error {
+	if p.closer != "" {
+		return unclearComment("it stands inside a comment that only " + p.closer + " would end")
+	}
+	*p = proseChecker{}
+	return nil
+}
+
 // checkBeforeBegin checks the text that shares a line with a BEGIN marker.
 func checkBeforeBegin(prefix []byte) *Error {
-	for _, opener := range [...]string{"//", ";", "/*", "<!--"} {
-		if bytes.HasPrefix(prefix, []byte(opener)) {
-			return unclearComment("the BEGIN line is commented out with something other than #")
-		}
+	if bytes.HasPrefix(prefix, []byte("//")) || bytes.HasPrefix(prefix, []byte(";")) {
+		return unclearComment("the BEGIN line is commented out with something other than #")
 	}
 	if bytes.IndexByte(prefix, '#') >= 0 {
 		return unclearComment("a # stands before the BEGIN marker")

@@ -1,6 +1,9 @@
 package certfile
 
-import "bytes"
+import (
+	"bytes"
+	"cmp"
+)
 
 const (
 	dashes      = "-----"
@@ -72,7 +75,7 @@ func (s *scanner) block() *Error {
 	if n == 0 {
 		return (&Error{Reason: "BEGIN line is damaged or cut off", Fix: fixCopyAgain}).at(start)
 	}
-	if err := name.refuse(); err != nil {
+	if err := cmp.Or(name.refuse(), s.prose.block()); err != nil {
 		return err.at(start)
 	}
 	s.advance(n)
@@ -97,7 +100,6 @@ func (s *scanner) block() *Error {
 
 	s.out = append(s.out, der...)
 	der = s.out[len(s.out)-len(der) : len(s.out) : len(s.out)]
-	s.prose = proseChecker{}
 	if s.file.Entries, err = appendBlock(s.file.Entries, name, der, start); err != nil {
 		return err.at(start)
 	}
