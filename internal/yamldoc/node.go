@@ -188,18 +188,24 @@ func edit(n Node, path []string, value Node, insert bool) Node {
 
 func withKey(n Node, key string, value Node) Node {
 	content := slices.Clone(resolve(n).Content)
-	if value == nil {
-		// Spelling out merged entries keeps one from showing through the gap.
-		pairs := slices.DeleteFunc(Pairs(n), func(p Pair) bool { return Text(p.Key) == key })
-		return derive(n, Mapping(pairs...).Content)
+	i := len(content) - 2
+	for i >= 0 && Text(content[i]) != key {
+		i -= 2
 	}
-	for i := len(content) - 2; i >= 0; i -= 2 {
-		if Text(content[i]) == key {
-			content[i+1] = value
-			return derive(n, content)
+	switch {
+	case value != nil && i >= 0:
+		content[i+1] = value
+		return derive(n, content)
+	case value != nil:
+		return derive(n, append(content, String(key), value))
+	case i >= 0:
+		if without := derive(n, slices.Delete(content, i, i+2)); Get(without, key) == nil {
+			return without
 		}
 	}
-	return derive(n, append(content, String(key), value))
+	// A merged or repeated entry would show through the gap, so all are spelled out.
+	pairs := slices.DeleteFunc(Pairs(n), func(p Pair) bool { return Text(p.Key) == key })
+	return derive(n, Mapping(pairs...).Content)
 }
 
 // Overlay lays top over base as Helm does: mappings are merged, and anything

@@ -55,6 +55,7 @@ func edits() map[string]editCase {
 		"through an alias":            {"x: &l\n  - 1\na: *l\n", "a/-", "2", "x: &l\n  - 1\na:\n  - 1\n  - 2\n"},
 		"an anchor's other users":     {"a: &l\n  - 1\nx: *l\ny: *l\n", "a/-", "2", "a:\n  - 1\n  - 2\nx: &l\n  - 1\ny: *l\n"},
 		"under a merge key":           {"x: &m\n  l: [1]\na:\n  <<: *m\n", "a/l/-", "2", "x: &m\n  l: [1]\na:\n  <<: *m\n  l: [1, 2]\n"},
+		"removing beside a merge key": {"x: &m {l: 1}\na:\n- <<:   *m\n  k: 2\n", "a/0/k", "", "x: &m {l: 1}\na:\n- <<:   *m\n"},
 		"removing a merged key":       {"x: &m\n  l: 1\n  k: 2\na:\n  <<: *m\n", "a/l", "", "x: &m\n  l: 1\n  k: 2\na:\n  k: 2\n"},
 		"after kept blank lines":      {"# h\na:\n  s: |+\n    x\n\n", "a/t", "1", "# h\na:\n  s: |+\n    x\n\n  t: 1\n"},
 		"JSON": {

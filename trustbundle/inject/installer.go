@@ -1,6 +1,7 @@
 package inject
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"path"
@@ -64,19 +65,19 @@ func (c *container) makeSidecar(output []string) {
 
 // restricted returns a context that passes Pod Security's restricted level.
 func restricted(chosen UID, podUser *UID) (*securityContext, error) {
-	s := &securityContext{RunAsNonRoot: true, ReadOnlyRootFilesystem: true, RunAsUser: &chosen}
+	s := &securityContext{RunAsNonRoot: true, ReadOnlyRootFilesystem: true}
 	s.Capabilities.Drop = []string{"ALL"}
 	s.SeccompProfile.Type = "RuntimeDefault"
-	switch {
-	case chosen == NoUID && podUser != nil && *podUser == 0:
+	var inherited UID
+	if podUser != nil {
+		inherited = *podUser
+	}
+	switch uid := cmp.Or(chosen, inherited, defaultUID); {
+	case chosen != NoUID:
+		s.RunAsUser = &uid
+	case podUser != nil && inherited == 0:
 		err := errors.New("the Pod runs as root, so the installer needs a UID of its own")
 		return nil, hint.With(err, "give one with --run-as-user, or leave that flag out")
-	case chosen == NoUID:
-		s.RunAsUser = nil
-	case chosen == 0 && podUser != nil && *podUser > 0:
-		chosen = *podUser
-	case chosen == 0:
-		chosen = defaultUID
 	}
 	return s, nil
 }
