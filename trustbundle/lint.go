@@ -61,7 +61,7 @@ type linter struct {
 	overflowed []WarningCode
 
 	issuers map[identity]bool // of whole; built when the first intermediate needs it
-	// The first CA seen with each subject, and with each subject and key id.
+	// The first CA seen with each subject, and the latest with each subject and key id.
 	bySubject map[string]Certificate
 	byKeyID   map[identity]Certificate
 }

@@ -117,10 +117,7 @@ func runWarnings(in *inputs, opts *Options, report Report, all Bundle) []Warning
 }
 
 func refuseWarnings(warnings []Warning, routers Bundle, now time.Time) error {
-	anyValid := slices.ContainsFunc(routers.certs, func(c Certificate) bool {
-		f := c.fields()
-		return !now.Before(f.NotBefore) && !now.After(f.NotAfter)
-	})
+	anyValid := slices.ContainsFunc(routers.certs, func(c Certificate) bool { return c.fields().ValidAt(now) })
 	var codes []WarningCode
 	count := 0
 	for _, w := range warnings {

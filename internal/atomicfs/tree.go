@@ -154,7 +154,7 @@ func (w *treeWriter) publish(ctx context.Context, tree Tree) error {
 	if err == nil {
 		err = w.swap(ctx, next)
 	}
-	if err != nil || previous != "" || len(w.links) > len(tree.topNames()) {
+	if err != nil || len(w.links) > len(tree.topNames()) {
 		w.unlinkDangling()
 	}
 	if w.current != next {

@@ -18,6 +18,9 @@ type Fields struct {
 	extensions          cryptobyte.String
 }
 
+// ValidAt reports whether t is within the validity period.
+func (f Fields) ValidAt(t time.Time) bool { return !t.Before(f.NotBefore) && !t.After(f.NotAfter) }
+
 // ParseFields checks that der is one certificate that OpenSSL can load, since
 // OpenSSL refuses a whole file over one that it cannot. Unlike crypto/x509 it
 // accepts the legacy roots that real stores ship, and it allocates nothing.

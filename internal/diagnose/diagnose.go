@@ -66,8 +66,6 @@ type cert struct {
 
 func (c cert) isRoot() bool { return c.fields.Profile().SelfIssued }
 
-func (c cert) validAt(now time.Time) bool { return !now.Before(c.NotBefore) && !now.After(c.NotAfter) }
-
 // An examination is one chain against one bundle.
 type examination struct {
 	sent, trusted []cert
@@ -154,7 +152,7 @@ func (e *examination) climb() []cert {
 		if len(issuers) == 0 {
 			break
 		}
-		path = append(path, issuers[max(0, slices.IndexFunc(issuers, func(c cert) bool { return c.validAt(e.now) }))])
+		path = append(path, issuers[max(0, slices.IndexFunc(issuers, func(c cert) bool { return c.fields.ValidAt(e.now) }))])
 	}
 	return path
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/trustbundle/installer/internal/hint"
 	"github.com/trustbundle/installer/internal/printable"
@@ -107,6 +108,14 @@ func readError(name string, cause error) error {
 		return hint.With(err, "check the path: every public root together is under 1 MiB")
 	}
 	return err
+}
+
+// CheckStdin refuses stdin for two of paths, where the second would find it empty.
+func CheckStdin(paths []string) error {
+	if i := slices.Index(paths, Stdin); i >= 0 && slices.Contains(paths[i+1:], Stdin) {
+		return errors.New("only one input can be - (stdin)")
+	}
+	return nil
 }
 
 // IsStream reports whether path can be read only once.

@@ -50,15 +50,16 @@ func (m *Manifest) Inject(injector *inject.Injector) (*Result, error) {
 	w := wirer{injector: injector, configMaps: newConfigMaps(injector)}
 	edits := make([]yamldoc.Edit, len(m.stream.Docs))
 	for i, d := range m.stream.Docs {
+		var firstErr error
 		edits[i].Root = eachObject(d.Root, "", func(object node, kind string) []node {
 			wired, err := w.object(object, kind)
-			if err != nil && w.err == nil {
-				w.err = fmt.Errorf("%s:%d: %s %q: %w", m.name, d.LineOf(object), kind, nameOf(object), err)
+			if err != nil && firstErr == nil {
+				firstErr = fmt.Errorf("%s:%d: %s %q: %w", m.name, d.LineOf(object), kind, nameOf(object), err)
 			}
 			return []node{wired}
 		})[0]
-		if w.err != nil {
-			return nil, w.err
+		if firstErr != nil {
+			return nil, firstErr
 		}
 	}
 	for i := range edits {

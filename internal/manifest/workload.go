@@ -27,7 +27,6 @@ type wirer struct {
 	injector   *inject.Injector
 	configMaps *configMaps
 	matched    int
-	err        error // the first
 }
 
 func (w *wirer) object(object node, kind string) (node, error) {

@@ -82,8 +82,8 @@ func (a *app) diff(ctx context.Context, paths []string) (same bool, err error) {
 
 func compare(before, after []description) difference {
 	d := difference{Added: []description{}, Renewed: []renewal{}}
-	gone := map[identity][]description{}
-	for _, c := range without(before, after) {
+	onlyBefore, gone := without(before, after), map[identity][]description{}
+	for _, c := range onlyBefore {
 		gone[c.identity] = append(gone[c.identity], c)
 	}
 	var renewed []description
@@ -94,7 +94,7 @@ func compare(before, after []description) difference {
 			d.Added = append(d.Added, c)
 		}
 	}
-	d.Removed = without(without(before, after), renewed)
+	d.Removed = without(onlyBefore, renewed)
 	return d
 }
 

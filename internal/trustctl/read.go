@@ -69,12 +69,9 @@ func (a *app) readValues(paths ...string) (layers []manifest.Layer, err error) {
 	return layers, nil
 }
 
-// checkStdin refuses to read stdin for two of paths, where the second would
-// find it empty.
 func checkStdin(paths ...[]string) error {
-	all := slices.Concat(paths...)
-	if i := slices.Index(all, input.Stdin); i >= 0 && slices.Contains(all[i+1:], input.Stdin) {
-		return usageError("only one input can be - (stdin)")
+	if err := input.CheckStdin(slices.Concat(paths...)); err != nil {
+		return usageError(err.Error())
 	}
 	return nil
 }

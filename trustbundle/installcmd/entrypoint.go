@@ -1,7 +1,6 @@
 package installcmd
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,7 +15,7 @@ import (
 // becomeCommand runs the command after "--" with the clients' variables set.
 // Their paths are absolute, since the command may change its directory.
 func becomeCommand(cfg *config, env Env, ui terminal) int {
-	output, err := filepath.Abs(cmp.Or(cfg.outputDir, cfg.outputBundle))
+	output, err := filepath.Abs(cfg.output())
 	if err == nil {
 		vars := clientenv.ForBundle(output)
 		if cfg.outputDir != "" {

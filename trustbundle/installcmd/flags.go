@@ -1,6 +1,7 @@
 package installcmd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -106,7 +107,6 @@ func (c *config) checkUsage(f *pflag.FlagSet, canExec bool) error {
 	isBlank := func(s string) bool { return blankToEmpty(s) == "" }
 	hasCommand, toStdout := c.command != nil, c.outputBundle == "-"
 	inputs := c.inputs()
-	stdin := slices.Index(inputs, input.Stdin)
 	for _, rule := range []struct {
 		broken  bool
 		message string
@@ -116,7 +116,6 @@ func (c *config) checkUsage(f *pflag.FlagSet, canExec bool) error {
 		{slices.ContainsFunc(c.pinFiles, isBlank), "--expected-fingerprint-file is empty: give a path, or leave the flag out"},
 		{f.Changed("output-dir") && f.Changed("output-bundle"), "--output-dir and --output-bundle cannot be used together"},
 		{f.Changed("output-dir") && (isBlank(c.outputDir) || c.outputDir == "-"), "--output-dir needs a directory"},
-		{stdin >= 0 && slices.Contains(inputs[stdin+1:], input.Stdin), "only one input can be - (stdin)"},
 		{c.interval <= 0, "--interval must be more than zero"},
 		{f.Changed("interval") && !c.watch, "--interval needs --watch"},
 		{c.watch && (toStdout || !c.ready && slices.ContainsFunc(inputs, input.IsStream)), "--watch cannot be used with - or a pipe"},
@@ -130,8 +129,11 @@ func (c *config) checkUsage(f *pflag.FlagSet, canExec bool) error {
 			return errors.New(rule.message)
 		}
 	}
-	return nil
+	return input.CheckStdin(inputs)
 }
+
+// output returns the file or directory that is written.
+func (c *config) output() string { return cmp.Or(c.outputDir, c.outputBundle) }
 
 // inputs returns every path that is read.
 func (c *config) inputs() []string {
@@ -163,8 +165,8 @@ func (c *config) options(env Env) (trustbundle.Options, error) {
 }
 
 // withDoubleDashes respells -trust-bundle as --trust-bundle, for scripts that
-// were written for the standard flag package. It leaves alone unknown names,
-// the values of flags, and all that follows "--".
+// were written for the standard flag package. It leaves alone the values of flags
+// and all that follows "--". An unknown name is returned alone, for pflag to refuse.
 func withDoubleDashes(f *pflag.FlagSet, args []string) []string {
 	args = slices.Clone(args)
 	for i := 0; i < len(args) && args[i] != "--"; i++ {

@@ -14,7 +14,6 @@ package installcmd
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"fmt"
 	"io"
 	"time"
@@ -139,7 +138,7 @@ func (t terminal) refusal(err error, warnings []trustbundle.Warning) {
 		Error    string                `json:"error"`
 		Hint     string                `json:"hint,omitempty"`
 		Warnings []trustbundle.Warning `json:"warnings,omitempty"`
-	}{cmp.Or(t.cfg.outputDir, t.cfg.outputBundle), false, err.Error(), hint.Of(err), warnings})
+	}{t.cfg.output(), false, err.Error(), hint.Of(err), warnings})
 	t.flush()
 }
 
