@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/trustbundle/installer/internal/hint"
+	"github.com/trustbundle/installer/internal/input"
 	"github.com/trustbundle/installer/internal/watch"
 	"github.com/trustbundle/installer/trustbundle"
 )
@@ -16,6 +17,9 @@ import (
 // follow installs, and then keeps the output in step with the inputs until ctx
 // ends. It returns an error only if there is no good output to keep.
 func follow(ctx context.Context, opts trustbundle.Options, cfg *config, ui terminal) error {
+	if input.Overlaps(cfg.systemBundle, cfg.output(), cfg.outputDir != "") {
+		return errWatchInPlace(cfg)
+	}
 	watcher, err := watch.New(cfg.inputs(), cfg.interval)
 	if err != nil {
 		return err
@@ -76,9 +80,8 @@ func (f *follower) approve(report trustbundle.Report) error {
 		return slices.ContainsFunc(report.Warnings, func(w trustbundle.Warning) bool { return w.Code == code })
 	}
 	switch {
-	case warned(trustbundle.WarnInPlace):
-		err := fmt.Errorf("cannot watch %s: %w", f.cfg.systemBundle, trustbundle.ErrOutputIsInput)
-		return hint.With(err, "a retired CA would be read back for ever; write to another path than --system-bundle")
+	case warned(trustbundle.WarnInPlace): // a link has changed since the start
+		return errWatchInPlace(f.cfg)
 	case warned(trustbundle.WarnNoSystemBundle) && f.hadSystem:
 		err := fmt.Errorf("system bundle %s has vanished or is empty", f.cfg.systemBundle)
 		return hint.With(err, `put it back, or restart with --system-bundle "" to do without public roots`)
@@ -86,6 +89,11 @@ func (f *follower) approve(report trustbundle.Report) error {
 		return f.watcher.Steady()
 	}
 	return nil
+}
+
+func errWatchInPlace(cfg *config) error {
+	err := fmt.Errorf("cannot watch %s: %w", cfg.systemBundle, trustbundle.ErrOutputIsInput)
+	return hint.With(err, "a retired CA would be read back for ever; write to another path than --system-bundle")
 }
 
 func (f *follower) refused(err error) {
