@@ -3,7 +3,7 @@ BUILD := CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=auto -ldflags='-s -w'
 
 # For make image: buildah, podman and docker all take these arguments.
 BUILDER ?= buildah
-TARGET  ?= installer
+TARGET  ?=
 IMAGE   ?= nvcf-trust-bundle-install
 
 .PHONY: build run test lint e2e bench dist image help
@@ -38,7 +38,7 @@ dist: ## Build reproducible archives and SHA256SUMS into dist/
 	$(GO) run ./internal/dist $(DIST)
 
 image: ## Build an image: TARGET=installer, worker-init or trustctl; IMAGE=name; BUILDFLAGS=...
-	$(BUILDER) build -f Containerfile --target $(TARGET) -t $(IMAGE) \
+	$(BUILDER) build -f Containerfile $(if $(TARGET),--target $(TARGET)) -t $(IMAGE) \
 		--build-arg BUILDPLATFORM=linux/$(shell $(GO) env GOHOSTARCH) \
 		--build-arg REVISION=$(shell git rev-parse HEAD 2>/dev/null) $(BUILDFLAGS) .
 

@@ -93,7 +93,7 @@ func TestImages(t *testing.T) {
 	server := router.Leaf().Serve(t)
 
 	for _, arch := range []string{"amd64", "arm64"} {
-		w.build(arch, "installer", "--platform=linux/"+arch)
+		w.build(arch, "", "--platform=linux/"+arch)
 		info := w.inspect(arch)
 		if info.Architecture != arch || info.Size >= 5e6 || info.Config.User != "65532:65532" || info.Config.Labels["org.opencontainers.image.title"] != installer {
 			t.Errorf("%s: %+v", arch, info)
