@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trustbundle/installer/internal/input"
-	"github.com/trustbundle/installer/internal/manifest"
+	"github.com/trustbundle/installer/internal/kube/manifest"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
 

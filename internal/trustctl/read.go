@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/trustbundle/installer/internal/input"
-	"github.com/trustbundle/installer/internal/manifest"
+	"github.com/trustbundle/installer/internal/kube/manifest"
 	"github.com/trustbundle/installer/internal/printable"
 	"github.com/trustbundle/installer/trustbundle"
 )

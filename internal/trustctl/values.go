@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/trustbundle/installer/internal/manifest"
+	"github.com/trustbundle/installer/internal/kube/manifest"
 )
 
 type valuesFlags struct {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/trustbundle/installer/internal/hint"
 	"github.com/trustbundle/installer/internal/testca"
-	"github.com/trustbundle/installer/internal/yamldoc"
+	"github.com/trustbundle/installer/internal/kube/yamldoc"
 	"github.com/trustbundle/installer/trustbundle"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/trustbundle/installer/internal/hint"
-	"github.com/trustbundle/installer/internal/yamldoc"
+	"github.com/trustbundle/installer/internal/kube/yamldoc"
 )
 
 const (

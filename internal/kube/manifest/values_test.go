@@ -6,7 +6,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/trustbundle/installer/internal/manifest"
+	"github.com/trustbundle/installer/internal/kube/manifest"
 	"github.com/trustbundle/installer/internal/testca"
 )
 

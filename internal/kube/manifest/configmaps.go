@@ -3,7 +3,7 @@ package manifest
 import (
 	"bytes"
 
-	"github.com/trustbundle/installer/internal/yamldoc"
+	"github.com/trustbundle/installer/internal/kube/yamldoc"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/yamldoc"
+	"github.com/trustbundle/installer/internal/kube/yamldoc"
 	"github.com/trustbundle/installer/trustbundle"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
