@@ -11,6 +11,8 @@ import (
 
 	"github.com/trustbundle/installer/internal/input"
 	"github.com/trustbundle/installer/internal/kube/manifest"
+	"github.com/trustbundle/installer/internal/kube/nvcfvalues"
+	"github.com/trustbundle/installer/internal/kube/yamldoc"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
 
@@ -64,7 +66,11 @@ func (a *app) inject(ctx context.Context, f injectFlags, path string) error {
 	if err != nil {
 		return err
 	}
-	injector, cfg, err := a.newInjector(ctx, f, m.FunctionConfig())
+	var base []nvcfvalues.Layer
+	if doc, config := m.FunctionConfig(); config != nil {
+		base = append(base, nvcfvalues.NewLayer(name, doc, yamldoc.Get(config, "spec")))
+	}
+	injector, cfg, err := a.newInjector(ctx, f, base)
 	if err != nil {
 		return noSourceIsUsage(err)
 	}
@@ -91,8 +97,8 @@ func (a *app) inject(ctx context.Context, f injectFlags, path string) error {
 	return nil
 }
 
-func (a *app) newInjector(ctx context.Context, f injectFlags, base []manifest.Layer) (*inject.Injector, inject.Config, error) {
-	var settings manifest.Settings
+func (a *app) newInjector(ctx context.Context, f injectFlags, base []nvcfvalues.Layer) (*inject.Injector, inject.Config, error) {
+	var settings nvcfvalues.Settings
 	layers, err := a.readValues(f.values...)
 	if err == nil {
 		err = settings.Apply(slices.Concat(base, layers)...)
@@ -104,7 +110,7 @@ func (a *app) newInjector(ctx context.Context, f injectFlags, base []manifest.La
 	if err != nil {
 		return nil, inject.Config{}, err
 	}
-	settings.Override(manifest.Flags{CA: ca, MountPath: f.mountPath, ConfigMapName: f.configMapName})
+	settings.Override(nvcfvalues.Flags{CA: ca, MountPath: f.mountPath, ConfigMapName: f.configMapName})
 	a.warnText(settings.Warnings())
 	cfg, err := settings.Config()
 	if err != nil {

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/trustbundle/installer/internal/input"
-	"github.com/trustbundle/installer/internal/kube/manifest"
+	"github.com/trustbundle/installer/internal/kube/nvcfvalues"
 	"github.com/trustbundle/installer/internal/printable"
 	"github.com/trustbundle/installer/trustbundle"
 )
@@ -54,13 +54,13 @@ func (a *app) readFile(path string) (name string, data []byte, err error) {
 	return r.Name(path), data, err
 }
 
-func (a *app) readValues(paths ...string) (layers []manifest.Layer, err error) {
+func (a *app) readValues(paths ...string) (layers []nvcfvalues.Layer, err error) {
 	for _, path := range paths {
 		name, data, err := a.readFile(path)
 		if err != nil {
 			return nil, err
 		}
-		more, err := manifest.ParseValues(name, data)
+		more, err := nvcfvalues.Parse(name, data)
 		if err != nil {
 			return nil, err
 		}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/trustbundle/installer/internal/kube/manifest"
+	"github.com/trustbundle/installer/internal/kube/nvcfvalues"
 )
 
 type valuesFlags struct {
@@ -40,7 +40,7 @@ func (a *app) values(ctx context.Context, f valuesFlags) (err error) {
 	if err := checkStdin(f.values, f.cas, []string{f.reuse}); err != nil {
 		return err
 	}
-	upgrade := manifest.Upgrade{Flags: manifest.Flags{MountPath: f.mountPath}}
+	upgrade := nvcfvalues.Upgrade{Flags: nvcfvalues.Flags{MountPath: f.mountPath}}
 	if f.reuse != "" {
 		if upgrade.Current, err = a.readValues(f.reuse); err != nil {
 			return err

@@ -1,5 +1,4 @@
-// Package manifest applies package inject to streams of Kubernetes objects, and
-// reads and writes the values files that hold its settings.
+// Package manifest applies package inject to streams of Kubernetes objects.
 package manifest
 
 import (
@@ -25,15 +24,15 @@ func Parse(name string, data []byte) (*Manifest, error) {
 	return &Manifest{name, stream}, err
 }
 
-// FunctionConfig returns the settings that kustomize passed along with the
-// objects, if the manifest is its ResourceList.
-func (m *Manifest) FunctionConfig() (layers []Layer) {
+// FunctionConfig returns the object that kustomize passed along with the others,
+// and its document. Both are nil unless the manifest is kustomize's ResourceList.
+func (m *Manifest) FunctionConfig() (*yamldoc.Document, yamldoc.Node) {
 	for _, d := range m.stream.Docs {
-		if spec := yamldoc.Get(d.Root, "functionConfig", "spec"); spec != nil && kindOf(d.Root) == "ResourceList" {
-			layers = append(layers, Layer{name: m.name, doc: d, root: spec})
+		if config := yamldoc.Get(d.Root, "functionConfig"); config != nil && kindOf(d.Root) == "ResourceList" {
+			return d, config
 		}
 	}
-	return layers
+	return nil, nil
 }
 
 // A Result is a manifest after injection.

@@ -1,4 +1,4 @@
-package manifest_test
+package nvcfvalues_test
 
 import (
 	"encoding/json"
@@ -6,16 +6,16 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/trustbundle/installer/internal/kube/manifest"
+	"github.com/trustbundle/installer/internal/kube/nvcfvalues"
 	"github.com/trustbundle/installer/internal/testca"
 )
 
-func render(text []byte) (manifest.Values, error) {
-	layers, err := manifest.ParseValues("values", text)
+func render(text []byte) (nvcfvalues.Values, error) {
+	layers, err := nvcfvalues.Parse("values", text)
 	if err != nil {
-		return manifest.Values{}, err
+		return nvcfvalues.Values{}, err
 	}
-	return manifest.Upgrade{Current: layers}.Render()
+	return nvcfvalues.Upgrade{Current: layers}.Render()
 }
 
 // What is rendered must be fit to be the next upgrade's starting point.

@@ -1,4 +1,6 @@
-package manifest
+// Package nvcfvalues reads NVCF's trust settings from values files, and writes
+// the values of the NVCA operator's chart.
+package nvcfvalues
 
 import (
 	"fmt"
@@ -8,6 +10,8 @@ import (
 	"github.com/trustbundle/installer/internal/hint"
 	"github.com/trustbundle/installer/internal/kube/yamldoc"
 )
+
+type node = yamldoc.Node
 
 const (
 	keyTransportTLS  = "transportTLS"
@@ -30,11 +34,16 @@ type Layer struct {
 	root   node
 }
 
+// NewLayer returns the layer at root, a mapping in doc. Errors start with name.
+func NewLayer(name string, doc *yamldoc.Document, root yamldoc.Node) Layer {
+	return Layer{name: name, doc: doc, root: root}
+}
+
 var helmHeader = regexp.MustCompile(`^\x{feff}?(USER-SUPPLIED|COMPUTED) VALUES:[ \t]*(\r?\n|$)`)
 
-// ParseValues reads a values file, with or without the header that
+// Parse reads a values file, with or without the header that
 // "helm get values" prints.
-func ParseValues(name string, data []byte) ([]Layer, error) {
+func Parse(name string, data []byte) ([]Layer, error) {
 	stream, err := yamldoc.Parse(name, helmHeader.ReplaceAll(data, []byte("$2")))
 	if err != nil {
 		return nil, err
@@ -68,7 +77,7 @@ func (l Layer) agent() (Layer, error) {
 		}
 		return agent, nil
 	}
-	inner, err := ParseValues(l.place(value)+": agentConfig.mergeConfig", []byte(yamldoc.Text(value)))
+	inner, err := Parse(l.place(value)+": agentConfig.mergeConfig", []byte(yamldoc.Text(value)))
 	switch {
 	case err != nil:
 		return Layer{}, err
