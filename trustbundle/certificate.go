@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/trustbundle/installer/internal/certfile"
+	"github.com/trustbundle/installer/internal/certfields"
 	"github.com/trustbundle/installer/internal/printable"
 )
 
@@ -34,8 +34,8 @@ func (c Certificate) Subject() string { return c.fields().Subject.String() }
 // NotAfter returns the end of the validity period, also where X509 fails.
 func (c Certificate) NotAfter() time.Time { return c.fields().NotAfter }
 
-func (c Certificate) fields() certfile.Fields {
-	f, _ := certfile.ParseFields(c.der) // it passed when it was decoded
+func (c Certificate) fields() certfields.Fields {
+	f, _ := certfields.Parse(c.der) // it passed when it was decoded
 	return f
 }
 

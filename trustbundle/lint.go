@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/trustbundle/installer/internal/certfile"
+	"github.com/trustbundle/installer/internal/certfields"
 	"github.com/trustbundle/installer/internal/printable"
 )
 
@@ -82,7 +82,7 @@ func (l *linter) warn(code WarningCode, c Certificate, problem string) {
 	}
 }
 
-func (l *linter) checkDates(c Certificate, f certfile.Fields) {
+func (l *linter) checkDates(c Certificate, f certfields.Fields) {
 	switch {
 	case l.now.After(f.NotAfter):
 		l.warn(WarnExpired, c, "expired on "+f.NotAfter.Format(time.DateOnly))
@@ -94,7 +94,7 @@ func (l *linter) checkDates(c Certificate, f certfile.Fields) {
 }
 
 // strictFlaw says why "openssl verify -x509_strict" refuses a CA, or returns "".
-func strictFlaw(f certfile.Fields, p certfile.Profile) string {
+func strictFlaw(f certfields.Fields, p certfields.Profile) string {
 	switch {
 	case f.Version < 3:
 		return "it is not an X.509 version 3 certificate"
@@ -114,7 +114,7 @@ func strictFlaw(f certfile.Fields, p certfile.Profile) string {
 
 // hasIssuer matches as OpenSSL does: by name, and by key id where both sides
 // have one.
-func (l *linter) hasIssuer(f certfile.Fields, p certfile.Profile) bool {
+func (l *linter) hasIssuer(f certfields.Fields, p certfields.Profile) bool {
 	if l.issuers == nil {
 		l.issuers = map[identity]bool{}
 		for c := range l.whole.All() {
@@ -140,7 +140,7 @@ func keyIDNote(id []byte) string {
 
 // checkTwins looks for an earlier CA with this subject and another key, where
 // key ids do not tell the two apart. OpenSSL tries only one of such a pair.
-func (l *linter) checkTwins(c Certificate, f certfile.Fields, p certfile.Profile) {
+func (l *linter) checkTwins(c Certificate, f certfields.Fields, p certfields.Profile) {
 	if l.bySubject == nil {
 		l.bySubject, l.byKeyID = map[string]Certificate{}, map[identity]Certificate{}
 	}

@@ -29,7 +29,7 @@ type File struct {
 
 // An Entry is one certificate of a [File].
 type Entry struct {
-	DER  []byte // has passed [ParseFields]
+	DER  []byte // has passed [certfields.Parse]
 	Line int    // where its block begins; 0 in a binary file
 	// NotForServers marks a TRUSTED CERTIFICATE whose settings do not allow
 	// TLS servers.

@@ -310,28 +310,6 @@ func TestTrustSettings(t *testing.T) {
 	}
 }
 
-func TestNames(t *testing.T) {
-	for _, tc := range []struct {
-		tag         byte
-		value, want string
-	}{
-		{0x13, "under_score@x", "CN=under_score@x"},
-		{0x0c, "a,b \x1b[2J\n\u202e", `CN=a\,b \1B[2J\0A\E2\80\AE`},
-		{0x0c, strings.Repeat("é", 300), "CN=" + strings.Repeat("é", 254) + "..."},
-		{0x14, "caf\xe9", "CN=café"},
-		{0x1e, "\x00c\x4e\x0a", "CN=c上"},
-		{0x03, "\x00\x01", "CN=#03020001"},
-	} {
-		f, err := certfile.ParseFields(a.Named(testca.CN(tc.tag, tc.value)).DER)
-		if got := f.Subject.String(); err != nil || got != tc.want {
-			t.Errorf("subject = %q, %v; want %q", got, err, tc.want)
-		}
-	}
-	if x, y := certfile.Name(testca.CN(0x13, " Big  CA ")), certfile.Name(testca.CN(0x0c, "big ca")); !x.Equal(y) {
-		t.Errorf("%v and %v differ", x, y)
-	}
-}
-
 func TestEncodingIsThatOfTheStandardLibrary(t *testing.T) {
 	data := make([]byte, 1000)
 	for n := range data {

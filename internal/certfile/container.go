@@ -5,6 +5,8 @@ import (
 
 	"golang.org/x/crypto/cryptobyte"
 	"golang.org/x/crypto/cryptobyte/asn1"
+
+	"github.com/trustbundle/installer/internal/certfields"
 )
 
 // Object identifiers, as the content of their DER.
@@ -96,7 +98,7 @@ func appendObject(entries []Entry, object element, line int) ([]Entry, *Error) {
 }
 
 func appendCertificate(entries []Entry, der []byte, line int) ([]Entry, *Error) {
-	if _, err := ParseFields(der); err != nil {
+	if _, err := certfields.Parse(der); err != nil {
 		if named := refuseByShape(der); named != nil {
 			return nil, named
 		}
@@ -124,7 +126,7 @@ func allowsServers(der cryptobyte.String) (allowed, ok bool) {
 func namesServers(purposes cryptobyte.String) (found, ok bool) {
 	for !purposes.Empty() {
 		var oid cryptobyte.String
-		if !readOID(&purposes, &oid) {
+		if !certfields.ReadOID(&purposes, &oid) {
 			return false, false
 		}
 		found = found || string(oid) == oidServerAuth || string(oid) == oidAnyPurpose

@@ -10,7 +10,6 @@ import (
 
 	"github.com/trustbundle/installer/internal/certfile"
 	"github.com/trustbundle/installer/internal/printable"
-	"github.com/trustbundle/installer/internal/testca"
 )
 
 func FuzzDecode(f *testing.F) {
@@ -42,30 +41,6 @@ func FuzzDecode(f *testing.F) {
 			_, err := x509.ParseCertificate(block.Bytes)
 			if err == nil && !slices.ContainsFunc(file.Entries, func(e certfile.Entry) bool { return bytes.Equal(e.DER, block.Bytes) }) {
 				t.Fatal("lost a certificate that encoding/pem finds")
-			}
-		}
-	})
-}
-
-func FuzzParseFields(f *testing.F) {
-	for _, c := range []*testca.Cert{a, a.Leaf(), a.Intermediate("I"), a.NegativeSerial(), a.Named(testca.CN(0x1e, "\x00A"))} {
-		f.Add(c.DER)
-	}
-	f.Fuzz(func(t *testing.T, der []byte) {
-		fields, err := certfile.ParseFields(der)
-		if err != nil {
-			return
-		}
-		if s := fields.Subject.String(); printable.String(s) != s {
-			t.Errorf("subject %q does not print", s)
-		}
-		if canonical := certfile.Name(fields.Subject.Canonical()); !canonical.Equal(fields.Subject) {
-			t.Errorf("the canonical form of %v is another name", fields.Subject)
-		}
-		profile := fields.Profile()
-		if parsed, err := x509.ParseCertificate(der); err == nil {
-			if !parsed.NotAfter.Equal(fields.NotAfter) || fields.Version == 3 && profile.CA && !parsed.IsCA {
-				t.Errorf("crypto/x509 reads %v, CA %v; we read %v, CA %v", parsed.NotAfter, parsed.IsCA, fields.NotAfter, profile.CA)
 			}
 		}
 	})

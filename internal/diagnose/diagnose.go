@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/trustbundle/installer/internal/certfile"
+	"github.com/trustbundle/installer/internal/certfields"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
@@ -60,7 +60,7 @@ const (
 // bundle, it has only its fields.
 type cert struct {
 	*x509.Certificate
-	fields   certfile.Fields
+	fields   certfields.Fields
 	inBundle bool
 }
 
@@ -80,11 +80,11 @@ func Chain(sent []*x509.Certificate, bundle trustbundle.Bundle, name string, now
 	inBundle := map[trustbundle.Fingerprint]bool{}
 	for c := range bundle.All() {
 		parsed, _ := c.X509()
-		fields, _ := certfile.ParseFields(c.DER())
+		fields, _ := certfields.Parse(c.DER())
 		e.trusted, inBundle[c.Fingerprint()] = append(e.trusted, cert{parsed, fields, true}), true
 	}
 	for _, c := range sent {
-		fields, err := certfile.ParseFields(c.Raw)
+		fields, err := certfields.Parse(c.Raw)
 		if err != nil {
 			return failure(name, invalidChain, "the server sent a certificate that OpenSSL would refuse: "+err.Error(), "issue it again")
 		}

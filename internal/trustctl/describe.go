@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/trustbundle/installer/internal/certfile"
+	"github.com/trustbundle/installer/internal/certfields"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
@@ -52,7 +52,7 @@ const (
 func describe(b trustbundle.Bundle) []description {
 	all := make([]description, 0, b.Len())
 	for c := range b.All() {
-		f, _ := certfile.ParseFields(c.DER()) // it passed when it was decoded
+		f, _ := certfields.Parse(c.DER()) // it passed when it was decoded
 		d := description{
 			Fingerprint: c.Fingerprint(), Subject: f.Subject.String(), Issuer: f.Issuer.String(), Kind: kindLeaf,
 			Key: keyType(f.PublicKey), NotBefore: f.NotBefore, NotAfter: f.NotAfter,

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/crypto/cryptobyte"
 	"golang.org/x/crypto/cryptobyte/asn1"
 
-	"github.com/trustbundle/installer/internal/certfile"
+	"github.com/trustbundle/installer/internal/certfields"
 )
 
 // jksPassword is the one that Java's tools expect. It guards nothing.
@@ -21,13 +21,13 @@ const jksPassword = "changeit"
 // JavaFlaw says why a certificate is left out of the Java store, or returns "".
 // Java refuses a whole keystore over one certificate that it cannot parse.
 func JavaFlaw(der []byte) string {
-	f, err := certfile.ParseFields(der)
+	f, err := certfields.Parse(der)
 	switch {
 	case err != nil:
 		return err.Error()
 	case len(f.Issuer) == 0 || len(f.Subject) == 0:
 		return "its subject or issuer is empty"
-	case f.RepeatsExtension():
+	case repeats(f):
 		return "it has one extension twice"
 	case !javaKnowsCurve(f.PublicKey):
 		return "its key is on a curve that Java does not know by name"
@@ -78,4 +78,15 @@ func writeJKS(w io.Writer, certificates iter.Seq[[]byte]) error {
 		return err
 	}
 	return buffered.Flush()
+}
+
+func repeats(f certfields.Fields) bool {
+	seen := map[string]bool{}
+	for e := range f.Extensions() {
+		if seen[string(e.OID)] {
+			return true
+		}
+		seen[string(e.OID)] = true
+	}
+	return false
 }

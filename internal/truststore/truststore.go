@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/trustbundle/installer/internal/atomicfs"
+	"github.com/trustbundle/installer/internal/certfields"
 	"github.com/trustbundle/installer/internal/certfile"
 	"github.com/trustbundle/installer/internal/clientenv"
 )
@@ -30,7 +31,7 @@ func Layout(id string, all, routers iter.Seq[[]byte]) (atomicfs.Tree, error) {
 	taken := map[uint32]int{}
 	var buf []byte
 	for der := range all {
-		fields, err := certfile.ParseFields(der)
+		fields, err := certfields.Parse(der)
 		if err != nil {
 			return atomicfs.Tree{}, fmt.Errorf("hash a certificate's subject: %w", err)
 		}
@@ -46,7 +47,7 @@ func Layout(id string, all, routers iter.Seq[[]byte]) (atomicfs.Tree, error) {
 }
 
 // subjectHash is OpenSSL's X509_NAME_hash. SHA-1 only picks a file name here.
-func subjectHash(subject certfile.Name) uint32 {
+func subjectHash(subject certfields.Name) uint32 {
 	sum := sha1.Sum(subject.Canonical())
 	return binary.LittleEndian.Uint32(sum[:])
 }

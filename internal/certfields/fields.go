@@ -1,4 +1,6 @@
-package certfile
+// Package certfields reads the fields and names of a certificate, as leniently
+// as OpenSSL does.
+package certfields
 
 import (
 	"errors"
@@ -11,47 +13,71 @@ import (
 // Fields are the parts of a certificate that this module looks at. The slices
 // point into the certificate's DER.
 type Fields struct {
+	Raw                 []byte // the whole certificate
 	Version             int
 	Issuer, Subject     Name
 	NotBefore, NotAfter time.Time
 	PublicKey           []byte // the whole SubjectPublicKeyInfo
-	extensions          cryptobyte.String
+
+	// These say how it is encoded, which decides whether some clients load it.
+	HasVersionField, HasUniqueID, HasExtensions bool
+	InnerAlgorithm, OuterAlgorithm              Algorithm // of the signature, which names it twice
+	RawNotBefore, RawNotAfter                   []byte    // the text of the times
+	Signature                                   []byte    // the content of its BIT STRING
+
+	extensions cryptobyte.String
+}
+
+// An Algorithm is an AlgorithmIdentifier.
+type Algorithm struct {
+	OID        []byte // the content of its DER
+	Parameters []byte // a whole DER element, or empty
+}
+
+// Key returns the algorithm of the public key, and the content of its BIT STRING.
+func (f Fields) Key() (algorithm Algorithm, bits []byte) {
+	var info cryptobyte.String
+	whole := cryptobyte.String(f.PublicKey)
+	whole.ReadASN1(&info, asn1.SEQUENCE) // Parse has checked these steps
+	ReadAlgorithm(&info, &algorithm)
+	info.ReadASN1Bytes(&bits, asn1.BIT_STRING)
+	return algorithm, bits
 }
 
 // ValidAt reports whether t is within the validity period.
 func (f Fields) ValidAt(t time.Time) bool { return !t.Before(f.NotBefore) && !t.After(f.NotAfter) }
 
-// ParseFields checks that der is one certificate that OpenSSL can load, since
+// Parse checks that der is one certificate that OpenSSL can load, since
 // OpenSSL refuses a whole file over one that it cannot. Unlike crypto/x509 it
 // accepts the legacy roots that real stores ship, and it allocates nothing.
-func ParseFields(der []byte) (Fields, error) {
-	var f Fields
+func Parse(der []byte) (Fields, error) {
+	f := Fields{Raw: der}
 	var certificate, tbs, validity cryptobyte.String
 	input := cryptobyte.String(der)
 	var part string
 	switch {
 	case !input.ReadASN1(&certificate, asn1.SEQUENCE) || !input.Empty() || !certificate.ReadASN1(&tbs, asn1.SEQUENCE):
 		part = "outer structure"
-	case !readVersion(&tbs, &f.Version):
+	case !f.readVersion(&tbs):
 		part = "version"
 	case !skipInteger(&tbs):
 		part = "serial number"
-	case !skipAlgorithm(&tbs) || !skipAlgorithm(&certificate):
+	case !ReadAlgorithm(&tbs, &f.InnerAlgorithm) || !ReadAlgorithm(&certificate, &f.OuterAlgorithm):
 		part = "signature algorithm"
 	case !readName(&tbs, &f.Issuer, nil):
 		part = "issuer name"
-	case !tbs.ReadASN1(&validity, asn1.SEQUENCE) || !readTime(&validity, &f.NotBefore) ||
-		!readTime(&validity, &f.NotAfter) || !validity.Empty():
+	case !tbs.ReadASN1(&validity, asn1.SEQUENCE) || !readTime(&validity, &f.NotBefore, &f.RawNotBefore) ||
+		!readTime(&validity, &f.NotAfter, &f.RawNotAfter) || !validity.Empty():
 		part = "validity period"
 	case !readName(&tbs, &f.Subject, f.Issuer):
 		part = "subject name"
 	case !readPublicKey(&tbs, &f.PublicKey):
 		part = "public key"
-	case !skipUniqueID(&tbs, 1) || !skipUniqueID(&tbs, 2):
+	case !f.readUniqueID(&tbs, 1) || !f.readUniqueID(&tbs, 2):
 		part = "unique identifier"
-	case !readExtensions(&tbs, &f.extensions) || !tbs.Empty():
+	case !f.readExtensions(&tbs) || !tbs.Empty():
 		part = "extension list"
-	case !skipBits(&certificate, asn1.BIT_STRING) || !certificate.Empty():
+	case !certificate.ReadASN1Bytes(&f.Signature, asn1.BIT_STRING) || !validBits(f.Signature) || !certificate.Empty():
 		part = "signature"
 	default:
 		return f, nil
@@ -59,18 +85,21 @@ func ParseFields(der []byte) (Fields, error) {
 	return Fields{}, errors.New("its " + part + " is malformed")
 }
 
-func readVersion(s *cryptobyte.String, version *int) bool {
-	var wrapper, value cryptobyte.String
-	*version = 1
-	if !s.PeekASN1Tag(constructed(0)) {
+func (f *Fields) readVersion(s *cryptobyte.String) bool {
+	f.Version = 1
+	f.HasVersionField = s.PeekASN1Tag(constructed(0))
+	if !f.HasVersionField {
 		return true
 	}
+	var wrapper, value cryptobyte.String
 	if !s.ReadASN1(&wrapper, constructed(0)) || !wrapper.ReadASN1(&value, asn1.INTEGER) || !wrapper.Empty() || len(value) != 1 {
 		return false
 	}
-	*version += int(value[0])
-	return *version <= 3
+	f.Version += int(value[0])
+	return f.Version <= 3
 }
+
+func constructed(n asn1.Tag) asn1.Tag { return n.Constructed().ContextSpecific() }
 
 func skipInteger(s *cryptobyte.String) bool {
 	var n cryptobyte.String
@@ -81,7 +110,8 @@ func skipInteger(s *cryptobyte.String) bool {
 	return !padded
 }
 
-func readOID(s, oid *cryptobyte.String) bool {
+// ReadOID reads the content of a well-formed OBJECT IDENTIFIER.
+func ReadOID(s, oid *cryptobyte.String) bool {
 	if !s.ReadASN1(oid, asn1.OBJECT_IDENTIFIER) || len(*oid) == 0 {
 		return false
 	}
@@ -95,17 +125,19 @@ func readOID(s, oid *cryptobyte.String) bool {
 	return atArcStart
 }
 
-func skipAlgorithm(s *cryptobyte.String) bool {
+// ReadAlgorithm reads an AlgorithmIdentifier.
+func ReadAlgorithm(s *cryptobyte.String, a *Algorithm) bool {
 	var algorithm, oid, parameters cryptobyte.String
-	if !s.ReadASN1(&algorithm, asn1.SEQUENCE) || !readOID(&algorithm, &oid) {
+	if !s.ReadASN1(&algorithm, asn1.SEQUENCE) || !ReadOID(&algorithm, &oid) {
 		return false
 	}
+	*a = Algorithm{OID: oid, Parameters: algorithm}
 	ok := true
 	switch {
 	case algorithm.PeekASN1Tag(asn1.NULL):
 		ok = algorithm.ReadASN1(&parameters, asn1.NULL) && parameters.Empty()
 	case algorithm.PeekASN1Tag(asn1.OBJECT_IDENTIFIER):
-		ok = readOID(&algorithm, &parameters)
+		ok = ReadOID(&algorithm, &parameters)
 	case algorithm.PeekASN1Tag(asn1.SEQUENCE):
 		ok = algorithm.SkipASN1(asn1.SEQUENCE)
 	}
@@ -121,8 +153,12 @@ func validBits(bits []byte) bool {
 	return len(bits) > 0 && bits[0] <= 7 && (len(bits) > 1 || bits[0] == 0)
 }
 
-func skipUniqueID(s *cryptobyte.String, n asn1.Tag) bool {
-	return !s.PeekASN1Tag(n.ContextSpecific()) || skipBits(s, n.ContextSpecific())
+func (f *Fields) readUniqueID(s *cryptobyte.String, n asn1.Tag) bool {
+	if !s.PeekASN1Tag(n.ContextSpecific()) {
+		return true
+	}
+	f.HasUniqueID = true
+	return skipBits(s, n.ContextSpecific())
 }
 
 func readPublicKey(s *cryptobyte.String, whole *[]byte) bool {
@@ -132,17 +168,18 @@ func readPublicKey(s *cryptobyte.String, whole *[]byte) bool {
 		return false
 	}
 	*whole = before[:len(before)-len(*s)]
-	return skipAlgorithm(&info) && skipBits(&info, asn1.BIT_STRING) && info.Empty()
+	return ReadAlgorithm(&info, new(Algorithm)) && skipBits(&info, asn1.BIT_STRING) && info.Empty()
 }
 
 // readTime takes the forms that old certificates use besides RFC 5280's: no
 // seconds, fractions of one, and offsets from UTC.
-func readTime(s *cryptobyte.String, t *time.Time) bool {
+func readTime(s *cryptobyte.String, t *time.Time, raw *[]byte) bool {
 	var text cryptobyte.String
 	var tag asn1.Tag
 	if !s.ReadAnyASN1(&text, &tag) || len(text) == 0 {
 		return false
 	}
+	*raw = text
 	var buf [32]byte
 	full := buf[:0]
 	switch {

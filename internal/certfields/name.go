@@ -1,10 +1,11 @@
-package certfile
+package certfields
 
 import (
 	"bytes"
 	"crypto/x509"
 	"encoding/hex"
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,7 +45,8 @@ func readName(s *cryptobyte.String, name *Name, good Name) bool {
 	if !s.ReadASN1(&rdns, asn1.SEQUENCE) || len(rdns) > maxName {
 		return false
 	}
-	if *name = Name(rdns); bytes.Equal(*name, good) {
+	*name = Name(rdns)
+	if bytes.Equal(*name, good) {
 		return true
 	}
 	var a attribute
@@ -61,9 +63,12 @@ func readName(s *cryptobyte.String, name *Name, good Name) bool {
 	return true
 }
 
+// ReadName reads a name that OpenSSL would take.
+func ReadName(s *cryptobyte.String, name *Name) bool { return readName(s, name, nil) }
+
 func readAttribute(set *cryptobyte.String, a *attribute) bool {
 	var body cryptobyte.String
-	return set.ReadASN1(&body, asn1.SEQUENCE) && readOID(&body, &a.oid) && body.ReadAnyASN1(&a.value, &a.tag) && body.Empty()
+	return set.ReadASN1(&body, asn1.SEQUENCE) && ReadOID(&body, &a.oid) && body.ReadAnyASN1(&a.value, &a.tag) && body.Empty()
 }
 
 // valid reports whether OpenSSL takes the value: it must be of a type that it
@@ -116,9 +121,26 @@ func (n Name) eachRDN(f func([]attribute)) {
 	var set cryptobyte.String
 	var a attribute
 	rdn := make([]attribute, 0, 1)
-	for rdns := cryptobyte.String(n); rdns.ReadASN1(&set, asn1.SET); f(rdn) {
-		for rdn = rdn[:0]; readAttribute(&set, &a); {
+	for rdns := cryptobyte.String(n); rdns.ReadASN1(&set, asn1.SET); {
+		rdn = rdn[:0]
+		for readAttribute(&set, &a) {
 			rdn = append(rdn, a)
+		}
+		f(rdn)
+	}
+}
+
+// Types yields the type of each attribute, as the content of its DER.
+func (n Name) Types() iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		var set cryptobyte.String
+		var a attribute
+		for rdns := cryptobyte.String(n); rdns.ReadASN1(&set, asn1.SET); {
+			for readAttribute(&set, &a) {
+				if !yield(a.oid) {
+					return
+				}
+			}
 		}
 	}
 }
@@ -251,11 +273,16 @@ func attributeName(oid []byte) string {
 	case "\x2a\x86\x48\x86\xf7\x0d\x01\x09\x01":
 		return "emailAddress"
 	}
+	return OIDString(oid)
+}
+
+// OIDString returns an object identifier in dotted form.
+func OIDString(oid []byte) string {
 	// Printing a huge arc in decimal takes more than linear time.
 	const maxOID = 64
 	var dotted x509.OID
 	if len(oid) > maxOID || dotted.UnmarshalBinary(oid) != nil {
-		return "#" + hex.EncodeToString(oid)
+		return "#" + hex.EncodeToString(oid[:min(len(oid), maxShown)])
 	}
 	return dotted.String()
 }
