@@ -11,9 +11,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"strconv"
-	"strings"
-	"unicode/utf8"
 )
 
 // A File is what a CA file holds.
@@ -107,29 +104,12 @@ func unquote(text []byte) ([]byte, bool) {
 	if len(text) < 2 || text[0] != text[len(text)-1] || (text[0] != '"' && text[0] != '\'') {
 		return nil, false
 	}
+	var unescaped string
+	if json.Unmarshal(text, &unescaped) == nil {
+		return append(text[:0], unescaped...), true
+	}
 	inner := text[1 : len(text)-1]
-	if json.Valid(text) {
-		return unescapeJSON(inner), true
-	}
 	return inner, bytes.IndexByte(inner, text[0]) < 0
-}
-
-// unescapeJSON decodes the inside of a valid JSON string in place. Linking
-// json.Unmarshal for this would add 70 kB to the installer.
-func unescapeJSON(text []byte) []byte {
-	out := text[:0]
-	for {
-		plain, escape, found := bytes.Cut(text, []byte{'\\'})
-		if out = append(out, plain...); !found {
-			return out
-		}
-		if escape[0] == 'u' {
-			r, _ := strconv.ParseUint(string(escape[1:5]), 16, 16)
-			out, text = utf8.AppendRune(out, rune(r)), escape[5:]
-		} else {
-			out, text = append(out, "\"\\/\b\f\n\r\t"[strings.IndexByte(`"\/bfnrt`, escape[0])]), escape[1:]
-		}
-	}
 }
 
 // unbase64 decodes text that is base64 from end to end.

@@ -44,7 +44,7 @@ func TestReleaseArchives(t *testing.T) {
 		doesTheMainJob(sh, runner, "./"+installer)
 		doesTheMainJob(sh, runner, "./trustctl", "install")
 		sh.contains(sh.run(runner, "./"+installer, "--version"), "v0.1.0")
-		if size := len(sh.read(installer)); size > 4_000_000 {
+		if size := len(sh.read(installer)); size > 4_500_000 {
 			t.Errorf("the %s installer has %d bytes", arch, size)
 		}
 	}

@@ -62,21 +62,10 @@ type Env struct {
 // it runs until SIGTERM, SIGINT or the end of ctx. With a command after "--" it
 // replaces the process.
 func Main(ctx context.Context, args []string) int {
-	reserveStack(0)
 	env := Env{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Environ: os.Environ(), Exec: replaceProcess}
 	return run(ctx, args, env, func(ctx context.Context) (context.Context, context.CancelFunc) {
 		return signal.NotifyContext(ctx, syscall.SIGTERM, os.Interrupt)
 	})
-}
-
-// reserveStack grows the stack once, while it is still shallow. Growing it in the
-// depths of an install makes the runtime look up every frame, which pages in
-// tables from all over the binary and adds some 8% to the run.
-//
-//go:noinline
-func reserveStack(i int) byte {
-	var frame [24 << 10]byte
-	return frame[i]
 }
 
 // Run is [Main] in the given environment. It handles no signals: with --watch

@@ -13,7 +13,6 @@ package installcmd
 
 import (
 	"bufio"
-	"bytes"
 	"fmt"
 	"io"
 	"time"
@@ -74,29 +73,10 @@ func (t terminal) report(r trustbundle.Report) {
 	}
 	switch {
 	case t.cfg.json:
-		t.jsonReport(r)
+		_ = printable.JSON(t.out, r) // it fails only as the writer does, which keeps its error for flush
 	case !t.cfg.quiet:
 		t.textReport(r)
 	}
-}
-
-// jsonReport writes the certificates one by one. Encoded whole, the report of a
-// huge input would take more memory than installing it did. Encoding can fail
-// only as the writer does, and that keeps its error for flush.
-func (t terminal) jsonReport(r trustbundle.Report) {
-	const list = `"certificates":[` // inside a string, its quotes would be escaped
-	certificates := r.Certificates
-	r.Certificates = []trustbundle.Summary{}
-	var frame, item bytes.Buffer
-	_ = printable.JSON(&frame, r)
-	_, _ = t.out.Write(frame.Next(bytes.Index(frame.Bytes(), []byte(list)) + len(list)))
-	for _, c := range certificates {
-		_ = printable.JSON(&item, c)
-		_, _ = t.out.Write(bytes.TrimSuffix(item.Bytes(), []byte("\n")))
-		item.Reset()
-		item.WriteByte(',')
-	}
-	_, _ = t.out.Write(frame.Bytes())
 }
 
 func (t terminal) textReport(r trustbundle.Report) {
