@@ -89,3 +89,25 @@ func (r *berReader) optional(tag asn1.Tag) []byte {
 }
 
 func (r *berReader) done() bool { return !r.failed && len(r.rest) == 0 }
+
+// octets reads a string under tag, which BER may have split into pieces.
+func (r *berReader) octets(tag asn1.Tag) []byte {
+	if len(r.rest) > 0 && r.rest[0] == byte(tag) {
+		return r.next(tag)
+	}
+	var joined []byte
+	pieces := berReader{rest: r.next(tag.Constructed())}
+	for len(pieces.rest) > 0 && !pieces.failed {
+		joined = append(joined, pieces.next(asn1.OCTET_STRING)...)
+	}
+	r.failed = r.failed || pieces.failed
+	return joined
+}
+
+// wrappedOctets reads an OCTET STRING inside an explicit tag 0.
+func (r *berReader) wrappedOctets() []byte {
+	wrapper := berReader{rest: r.next(constructed(0))}
+	content := wrapper.octets(asn1.OCTET_STRING)
+	r.failed = r.failed || !wrapper.done()
+	return content
+}

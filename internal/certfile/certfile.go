@@ -8,6 +8,7 @@ package certfile
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -22,14 +23,24 @@ type File struct {
 	// CommentedOut is the first line of a certificate with # before every
 	// line, or 0, and NumCommentedOut is how many such certificates there are.
 	CommentedOut, NumCommentedOut int
+	// Skipped says what else of a structured file is left out.
+	Skipped []string
+}
+
+// join adds another part of the same file.
+func (f *File) join(part File) {
+	f.Entries = append(f.Entries, part.Entries...)
+	f.Skipped = append(f.Skipped, part.Skipped...)
+	f.TextLine = cmp.Or(f.TextLine, part.TextLine)
+	f.CommentedOut = cmp.Or(f.CommentedOut, part.CommentedOut)
+	f.NumCommentedOut += part.NumCommentedOut
 }
 
 // An Entry is one certificate of a [File].
 type Entry struct {
 	DER  []byte // has passed [certfields.Parse]
 	Line int    // where its block begins; 0 in a binary file
-	// NotForServers marks a TRUSTED CERTIFICATE whose settings do not allow
-	// TLS servers.
+	// NotForServers marks a certificate whose trust settings do not allow TLS servers.
 	NotForServers bool
 }
 
@@ -40,7 +51,18 @@ type Error struct {
 	Fix    string // with [Placeholder] for the file's name
 	// Blank is set for a file of nothing but white space and # lines.
 	Blank bool
+	Kind  Kind
 }
+
+// A Kind marks the errors that a caller may know more about.
+type Kind int
+
+// The kinds.
+const (
+	NeedsPassword Kind = iota + 1
+	PrivateKey
+	Kubernetes // an object that takes a YAML parser to read
+)
 
 // Placeholder stands for the file's name in [Error.Fix].
 const Placeholder = "<file>"
@@ -56,45 +78,88 @@ func (e *Error) at(line int) *Error {
 // Secret's value encoded once too often and printed as JSON has three.
 const maxWrappings = 4
 
+// A Decoder reads the CA files of one run, which share a limit on the work that
+// their passwords may cost. The zero Decoder is ready to use.
+type Decoder struct {
+	// Password is tried on PKCS#12 archives, before the customary ones.
+	Password string
+
+	rounds int
+}
+
 // Decode reads a CA file. It takes ownership of data and decodes in place,
 // because touching fresh memory is the largest cost of a short-lived process.
 // The error is an [*Error].
-func Decode(data []byte) (File, error) {
-	f, err := decode(data, maxWrappings)
+func (d *Decoder) Decode(data []byte) (File, error) {
+	f, err := d.decode(data, maxWrappings)
 	if err != nil {
 		return File{}, err
 	}
 	return f, nil
 }
 
-func decode(data []byte, wrappings int) (File, *Error) {
+// Decode reads one CA file with a new [Decoder].
+func Decode(data []byte) (File, error) { return new(Decoder).Decode(data) }
+
+func (d *Decoder) decode(data []byte, wrappings int) (File, *Error) {
 	if err := refuseByMagic(data); err != nil {
 		return File{}, err
 	}
-	if looksLikeDER(data) {
-		entries, err := decodeBinary(data)
+	switch {
+	case isJKS(data):
+		entries, err := readJKS(data)
+		return File{Entries: entries}, err
+	case looksLikeDER(data):
+		entries, err := d.decodeBinary(data)
 		return File{Entries: entries}, err
 	}
 	text := Text(data)
-	if wrappings == 0 {
-		return scan(text)
+	if wrappings > 0 {
+		if inner, ok := unquote(text); ok {
+			return d.decodeWrapped(inner, "a quoted string", wrappings)
+		}
+		if values, ok := unbase64(text); ok {
+			return d.decodeValues(values, wrappings)
+		}
 	}
-	if inner, ok := unquote(text); ok {
-		return decodeWrapped(inner, "a quoted string", wrappings)
+	if wrappings > 0 && isJSONDocument(text) {
+		return outline(text).check(d.readJSON(text, wrappings))
 	}
-	if inner, ok := unbase64(text); ok {
-		return decodeWrapped(inner, "base64", wrappings)
+	text = unfold(text)
+	if err := refuseTrustSource(text); err != nil {
+		return File{}, err
 	}
-	return scan(unfold(text))
+	objects := outline(text) // before scan overwrites the text
+	return objects.check(d.scan(text))
 }
 
-func decodeWrapped(inner []byte, wrapping string, wrappings int) (File, *Error) {
-	f, err := decode(inner, wrappings-1)
+func (d *Decoder) decodeWrapped(inner []byte, wrapping string, wrappings int) (File, *Error) {
+	f, err := d.decode(inner, wrappings-1)
 	if err != nil {
 		err.Reason = fmt.Sprintf("%s (after decoding the file as %s)", err.Reason, wrapping)
 		err.Blank = false
 	}
 	return f, err
+}
+
+// decodeValues reads base64 digits. Padding ends a value, and another may
+// follow, as in what kubectl's jsonpath prints for several Secrets.
+func (d *Decoder) decodeValues(digits []byte, wrappings int) (File, *Error) {
+	var all File
+	for len(digits) > 0 {
+		var value []byte
+		value, digits = cutValue(digits)
+		inner, err := base64.StdEncoding.AppendDecode(nil, value)
+		if err != nil {
+			return File{}, &Error{Reason: "file has bad base64: its length or padding is wrong", Fix: fixCopyAgain}
+		}
+		f, bad := d.decodeWrapped(inner, "base64", wrappings)
+		if bad != nil {
+			return File{}, bad
+		}
+		all.join(f)
+	}
+	return all, nil
 }
 
 // unquote takes off the quotes that JSON, a shell or a .env file put around
@@ -112,7 +177,7 @@ func unquote(text []byte) ([]byte, bool) {
 	return inner, bytes.IndexByte(inner, text[0]) < 0
 }
 
-// unbase64 decodes text that is base64 from end to end.
+// unbase64 returns the digits of a text that is base64 from end to end.
 func unbase64(text []byte) ([]byte, bool) {
 	// Shorter than this, it is more likely a word or two.
 	const minLength = 32
@@ -120,9 +185,19 @@ func unbase64(text []byte) ([]byte, bool) {
 		return nil, false
 	}
 	digits := appendWithoutSpace(make([]byte, 0, len(text)), text)
-	if len(digits) < minLength || !wellPadded(digits) {
+	first, _ := cutValue(digits)
+	if len(first) < minLength || !wellPadded(first) {
 		return nil, false
 	}
-	n, err := base64.StdEncoding.Decode(text, digits)
-	return text[:n], err == nil
+	return append(text[:0], digits...), true
+}
+
+// cutValue splits base64 digits after the first padding.
+func cutValue(digits []byte) (value, rest []byte) {
+	i := bytes.IndexByte(digits, '=')
+	if i < 0 {
+		return digits, nil
+	}
+	rest = bytes.TrimLeft(digits[i:], "=")
+	return digits[:len(digits)-len(rest)], rest
 }

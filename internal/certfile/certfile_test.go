@@ -125,7 +125,7 @@ func forms() map[string]form {
 }
 
 func TestEveryFormGivesTheSameCertificates(t *testing.T) {
-	for name, form := range forms() {
+	for name, form := range merged(forms(), documentForms()) {
 		t.Run(name, func(t *testing.T) {
 			f, err := certfile.Decode([]byte(form.input))
 			if err != nil {
@@ -227,7 +227,7 @@ func refusals() map[string]refusal {
 		"empty PKCS#7":       {string(testca.PKCS7()), 0, "no certificate"},
 		"public key":         {testca.Block("PUBLIC KEY", nil), 1, "public key"},
 		"public key DER":     {string(must(x509.MarshalPKIXPublicKey(a.Key.Public()))), 0, "public key"},
-		"PKCS#12":            {string(testca.TLV(0x30, testca.TLV(0x02, []byte{3}), algorithm)), 0, "PKCS#12"},
+		"damaged PKCS#12":    {string(testca.TLV(0x30, testca.TLV(0x02, []byte{3}), algorithm)), 0, "PKCS#12"},
 		"JKS":                {"\xfe\xed\xfe\xed\x00\x00\x00\x02", 0, "JKS"},
 		"gzip":               {"\x1f\x8b\x08\x00", 0, "gzip"},
 		"zip":                {"PK\x03\x04" + good, 0, "zip"},
@@ -242,7 +242,7 @@ func refusals() map[string]refusal {
 
 func TestRefusalsNameTheCauseAndThePlace(t *testing.T) {
 	secret := strings.Split(a.KeyPEM(), "\n")[1][48:]
-	for name, tc := range refusals() {
+	for name, tc := range merged(refusals(), documentRefusals()) {
 		t.Run(name, func(t *testing.T) {
 			_, err := certfile.Decode([]byte(tc.input))
 			var got *certfile.Error

@@ -33,8 +33,8 @@ func looksLikeDER(data []byte) bool {
 // every certificate has and no text does.
 func containsDER(data []byte) bool { return bytes.Contains(data, []byte("\x06\x03\x55\x04")) }
 
-// decodeBinary reads DER certificates and PKCS#7 files, one after the other.
-func decodeBinary(data []byte) ([]Entry, *Error) {
+// decodeBinary reads DER certificates, PKCS#7 and PKCS#12, one after the other.
+func (d *Decoder) decodeBinary(data []byte) ([]Entry, *Error) {
 	var entries []Entry
 	for len(data) > 0 {
 		if len(entries) > 0 && !looksLikeDER(data) {
@@ -45,7 +45,7 @@ func decodeBinary(data []byte) ([]Entry, *Error) {
 			return nil, cutOffDER()
 		}
 		var err *Error
-		if entries, err = appendObject(entries, object, 0); err != nil {
+		if entries, err = d.appendObject(entries, object, 0); err != nil {
 			return nil, err
 		}
 		data = bytes.TrimLeft(rest, " \t\r\n")
@@ -59,7 +59,7 @@ func cutOffDER() *Error {
 
 // appendBlock reads the content of a PEM block. The content decides what it
 // is, since AD CS labels PKCS#7 as CERTIFICATE.
-func appendBlock(entries []Entry, name label, der []byte, line int) ([]Entry, *Error) {
+func (d *Decoder) appendBlock(entries []Entry, name label, der []byte, line int) ([]Entry, *Error) {
 	if len(der) == 0 {
 		return nil, &Error{Reason: "block is empty", Fix: fixCopyAgain}
 	}
@@ -73,11 +73,11 @@ func appendBlock(entries []Entry, name label, der []byte, line int) ([]Entry, *E
 	if !ok {
 		return nil, cutOffDER()
 	}
-	entries, err := appendObject(entries, object, line)
+	entries, err := d.appendObject(entries, object, line)
 	if err != nil || len(rest) == 0 {
 		return entries, err
 	}
-	if name != labelTrusted || isPKCS7(object) {
+	if name != labelTrusted || isPKCS7(object) || isPKCS12(object) {
 		// These may be trust settings under the wrong label, and ignoring them
 		// could trust a CA that they reject.
 		return nil, &Error{Reason: "block has extra data after the certificate", Fix: fixCopyAgain}
@@ -90,9 +90,16 @@ func appendBlock(entries []Entry, name label, der []byte, line int) ([]Entry, *E
 	return entries, nil
 }
 
-func appendObject(entries []Entry, object element, line int) ([]Entry, *Error) {
-	if isPKCS7(object) {
+func (d *Decoder) appendObject(entries []Entry, object element, line int) ([]Entry, *Error) {
+	switch {
+	case isPKCS7(object):
 		return appendPKCS7(entries, object.content, line)
+	case isPKCS12(object):
+		more, err := d.readPKCS12(object.content)
+		for i := range more {
+			more[i].Line = line
+		}
+		return append(entries, more...), err
 	}
 	return appendCertificate(entries, object.whole, line)
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
+	"regexp"
 	"slices"
 	"testing"
 
@@ -19,6 +20,34 @@ func FuzzDecode(f *testing.F) {
 	for _, refusal := range refusals() {
 		f.Add([]byte(refusal.input))
 	}
+	fuzzDecode(f)
+}
+
+// These start from one family of documents each, so that the fuzzer stays in its parser.
+func FuzzJKS(f *testing.F)    { fuzzDocuments(f, "JKS") }
+func FuzzPKCS12(f *testing.F) { fuzzDocuments(f, "PKCS#12, no|open key|RC2|DES|PBMAC1") }
+func FuzzJSON(f *testing.F)   { fuzzDocuments(f, "JSON") }
+func FuzzSPIFFE(f *testing.F) { fuzzDocuments(f, "SPIFFE|JWK") }
+func FuzzCommentary(f *testing.F) {
+	fuzzDocuments(f, "p11-kit|uses|ConfigMap|retired|Secret|base64 value")
+}
+
+func fuzzDocuments(f *testing.F, pattern string) {
+	wanted := regexp.MustCompile(pattern)
+	for name, form := range documentForms() {
+		if wanted.MatchString(name) {
+			f.Add([]byte(form.input))
+		}
+	}
+	for name, refusal := range documentRefusals() {
+		if wanted.MatchString(name) {
+			f.Add([]byte(refusal.input))
+		}
+	}
+	fuzzDecode(f)
+}
+
+func fuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		file, err := certfile.Decode(bytes.Clone(data))
 		if bad := (*certfile.Error)(nil); errors.As(err, &bad) {
@@ -37,7 +66,7 @@ func FuzzDecode(f *testing.F) {
 			}
 		}
 		// What Go's own reader finds in text must not be lost.
-		for block, rest := pem.Decode(data); block != nil && data[0] != 0x30; block, rest = pem.Decode(rest) {
+		for block, rest := pem.Decode(data); block != nil && data[0] != 0x30 && data[0] < 0x80; block, rest = pem.Decode(rest) {
 			_, err := x509.ParseCertificate(block.Bytes)
 			if err == nil && !slices.ContainsFunc(file.Entries, func(e certfile.Entry) bool { return bytes.Equal(e.DER, block.Bytes) }) {
 				t.Fatal("lost a certificate that encoding/pem finds")

@@ -38,7 +38,7 @@ func readLabel(text []byte, marker string) (label, int) {
 func (l label) refuse() *Error {
 	switch l {
 	case labelCertificate, labelTrusted, "X509CERTIFICATE", "X.509CERTIFICATE",
-		"PKCS7", "CMS", "CERTIFICATECHAIN", "PKCS#7SIGNEDDATA":
+		"PKCS7", "CMS", "CERTIFICATECHAIN", "PKCS#7SIGNEDDATA", "PKCS12":
 		return nil
 	}
 	has := func(word string) bool { return strings.Contains(string(l), word) }
@@ -51,8 +51,6 @@ func (l label) refuse() *Error {
 		return revocationList()
 	case has("PUBLICKEY"):
 		return publicKey()
-	case has("PKCS12"):
-		return pkcs12()
 	case has("PARAMETERS"):
 		return notCertificate("key parameters, which come with a private key", fixKeepCertificates)
 	default:

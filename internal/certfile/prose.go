@@ -12,6 +12,7 @@ type proseChecker struct {
 	commentedBegin bool      // the last # line held a BEGIN marker
 	closer         string    // what would end the /* or <!-- comment that is open
 	bare           base64Run // lines in a row of nothing but base64
+	marks          markReader
 }
 
 // comment checks a # line, and reports whether it opens a certificate that is
@@ -42,6 +43,9 @@ func (p *proseChecker) text(rest []byte, n int) *Error {
 	if err := refuseByLine(line); err != nil {
 		return err
 	}
+	if err := p.marks.line(line); err != nil {
+		return err
+	}
 	p.trackBlockComment(line)
 	if !atEOF && rest[n] != '\n' {
 		if err := checkBeforeBegin(line); err != nil {
@@ -57,6 +61,21 @@ func (p *proseChecker) text(rest []byte, n int) *Error {
 		return &Error{Reason: "BEGIN or END line is damaged", Fix: fixMarkers}
 	case len(line) > 0 && bytes.HasPrefix([]byte(beginMarker), line) && (atEOF || len(line) > len(dashes)):
 		return &Error{Reason: "BEGIN line is cut off", Fix: fixCutOff}
+	}
+	return nil
+}
+
+// checkCommentary checks a string of a document that holds no BEGIN marker.
+func checkCommentary(text []byte) *Error {
+	var p proseChecker
+	for line := range bytes.Lines(text) {
+		line = bytes.TrimSpace(line)
+		if err := refuseByLine(line); err != nil {
+			return err
+		}
+		if p.holdsData(line, len(line)) || bytes.Contains(line, []byte(endMarker)) {
+			return p.strayData(line)
+		}
 	}
 	return nil
 }
@@ -123,7 +142,8 @@ func (p *proseChecker) holdsData(rest []byte, n int) bool {
 		if (word.length == 0 || afterEscape) && startsEncodedDER(rest[i:]) {
 			return true
 		}
-		if word.add(c); word.reaches(minWord) {
+		word.add(c)
+		if word.reaches(minWord) {
 			return true
 		}
 	}

@@ -11,6 +11,9 @@ const (
 	fixMarkers   = "a certificate stands between -----BEGIN CERTIFICATE----- and -----END CERTIFICATE-----, " +
 		"five plain dashes on each side; mend the markers or copy it again"
 	fixKeepCertificates = "keep only the certificates: sed -n '/-BEGIN CERTIFICATE-/,/-END CERTIFICATE-/p' <file> > ca.pem"
+	fixGiveCertificates = "give a file of PEM, DER or PKCS#7 certificates; check the step that made this one"
+	fixExportPKCS12     = "export its certificates, and keep the CAs among them: openssl pkcs12 -legacy -nokeys -in <file> -out ca.pem"
+	fixConvert          = "take its CAs out: trustctl convert <file> > ca.pem"
 )
 
 func notCertificate(what, fix string) *Error {
@@ -18,7 +21,17 @@ func notCertificate(what, fix string) *Error {
 }
 
 func privateKey() *Error {
-	return notCertificate("a private key", "treat the key as exposed if the file was shared, and "+fixKeepCertificates)
+	err := notCertificate("a private key", "treat the key as exposed if the file was shared, and "+fixKeepCertificates)
+	err.Kind = PrivateKey
+	return err
+}
+
+func keyInKeystore(keystore, export string) *Error {
+	return &Error{Reason: "found a private key in the " + keystore, Fix: "give a store of certificates alone, or " + export, Kind: PrivateKey}
+}
+
+func emptyKeystore() *Error {
+	return &Error{Reason: "no certificate: the keystore is empty", Fix: "export it again with the CA's certificate in it"}
 }
 
 func certificateRequest() *Error {
@@ -31,10 +44,6 @@ func revocationList() *Error {
 
 func publicKey() *Error {
 	return notCertificate("a public key", "give the CA's certificate; if the file has that too, "+fixKeepCertificates)
-}
-
-func pkcs12() *Error {
-	return notCertificate("a PKCS#12 (.p12, .pfx) archive", "export its certificates: openssl pkcs12 -in <file> -nokeys -out ca.pem")
 }
 
 func unrenderedTemplate() *Error {
@@ -69,8 +78,8 @@ func refuseByMagic(data []byte) *Error {
 		return notCertificate("gzip data", "unpack it: gunzip -c < <file> > ca.pem")
 	case starts("PK\x03\x04"), starts("PK\x05\x06"):
 		return notCertificate("a zip archive", "unpack it: unzip <file>")
-	case starts("\xfe\xed\xfe\xed"), starts("\xce\xce\xce\xce"):
-		return notCertificate("a Java keystore (JKS)", "export its certificates: keytool -list -rfc -keystore <file> > ca.pem")
+	case starts("\x00\x00\x00\x00CERT"):
+		return notCertificate("a Windows serialized certificate store (.sst)", "export it as PKCS#7 (.p7b) instead, from certmgr or with Export-Certificate -Type P7B")
 	case starts("\xff\xfe\x00\x00"), starts("\x00\x00\xfe\xff"):
 		return &Error{Reason: "text is in UTF-32", Fix: "convert it: iconv -f UTF-32 -t UTF-8 <file> > ca.pem"}
 	}
@@ -141,8 +150,6 @@ func refuseByShape(der []byte) *Error {
 	inner, _ := shape(first)
 	starts := func(tags []byte, want string) bool { return bytes.HasPrefix(tags, []byte(want)) }
 	switch {
-	case starts(outer, integer+sequence) && bytes.Equal(first, []byte{0x02, 1, 3}):
-		return pkcs12()
 	case string(outer) == integer+integer:
 		return publicKey() // PKCS#1
 	case starts(outer, integer+sequence+octets), // PKCS#8
@@ -172,7 +179,8 @@ func shape(der []byte) (tags, first []byte) {
 	for rest := object.content; ok && len(tags) < enough; {
 		var member element
 		if member, rest, ok = readBER(rest); ok {
-			if tags = append(tags, member.tag); first == nil {
+			tags = append(tags, member.tag)
+			if first == nil {
 				first = member.whole
 			}
 		}

@@ -2,7 +2,6 @@ package certfile
 
 import (
 	"bytes"
-	"cmp"
 )
 
 const (
@@ -13,6 +12,7 @@ const (
 
 // A scanner walks PEM text once, front to back.
 type scanner struct {
+	*Decoder
 	rest []byte // text not yet read
 	line int    // the line on which rest starts
 	// out collects the DER in the memory of the text already read. It cannot
@@ -23,8 +23,8 @@ type scanner struct {
 	file   File
 }
 
-func scan(text []byte) (File, *Error) {
-	s := scanner{rest: text, line: 1, out: text[:0]}
+func (d *Decoder) scan(text []byte) (File, *Error) {
+	s := scanner{Decoder: d, rest: text, line: 1, out: text[:0]}
 	for {
 		s.advance(len(s.rest) - len(trimLeadingSpace(s.rest)))
 		var err *Error
@@ -52,19 +52,18 @@ func (s *scanner) advance(n int) {
 }
 
 func (s *scanner) finish() (File, *Error) {
-	const fix = "give a file of PEM, DER or PKCS#7 certificates; check the step that made this one"
 	switch f := s.file; {
 	case len(f.Entries) > 0:
 		return f, nil
 	case f.TextLine > 0:
-		return File{}, &Error{Line: f.TextLine, Reason: "no certificate: the file holds only other text", Fix: fix}
+		return File{}, &Error{Line: f.TextLine, Reason: "no certificate: the file holds only other text", Fix: fixGiveCertificates}
 	case f.NumCommentedOut > 0:
 		return File{}, &Error{
 			Line: f.CommentedOut, Reason: "no certificate: every one is commented out",
 			Fix: "remove the # from each line of a certificate to trust it", Blank: true,
 		}
 	default:
-		return File{}, &Error{Reason: "no certificate: the file is empty, or holds only # lines", Fix: fix, Blank: true}
+		return File{}, &Error{Reason: "no certificate: the file is empty, or holds only # lines", Fix: fixGiveCertificates, Blank: true}
 	}
 }
 
@@ -75,7 +74,10 @@ func (s *scanner) block() *Error {
 	if n == 0 {
 		return (&Error{Reason: "BEGIN line is damaged or cut off", Fix: fixCopyAgain}).at(start)
 	}
-	if err := cmp.Or(name.refuse(), s.prose.block()); err != nil {
+	if err := name.refuse(); err != nil {
+		return err.at(start)
+	}
+	if err := s.prose.block(); err != nil {
 		return err.at(start)
 	}
 	s.advance(n)
@@ -100,7 +102,7 @@ func (s *scanner) block() *Error {
 
 	s.out = append(s.out, der...)
 	der = s.out[len(s.out)-len(der) : len(s.out) : len(s.out)]
-	if s.file.Entries, err = appendBlock(s.file.Entries, name, der, start); err != nil {
+	if s.file.Entries, err = s.appendBlock(s.file.Entries, name, der, start); err != nil {
 		return err.at(start)
 	}
 	return nil
@@ -114,7 +116,8 @@ func (s *scanner) comment() *Error {
 		return err.at(s.line)
 	}
 	if opens {
-		if s.file.NumCommentedOut++; s.file.CommentedOut == 0 {
+		s.file.NumCommentedOut++
+		if s.file.CommentedOut == 0 {
 			s.file.CommentedOut = s.line
 		}
 	}
