@@ -201,3 +201,9 @@ func javaAllowsServers(attributes []byte) (allowed, ok bool) {
 	}
 	return true, !all.failed
 }
+
+// Password returns the password in a file: its first line.
+func Password(file []byte) string {
+	line, _, _ := bytes.Cut(Text(file), []byte("\n"))
+	return string(line)
+}

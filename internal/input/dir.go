@@ -1,7 +1,6 @@
 package input
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,30 +10,43 @@ import (
 // Extensions lists the endings of the files that are read from a directory.
 const Extensions = ".pem .crt .cer .der .p7b .p7c"
 
-// An Entry is a name in a directory.
-type Entry struct {
-	Name string // the path to show
-	Path string // the path to open
-	Skip string // why it is not read, or ""
+// Keystores are read only where there is nothing else. Beside PEM they are the
+// same CAs again, or hold the server's key.
+const (
+	keystoreExtensions = ".jks .p12 .pfx"
+	anyExtension       = Extensions + " " + keystoreExtensions
+)
+
+// An entry is a name in a directory.
+type entry struct {
+	name string // the path to show
+	path string // the path to open
+	skip string // why it is not read, or ""
 }
 
-// List returns the entries of dir in a fixed order, leaving out only the kubelet's own.
-func List(dir string) ([]Entry, error) {
-	entries, err := listVolume(dir)
+// list returns the entries of dir in a fixed order, leaving out only the kubelet's own.
+func list(dir string) ([]entry, error) {
+	entries, err := listVolume(Clean(dir))
 	if err != nil {
 		return nil, readError(dir, err)
 	}
+	has := func(extensions string) bool {
+		return slices.ContainsFunc(entries, func(e entry) bool { return skipByName(filepath.Base(e.name), extensions) == "" })
+	}
+	extensions := Extensions
+	if !has(Extensions) && has(keystoreExtensions) {
+		extensions = anyExtension
+	}
 	for i, e := range entries {
-		if entries[i].Skip = skipByName(filepath.Base(e.Name)); entries[i].Skip != "" {
+		entries[i].skip = skipByName(filepath.Base(e.name), extensions)
+		if entries[i].skip != "" {
 			continue
 		}
-		switch info, err := os.Stat(e.Path); {
+		switch info, err := os.Stat(e.path); {
 		case err != nil:
-			return nil, readError(e.Name, err)
+			return nil, readError(e.name, err)
 		case info.IsDir():
-			entries[i].Skip = "it is a directory"
-		case !info.Mode().IsRegular():
-			return nil, readError(e.Name, errors.New("not a regular file"))
+			entries[i].skip = "it is a directory"
 		}
 	}
 	return entries, nil
@@ -42,14 +54,14 @@ func List(dir string) ([]Entry, error) {
 
 // listVolume takes a volume's keys from behind ..data, because the kubelet adds
 // and removes their links only after it has swapped that.
-func listVolume(dir string) ([]Entry, error) {
+func listVolume(dir string) ([]entry, error) {
 	names, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
 	}
 	_, err = os.Readlink(filepath.Join(dir, dataLink))
 	isVolume := err == nil
-	var entries []Entry
+	var entries []entry
 	for _, d := range names {
 		path := filepath.Join(dir, d.Name())
 		if isVolume {
@@ -57,24 +69,24 @@ func listVolume(dir string) ([]Entry, error) {
 				continue
 			}
 		}
-		entries = append(entries, Entry{Name: path, Path: path})
+		entries = append(entries, entry{name: path, path: path})
 	}
 	if !isVolume {
 		return entries, nil
 	}
 	keys, err := os.ReadDir(filepath.Join(dir, dataLink))
 	for _, d := range keys {
-		entries = append(entries, Entry{Name: filepath.Join(dir, d.Name()), Path: filepath.Join(dir, dataLink, d.Name())})
+		entries = append(entries, entry{name: filepath.Join(dir, d.Name()), path: filepath.Join(dir, dataLink, d.Name())})
 	}
 	return entries, err
 }
 
-func skipByName(name string) string {
+func skipByName(name, extensions string) string {
 	switch {
 	case strings.HasPrefix(name, "."):
 		return "its name starts with a dot"
-	case !slices.Contains(strings.Fields(Extensions), strings.ToLower(filepath.Ext(name))):
-		return "its name ends in none of " + Extensions
+	case !slices.Contains(strings.Fields(extensions), strings.ToLower(filepath.Ext(name))):
+		return "its name ends in none of " + extensions
 	}
 	return ""
 }

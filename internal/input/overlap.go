@@ -11,65 +11,56 @@ func Overlaps(path, output string, outputIsDir bool) bool {
 	if path == "" || path == Stdin {
 		return false
 	}
-	if outputIsDir {
-		return anyLink(path, func(link string) bool { return within(link, output) })
-	}
-	// A symlink at the output is replaced, so what it points to is safe.
-	existing, err := os.Lstat(output)
-	isOutput := func(link string) bool {
-		info, linkErr := os.Lstat(link)
-		return err == nil && linkErr == nil && os.SameFile(info, existing) ||
-			filepath.Base(link) == filepath.Base(output) && same(filepath.Dir(link), filepath.Dir(output))
-	}
-	if anyLink(path, isOutput) {
-		return true
-	}
-	if !IsDir(path) {
-		return false
-	}
-	if skipByName(filepath.Base(output)) == "" && same(path, filepath.Dir(output)) {
-		return true
-	}
-	entries, _ := List(path) // if it fails, reading the directory will say why
-	for _, e := range entries {
-		if e.Skip == "" && anyLink(e.Path, isOutput) {
+	path, output = Clean(path), Clean(output)
+	read := []string{path}
+	if IsDir(path) {
+		if !outputIsDir && skipByName(filepath.Base(output), anyExtension) == "" && same(path, filepath.Dir(output)) {
 			return true
+		}
+		entries, _ := list(path) // if it fails, reading the directory will say why
+		for _, e := range entries {
+			if e.skip == "" {
+				read = append(read, e.path)
+			}
+		}
+	}
+	for _, start := range read {
+		for step := range hops(start) {
+			if outputIsDir && within(step, output) || !outputIsDir && isFile(step, output) {
+				return true
+			}
 		}
 	}
 	return false
 }
 
-// anyLink reports whether match holds for path or for a step on the chain of
-// symlinks that starts there.
-func anyLink(path string, match func(string) bool) bool {
-	const maxLinks = 40
-	for range maxLinks {
-		if match(path) {
-			return true
-		}
-		target, err := os.Readlink(path)
-		if err != nil {
-			return false
-		}
-		if !filepath.IsAbs(target) {
-			dir, _ := filepath.EvalSymlinks(filepath.Dir(path))
-			target = filepath.Join(dir, target)
-		}
-		path = target
+// isFile does not follow a symlink at output. That is replaced, so what it
+// points to is safe.
+func isFile(path, output string) bool {
+	if filepath.Base(path) == filepath.Base(output) && same(filepath.Dir(path), filepath.Dir(output)) {
+		return true
 	}
-	return false
+	a, errA := os.Lstat(path)
+	b, errB := os.Lstat(output)
+	return errA == nil && errB == nil && os.SameFile(a, b)
 }
 
-// within reports whether path is dir or lies in it.
+// within reports whether path is dir or lies in it, through whatever links.
 func within(path, dir string) bool {
-	for !same(path, dir) {
-		parent := filepath.Dir(path)
-		if parent == path {
+	if same(path, dir) {
+		return true
+	}
+	parent, err := Abs(filepath.Dir(path))
+	if err == nil {
+		parent, err = filepath.EvalSymlinks(parent)
+	}
+	for err == nil && !same(parent, dir) {
+		if filepath.Dir(parent) == parent {
 			return false
 		}
-		path = parent
+		parent = filepath.Dir(parent)
 	}
-	return true
+	return err == nil
 }
 
 func same(a, b string) bool {

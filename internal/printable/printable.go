@@ -91,3 +91,11 @@ func List[T any](items []T, format func(T) string, put func(string)) {
 		put(fmt.Sprintf("... and %d more", more))
 	}
 }
+
+// PathWord is [ShellWord] for a path, which must not be taken for an option.
+func PathWord(path string) string {
+	if strings.HasPrefix(path, "-") {
+		path = "./" + path
+	}
+	return ShellWord(path)
+}
