@@ -2,7 +2,6 @@ package atomicfs
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -23,8 +22,12 @@ func (c Content) create(path string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The umask must not decide whether the workload's user can read it.
-	if err := cmp.Or(c(f), f.Chmod(fileMode)); err != nil {
+	err = c(f)
+	if err == nil {
+		// The umask must not decide whether the workload's user can read it.
+		err = f.Chmod(fileMode)
+	}
+	if err != nil {
 		_ = f.Close()
 		return nil, err
 	}
@@ -41,7 +44,13 @@ func (c Content) createSynced(path string) error {
 
 // syncAndClose must precede the rename: otherwise a power cut can leave the
 // new name on a file whose data never reached the disk.
-func syncAndClose(f *os.File) error { return cmp.Or(f.Sync(), f.Close()) }
+func syncAndClose(f *os.File) error {
+	if err := f.Sync(); err != nil {
+		_ = f.Close()
+		return err
+	}
+	return f.Close()
+}
 
 // isAt reports whether path is already what create would make.
 func (c Content) isAt(path string) bool {

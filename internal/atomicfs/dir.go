@@ -45,7 +45,8 @@ func (d *directory) lock(ctx context.Context) error {
 	const pause = 2 * time.Millisecond
 	for start := time.Now(); time.Since(start) < lockTimeout; time.Sleep(pause) {
 		err := tryLock(d.file)
-		if d.locked = err == nil; !errors.Is(err, errLockHeld) {
+		d.locked = err == nil
+		if !errors.Is(err, errLockHeld) {
 			return nil
 		}
 		if err := ctx.Err(); err != nil {
@@ -67,13 +68,22 @@ func (d *directory) commit(ctx context.Context, do, undo func() error) error {
 		return err
 	}
 	if err := do(); err != nil {
-		return err
+		return d.blameStickyBit(err)
 	}
 	err := d.sync()
 	if err != nil && undo() != nil {
 		return fmt.Errorf("the new version is in place but may not survive a power cut: %w", withoutPath(err))
 	}
 	return err
+}
+
+// blameStickyBit names the cause of a rename that is refused in a directory
+// that this user can write to.
+func (d *directory) blameStickyBit(cause error) error {
+	if info, err := d.file.Stat(); err == nil && info.Mode()&fs.ModeSticky != 0 && errors.Is(cause, syscall.EPERM) {
+		return errSticky
+	}
+	return cause
 }
 
 func syncOpenDir(f *os.File) error {

@@ -13,14 +13,19 @@ import (
 	"github.com/trustbundle/installer/internal/printable"
 )
 
+// The refusals for which a command may have a better fix than the library's.
 var (
-	errIsDirectory = errors.New("it is a directory")
-	errIsSpecial   = errors.New("it is a device or a pipe, not a regular file")
-	errMountPoint  = errors.New("it is a bind-mounted file, which cannot be replaced atomically")
-	errInTree      = errors.New("it is inside a trust store, whose files must change together")
-	errLockHeld    = errors.New("another process keeps its directory locked")
-	errNoLocks     = errors.New("its file system cannot lock a directory")
-	errForeign     = errors.New("it holds a file that the installer did not write, and clients would trust it")
+	ErrIsDirectory = errors.New("it is a directory")
+	ErrIsSpecial   = errors.New("it is a device or a pipe, not a regular file")
+	ErrInTree      = errors.New("it is inside a trust store, whose files must change together")
+	ErrNoLocks     = errors.New("its file system cannot lock a directory")
+	ErrForeign     = errors.New("it holds a file that the installer did not write, and clients would trust it")
+)
+
+var (
+	errMountPoint = errors.New("it is a bind-mounted file, which cannot be replaced atomically")
+	errLockHeld   = errors.New("another process keeps its directory locked")
+	errSticky     = errors.New("another user wrote it, and the directory's sticky bit lets no one else replace it")
 )
 
 // explain words a failure to publish path and attaches the fix.
@@ -33,13 +38,14 @@ func explain(path string, cause error) error {
 		cause error
 		fix   string
 	}{
-		{errIsDirectory, "name a file in it, or use --output-dir for a whole trust store"},
-		{errIsSpecial, "name a regular file, or use --output-bundle - for stdout"},
+		{ErrIsDirectory, "name a file in it, or install a whole trust store there"},
+		{ErrIsSpecial, "name a regular file"},
 		{errMountPoint, "mount the directory instead of the file (in a Pod, drop subPath)"},
-		{errInTree, "update the store with --output-dir, or write the bundle to another directory"},
+		{ErrInTree, "update the store as a whole, or write the bundle to another directory"},
 		{errLockHeld, "end the installer that is stuck there, then run again"},
-		{errNoLocks, "use a local volume such as an emptyDir, or --output-bundle"},
-		{errForeign, "move that file away, or use an empty directory; to trust it, pass it with --trust-bundle"},
+		{ErrNoLocks, "use a local volume such as an emptyDir, or install a single bundle file"},
+		{ErrForeign, "move that file away, or use an empty directory; to trust it, give it as a trust bundle"},
+		{errSticky, "install as the user who owns it, clear the sticky bit, or use a subdirectory of this user's own"},
 		{syscall.ENOSPC, "free some space: the volume must hold the old and the new output for a moment"},
 		{syscall.EROFS, "mount a writable volume there, such as an emptyDir"},
 		{syscall.ENOTDIR, "a part of the path is a file; choose another path"},

@@ -23,7 +23,7 @@ const stagePrefix = ".trustbundle-stage-"
 // whether it had to write. A symlink at path is replaced, not followed.
 func WriteFile(ctx context.Context, path string, content Content) (changed bool, err error) {
 	changed, err = writeFile(ctx, path, content)
-	if err != nil && (errors.Is(err, syscall.EBUSY) || isMountPoint(path)) && !errors.Is(err, errIsDirectory) && !errors.Is(err, errIsSpecial) {
+	if err != nil && (errors.Is(err, syscall.EBUSY) || isMountPoint(path)) && !errors.Is(err, ErrIsDirectory) && !errors.Is(err, ErrIsSpecial) {
 		err = errMountPoint
 	}
 	return changed, explain(path, err)
@@ -43,7 +43,7 @@ func writeFile(ctx context.Context, path string, content Content) (bool, error) 
 		return false, err
 	}
 	if dir.belongsToTree(entries) {
-		return false, errInTree
+		return false, ErrInTree
 	}
 	// Sweeping comes first: the leftovers may be what fills the disk.
 	dir.sweepStages(entries)
@@ -77,14 +77,14 @@ func writeFile(ctx context.Context, path string, content Content) (bool, error) 
 func checkReplaceable(path string) error {
 	// These are symlinks, and root could replace them for the whole machine.
 	if clean := filepath.Clean(path); strings.HasPrefix(clean, "/dev/std") || strings.HasPrefix(clean, "/dev/fd/") {
-		return errIsSpecial
+		return ErrIsSpecial
 	}
 	info, err := os.Lstat(path)
 	switch {
 	case os.IsPathSeparator(path[len(path)-1]), err == nil && info.IsDir():
-		return errIsDirectory
+		return ErrIsDirectory
 	case err == nil && !info.Mode().IsRegular() && info.Mode()&fs.ModeSymlink == 0:
-		return errIsSpecial
+		return ErrIsSpecial
 	}
 	return nil
 }

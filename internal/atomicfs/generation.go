@@ -1,7 +1,6 @@
 package atomicfs
 
 import (
-	"cmp"
 	"io/fs"
 	"os"
 	"path"
@@ -37,48 +36,66 @@ func (t Tree) topNames() []string {
 	return slices.Compact(names)
 }
 
-// create writes the tree into a new directory and syncs all of it.
-func (t Tree) create(root string) (err error) {
-	// Syncing files in batches lets the file system commit its journal once for
-	// each batch instead of once for each file.
-	const batch = 48
-	var unsynced []*os.File
-	flush := func() (err error) {
-		for _, f := range unsynced {
-			err = cmp.Or(err, syncAndClose(f))
-		}
-		unsynced = unsynced[:0]
-		return err
-	}
-	defer func() { err = cmp.Or(err, flush()) }()
-
-	var dirs []string
+// directories returns the tree's own, its root first.
+func (t Tree) directories() []string {
+	dirs := []string{"."}
 	for _, f := range t.Files {
-		if dir := path.Dir(f.Name); dir != "." && !slices.Contains(dirs, dir) {
+		if dir := path.Dir(f.Name); !slices.Contains(dirs, dir) {
 			dirs = append(dirs, dir)
 		}
 	}
-	dirs = append([]string{"."}, dirs...)
+	return dirs
+}
+
+// create writes the tree into a new directory and syncs all of it.
+func (t Tree) create(root string) error {
+	// Syncing files in batches lets the file system commit its journal once for
+	// each batch instead of once for each file.
+	const batchSize = 48
+	dirs := t.directories()
 	for _, dir := range dirs {
 		if err := mkdir(filepath.Join(root, dir)); err != nil {
 			return err
 		}
 	}
-	for _, f := range t.Files {
-		var file *os.File
-		if f.Link != "" {
-			err = os.Symlink(f.Link, filepath.Join(root, f.Name))
-		} else if file, err = f.Content.create(filepath.Join(root, f.Name)); err == nil {
-			if unsynced = append(unsynced, file); len(unsynced) == batch {
-				err = flush()
-			}
-		}
-		if err != nil {
+	for batch := range slices.Chunk(t.Files, batchSize) {
+		if err := createBatch(root, batch); err != nil {
 			return err
 		}
 	}
 	for _, dir := range dirs {
 		if err := syncDir(filepath.Join(root, dir)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func createBatch(root string, files []File) error {
+	var unsynced []*os.File
+	defer func() {
+		for _, f := range unsynced {
+			_ = f.Close()
+		}
+	}()
+	for _, f := range files {
+		name := filepath.Join(root, f.Name)
+		if f.Link != "" {
+			if err := os.Symlink(f.Link, name); err != nil {
+				return err
+			}
+			continue
+		}
+		file, err := f.Content.create(name)
+		if err != nil {
+			return err
+		}
+		unsynced = append(unsynced, file)
+	}
+	for len(unsynced) > 0 {
+		next := unsynced[0]
+		unsynced = unsynced[1:]
+		if err := syncAndClose(next); err != nil {
 			return err
 		}
 	}

@@ -42,7 +42,7 @@ func writeTree(ctx context.Context, path string, tree Tree) (bool, error) {
 	}
 	defer dir.close()
 	if !dir.locked {
-		return false, errNoLocks
+		return false, ErrNoLocks
 	}
 	w := treeWriter{directory: dir, links: map[string]bool{}}
 	if err := w.survey(tree); err != nil {
@@ -112,7 +112,7 @@ func (w *treeWriter) survey(tree Tree) error {
 	return nil
 }
 
-func foreign(name string) error { return fmt.Errorf("%w: %q", errForeign, name) }
+func foreign(name string) error { return fmt.Errorf("%w: %q", ErrForeign, name) }
 
 // adopt turns a lone file from before there was a tree into a first
 // generation, so that it too changes with the swap of ..data.
@@ -129,7 +129,7 @@ func (w *treeWriter) adopt(ctx context.Context, name string) error {
 		_, err = io.Copy(dst, src)
 		return err
 	}}}}
-	generation := generationPrefix + old.ID
+	generation := w.unusedGeneration(old.ID)
 	err := old.create(w.join(generation))
 	if err == nil {
 		err = w.swap(ctx, generation)
@@ -140,11 +140,20 @@ func (w *treeWriter) adopt(ctx context.Context, name string) error {
 	return err
 }
 
-func (w *treeWriter) publish(ctx context.Context, tree Tree) error {
-	previous, next := w.current, generationPrefix+tree.ID
-	if next == previous {
-		next += "-mended"
+// unusedGeneration avoids the name of a damaged current generation, and of an
+// old one that another user wrote, which this user may be unable to sweep.
+func (w *treeWriter) unusedGeneration(id string) string {
+	name := generationPrefix + id
+	for n := 2; ; n++ {
+		if _, err := os.Lstat(w.join(name)); err != nil && name != w.current {
+			return name
+		}
+		name = fmt.Sprintf("%s%s-%d", generationPrefix, id, n)
 	}
+}
+
+func (w *treeWriter) publish(ctx context.Context, tree Tree) error {
+	previous, next := w.current, w.unusedGeneration(tree.ID)
 	err := tree.create(w.join(next))
 	if err == nil {
 		// Links for new names come first. They lead nowhere, which clients take
@@ -207,7 +216,7 @@ func (w *treeWriter) link(tree Tree) (added bool, err error) {
 		case w.links[name]:
 			continue
 		case name == tree.Adopt && w.hasPlainFile:
-			err = w.replaceLink(target, name)
+			err = w.blameStickyBit(w.replaceLink(target, name))
 		default:
 			err = os.Symlink(target, w.join(name))
 		}
