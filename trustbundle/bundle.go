@@ -15,8 +15,9 @@ import (
 // A Bundle is an immutable set of certificates, safe to copy and to share
 // between goroutines. The zero Bundle is empty.
 type Bundle struct {
-	certs []Certificate // sorted by fingerprint, without repeats
-	notes []Warning     // what decoding left out
+	certs   []Certificate // sorted by fingerprint, without repeats
+	notes   []Warning     // what decoding left out
+	skipped []Skipped     // what reading passed over, unless a Loader has returned that
 }
 
 // newBundle takes ownership of certs.
@@ -40,16 +41,25 @@ func Merge(bundles ...Bundle) Bundle {
 	}
 	certs := make([]Certificate, 0, size)
 	var notes []Warning
-	noted := map[Warning]bool{}
+	var skipped []Skipped
 	for _, b := range bundles {
 		certs = append(certs, b.certs...)
-		for _, note := range b.notes {
-			if !noted[note] {
-				notes, noted[note] = append(notes, note), true
-			}
-		}
+		notes = append(notes, b.notes...)
+		skipped = append(skipped, b.skipped...)
 	}
-	return newBundle(certs, notes)
+	merged := newBundle(certs, distinct(notes))
+	merged.skipped = distinct(skipped)
+	return merged
+}
+
+// distinct removes repeats in place, and keeps the order.
+func distinct[T comparable](items []T) []T {
+	seen := map[T]bool{}
+	return slices.DeleteFunc(items, func(item T) bool {
+		repeated := seen[item]
+		seen[item] = true
+		return repeated
+	})
 }
 
 // Len returns the number of certificates.
@@ -118,5 +128,6 @@ func (b Bundle) contains(f Fingerprint) bool {
 }
 
 func (b Bundle) without(drop func(Certificate) bool) Bundle {
-	return Bundle{certs: slices.DeleteFunc(slices.Clone(b.certs), drop), notes: b.notes}
+	b.certs = slices.DeleteFunc(slices.Clone(b.certs), drop)
+	return b
 }

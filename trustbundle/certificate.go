@@ -31,6 +31,26 @@ func (c Certificate) X509() (*x509.Certificate, error) { return x509.ParseCertif
 // Characters that do not print are escaped, and it is cut after 512 bytes.
 func (c Certificate) Subject() string { return c.fields().Subject.String() }
 
+// Issuer returns the issuer's name, as [Certificate.Subject] does the subject.
+func (c Certificate) Issuer() string { return c.fields().Issuer.String() }
+
+// CanonicalSubject returns the subject in the form that OpenSSL compares: the
+// same for two names that differ only in encoding, letter case or spacing.
+func (c Certificate) CanonicalSubject() []byte { return c.fields().Subject.Canonical() }
+
+// PublicKeyInfo returns a copy of the DER of the SubjectPublicKeyInfo.
+func (c Certificate) PublicKeyInfo() []byte { return bytes.Clone(c.fields().PublicKey) }
+
+// IsCA reports whether clients let it sign certificates.
+func (c Certificate) IsCA() bool { return c.fields().Profile().CA }
+
+// IsSelfIssued reports whether it names itself as its issuer, as a root does.
+// Its signature is not checked.
+func (c Certificate) IsSelfIssued() bool { return c.fields().Profile().SelfIssued }
+
+// NotBefore returns the start of the validity period, also where X509 fails.
+func (c Certificate) NotBefore() time.Time { return c.fields().NotBefore }
+
 // NotAfter returns the end of the validity period, also where X509 fails.
 func (c Certificate) NotAfter() time.Time { return c.fields().NotAfter }
 

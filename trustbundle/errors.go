@@ -1,6 +1,13 @@
 package trustbundle
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
+
+// ErrPassword is the cause of a [*ParseError] about a PKCS#12 archive that no
+// password opens.
+var ErrPassword = errors.New("a password is needed")
 
 // A ParseError reports input that is malformed or is not what it should be.
 // Nothing in it repeats key material from the input.
@@ -9,8 +16,9 @@ type ParseError struct {
 	Line   int    // counted from 1; 0 if the file as a whole is at fault
 	Reason string
 
-	fix   string
-	blank bool // the input holds nothing but white space and # lines
+	fix           string
+	blank         bool // the input holds nothing but white space and # lines
+	needsPassword bool
 }
 
 func (e *ParseError) Error() string {
@@ -20,10 +28,13 @@ func (e *ParseError) Error() string {
 	return e.Reason
 }
 
+// Is reports whether the error is about [ErrPassword].
+func (e *ParseError) Is(target error) bool { return e.needsPassword && target == ErrPassword }
+
 // Hint says how to mend the input.
 func (e *ParseError) Hint() string { return e.fix }
 
-// A MismatchError reports router CAs that match no pin.
+// A MismatchError reports private CAs that match no pin.
 type MismatchError struct {
 	Got  BundleFingerprint
 	Want []BundleFingerprint

@@ -2,12 +2,12 @@ package trustbundle
 
 import (
 	"bytes"
-	"crypto/x509"
 	"fmt"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/trustbundle/installer/internal/certfields"
+	"github.com/trustbundle/installer/internal/clientfit"
 	"github.com/trustbundle/installer/internal/printable"
 )
 
@@ -21,24 +21,34 @@ const (
 // through this bundle at the time now. They include what decoding left out and
 // what [Bundle.CertPool] cannot hold. Past 2,000 of one code, a last warning
 // counts the rest.
-func (b Bundle) Warnings(now time.Time) []Warning { return b.lint(now, b) }
+func (b Bundle) Warnings(now time.Time) []Warning {
+	warnings := b.lint(now, b)
+	for _, s := range b.skipped {
+		warnings = append(warnings, Warning{WarnSkipped, printable.String(strings.TrimPrefix(s.Source+": "+s.Reason, ": "))})
+	}
+	return warnings
+}
 
 // lint is Warnings for a bundle that will be installed as a part of whole.
 func (b Bundle) lint(now time.Time, whole Bundle) []Warning {
-	l := linter{now: now, whole: whole, warnings: slices.Clone(b.notes), counts: map[WarningCode]int{}}
+	l := linter{now: now, whole: whole, counts: map[WarningCode]int{}}
+	for c := range whole.All() { // first, since these cost the most
+		l.checkWholeBundleLoads(c)
+	}
+	l.warnings = append(l.warnings, b.notes...)
 	for c := range b.All() {
 		f := c.fields()
 		p := f.Profile()
 		l.checkDates(c, f)
-		if _, err := x509.ParseCertificate(c.der); err != nil {
-			l.warn(WarnRefusedByGo, c, "is installed, but Go clients will ignore it ("+printable.String(err.Error())+")")
+		if faults := clientfit.Go.LoadFaults(f); len(faults) > 0 {
+			l.warn(WarnRefusedByGo, c, "is installed, but Go clients will ignore it ("+faults.String()+")")
 		}
 		if !p.CA {
 			l.warn(WarnNotCA, c, "is not a CA and can vouch for no other certificate; give the CA that issued it")
 			continue
 		}
-		if flaw := strictFlaw(f, p); flaw != "" {
-			l.warn(WarnRefusedByOpenSSL, c, "is refused by strict OpenSSL, as in Python 3.13: "+flaw)
+		if faults := clientfit.StrictCAFaults(f); len(faults) > 0 {
+			l.warn(WarnRefusedByOpenSSL, c, "is refused by strict OpenSSL, as in Python 3.13: "+faults.String())
 		}
 		if !p.SelfIssued && !l.hasIssuer(f, p) {
 			l.warn(WarnMissingRoot, c, fmt.Sprintf(`is an intermediate, and OpenSSL needs its root too; add its issuer "%s"%s`, f.Issuer, keyIDNote(p.AuthorityKeyID)))
@@ -74,11 +84,22 @@ type identity struct {
 }
 
 func (l *linter) warn(code WarningCode, c Certificate, problem string) {
-	switch l.counts[code]++; {
+	l.counts[code]++
+	switch {
 	case l.counts[code] <= maxPerCode:
 		l.warnings = append(l.warnings, Warning{code, c.describe() + " " + problem})
 	case l.counts[code] == maxPerCode+1:
 		l.overflowed = append(l.overflowed, code)
+	}
+}
+
+func (l *linter) checkWholeBundleLoads(c Certificate) {
+	f := c.fields()
+	if faults := clientfit.GnuTLS.LoadFaults(f); len(faults) > 0 {
+		l.warn(WarnRefusedByGnuTLS, c, "is refused by GnuTLS, as in git and wget, which then loses the whole bundle: "+faults.String())
+	}
+	if faults := clientfit.Rustls.LoadFaults(f); len(faults) > 0 {
+		l.warn(WarnRefusedByRustls, c, "is refused by rustls, as in NVCF's worker, which then loses the whole bundle: "+faults.String())
 	}
 }
 
@@ -91,25 +112,6 @@ func (l *linter) checkDates(c Certificate, f certfields.Fields) {
 	case f.NotAfter.Sub(l.now) <= expiringSoon:
 		l.warn(WarnExpiringSoon, c, "expires on "+f.NotAfter.Format(time.DateOnly)+", within 30 days")
 	}
-}
-
-// strictFlaw says why "openssl verify -x509_strict" refuses a CA, or returns "".
-func strictFlaw(f certfields.Fields, p certfields.Profile) string {
-	switch {
-	case f.Version < 3:
-		return "it is not an X.509 version 3 certificate"
-	case !p.HasKeyUsage:
-		return "it has no key usage extension"
-	case !p.CriticalConstraints:
-		return "its basic constraints are not marked critical"
-	case len(p.KeyID) == 0:
-		return "it has no subject key identifier"
-	case !p.SelfIssued && len(p.AuthorityKeyID) == 0:
-		return "it has no authority key identifier"
-	case len(f.Subject) == 0:
-		return "its subject is empty"
-	}
-	return ""
 }
 
 // hasIssuer matches as OpenSSL does: by name, and by key id where both sides

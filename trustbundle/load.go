@@ -2,191 +2,107 @@ package trustbundle
 
 import (
 	"bytes"
-	"cmp"
-	"crypto/sha256"
-	"errors"
-	"fmt"
-	"slices"
-	"strings"
+	"io"
 
 	"github.com/trustbundle/installer/internal/certfile"
 	"github.com/trustbundle/installer/internal/input"
-	"github.com/trustbundle/installer/internal/printable"
 )
 
 // Parse reads the certificates in data, which may be PEM in any text encoding,
-// DER, PKCS#7, or the base64 of one of those. It neither changes nor keeps data.
+// DER, PKCS#7, a JKS or PKCS#12 trust store, JSON that holds PEM, a SPIFFE
+// bundle, or the base64 of one of those. It neither changes nor keeps data.
 //
 // A damaged block, a private key, or no certificate at all is a [*ParseError].
-// A TRUSTED CERTIFICATE entry that is not trusted for TLS servers is left out,
-// and named by [Bundle.Warnings]. The limit on size is 64 MiB.
+// An entry that is commented out, or not trusted for TLS servers, is left out and
+// named by [Bundle.Warnings]. The limit on size is 64 MiB.
 func Parse(data []byte) (Bundle, error) {
 	if len(data) > input.MaxSize {
 		return Bundle{}, input.ErrTooLarge
 	}
-	var d decoder
-	if err := d.add("", bytes.Clone(data)); err != nil {
-		return Bundle{}, err
-	}
-	return d.nonEmptyBundle()
+	read := func(string) ([]File, error) { return []File{{Data: bytes.Clone(data)}}, nil }
+	return withSkipped(Loader{Read: read}.Load(""))
 }
 
 // Load reads files as [Parse] does and returns their union. The limit on size
 // is for all of them together.
 //
 // From a directory, such as a mounted ConfigMap or Secret, it reads the files
-// that end in .pem, .crt, .cer, .der, .p7b or .p7c, all from one version of the
-// volume. A certificate there that is no CA is an error, so that a Secret's
+// that end in .pem, .crt, .cer, .der, .p7b or .p7c, or if there are none, in .jks,
+// .p12 or .pfx, all from one version of the volume. [Bundle.Warnings] names the
+// others. A certificate there that is no CA is an error, so that a Secret's
 // tls.crt is not trusted by accident.
-func Load(paths ...string) (Bundle, error) {
-	var r input.Reader
+func Load(paths ...string) (Bundle, error) { return withSkipped(Loader{}.Load(paths...)) }
+
+// withSkipped is for a caller that gets only a Bundle to look at.
+func withSkipped(l Loaded, err error) (Bundle, error) {
+	l.Bundle.skipped = l.Skipped
+	return l.Bundle, err
+}
+
+// A Loader reads CA files as [Load] does, with more to choose and more to tell.
+// The zero Loader is ready to use.
+type Loader struct {
+	// Stdin, if set, is read for the path "-".
+	Stdin io.Reader
+	// Password is tried on a PKCS#12 archive, before an empty one and "changeit".
+	Password string
+	// AllowLeaves takes a certificate that is no CA also from a directory. It is
+	// for listing what is there, not for trusting it.
+	AllowLeaves bool
+	// Read, if set, stands in for the file system and Stdin.
+	Read ReadFunc
+}
+
+// A ReadFunc returns what a path holds: one file, or those of a directory. The
+// caller takes ownership of their Data.
+type ReadFunc func(path string) ([]File, error)
+
+// A File is what a [ReadFunc] returns. It has these fields:
+//
+//	Name        string // what messages call it
+//	Data        []byte
+//	Skip        string // why it is not read, or ""
+//	InDirectory bool   // it was found rather than named, so it must hold only CAs
+type File = input.File
+
+// Loaded is a bundle, and all that was left out of it.
+type Loaded struct {
+	Bundle  Bundle
+	Dropped []Dropped
+	Skipped []Skipped
+}
+
+// Load returns the union of the files and directories at paths.
+func (l Loader) Load(paths ...string) (Loaded, error) {
 	var d decoder
-	err := r.Snapshot(paths, func() error {
-		d = decoder{}
-		return d.read(&r, paths...)
+	err := newSource(l.Read, l.Stdin).snapshot(paths, func(read ReadFunc) error {
+		d = decoder{files: &certfile.Decoder{Password: l.Password}, allowLeaves: l.AllowLeaves}
+		return d.read(read, paths...)
 	})
 	if err != nil {
-		return Bundle{}, err
+		return Loaded{}, err
 	}
-	return d.nonEmptyBundle()
-}
-
-// A decoder gathers the certificates of one role, and all that it leaves out.
-type decoder struct {
-	system bool // the system's roots are taken as they come, leaves and commentary too
-
-	certs   []Certificate // repeats included
-	dropped []Dropped
-	skipped []Skipped
-	notes   []Warning
-}
-
-func (d *decoder) read(r *input.Reader, paths ...string) error {
-	for _, path := range paths {
-		read := d.readFile
-		if input.IsDir(path) {
-			read = d.readDir
-		}
-		if err := read(r, path); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (d *decoder) readFile(r *input.Reader, path string) error {
-	data, err := r.ReadFile(path)
+	bundle, err := d.nonEmptyBundle()
 	if err != nil {
-		return err
+		return Loaded{}, err
 	}
-	return d.add(r.Name(path), data)
+	return Loaded{Bundle: bundle, Dropped: d.dropped, Skipped: d.skipped}, nil
 }
 
-func (d *decoder) readDir(r *input.Reader, dir string) error {
-	entries, err := input.List(dir)
-	if err != nil {
-		return err
-	}
-	start, files, blanks := len(d.certs), 0, 0
-	for _, e := range entries {
-		if e.Skip != "" {
-			d.skipped = append(d.skipped, Skipped{Source: e.Name, Reason: e.Skip})
-			continue
-		}
-		data, err := r.ReadFile(e.Path)
-		if err != nil {
-			return err
-		}
-		switch err := d.add(e.Name, data); {
-		case d.system && isBlank(err):
-			d.skipped = append(d.skipped, Skipped{Source: e.Name, Reason: "it is empty"})
-			blanks++
-		case err != nil:
-			return err
-		default:
-			files++
-		}
-	}
-	if files == 0 {
-		return &ParseError{
-			Path: dir, Reason: "no certificate: the directory has no certificate file",
-			fix:   "only files that end in " + input.Extensions + " are read; rename the file, or give its own path",
-			blank: len(entries) == blanks,
-		}
-	}
-	if d.system {
-		return nil
-	}
-	return refuseLeaves(d.certs[start:])
+// A source is where the inputs of one run come from.
+type source struct {
+	custom ReadFunc
+	files  *input.Reader
 }
 
-func refuseLeaves(certs []Certificate) error {
-	for _, c := range certs {
-		if !c.fields().Profile().CA {
-			return &ParseError{
-				Path: c.origin.path, Line: c.origin.line,
-				Reason: fmt.Sprintf(`"%s" is not a CA, and only CAs are taken from a directory`, c.Subject()),
-				fix:    "give the path of the CA's own file (ca.crt in a TLS Secret), or mount only that key",
-			}
-		}
-	}
-	return nil
+func newSource(custom ReadFunc, stdin io.Reader) source {
+	return source{custom: custom, files: &input.Reader{Stdin: stdin}}
 }
 
-// add takes ownership of data.
-func (d *decoder) add(path string, data []byte) error {
-	file, err := certfile.Decode(data)
-	if bad := (*certfile.Error)(nil); errors.As(err, &bad) {
-		fix := strings.ReplaceAll(bad.Fix, certfile.Placeholder, printable.ShellWord(cmp.Or(path, "FILE")))
-		return &ParseError{Path: path, Line: bad.Line, Reason: bad.Reason, fix: fix, blank: bad.Blank}
-	} else if err != nil {
-		return err
+// snapshot has use read paths from one version of each volume.
+func (s source) snapshot(paths []string, use func(ReadFunc) error) error {
+	if s.custom != nil {
+		return use(s.custom)
 	}
-	d.certs = slices.Grow(d.certs, len(file.Entries))
-	for _, e := range file.Entries {
-		c := Certificate{fingerprint: sha256.Sum256(e.DER), der: e.DER, origin: origin{path, e.Line}}
-		if !e.NotForServers {
-			d.certs = append(d.certs, c)
-			continue
-		}
-		d.dropped = append(d.dropped, Dropped{summarize(c), DropNotForServers})
-		d.note(WarnNotForServers, c.describe()+" is left out: its trust settings do not allow TLS servers")
-	}
-	if file.TextLine > 0 {
-		d.note(WarnExtraText, origin{path, file.TextLine}.String()+": text outside the certificates is ignored; delete it or put # before it")
-	}
-	if n := file.NumCommentedOut; n > 0 {
-		d.skipped = append(d.skipped, Skipped{
-			Source: path,
-			Reason: fmt.Sprintf("%s commented out, starting at line %d", printable.Count(n, "certificate"), file.CommentedOut),
-		})
-	}
-	return nil
-}
-
-func (d *decoder) note(code WarningCode, message string) {
-	if !d.system {
-		d.notes = append(d.notes, Warning{code, message})
-	}
-}
-
-// count returns the number of certificates read, before any was left out.
-func (d *decoder) count() int { return len(d.certs) + len(d.dropped) }
-
-func (d *decoder) nonEmptyBundle() (Bundle, error) {
-	switch {
-	case len(d.certs) > 0:
-		return newBundle(d.certs, d.notes), nil
-	case len(d.dropped) > 0:
-		return Bundle{}, &ParseError{
-			Path: d.dropped[0].Source, Reason: "no certificate is trusted for TLS servers: the trust settings of each one rule it out",
-			fix: "if it should be trusted, export it without them: openssl x509 -in FILE -out ca.pem",
-		}
-	}
-	return Bundle{}, errors.New("no trust bundle was given")
-}
-
-func isBlank(err error) bool {
-	var parse *ParseError
-	return errors.As(err, &parse) && parse.blank
+	return s.files.Snapshot(paths, func() error { return use(s.files.Read) })
 }

@@ -18,12 +18,14 @@ type Options struct {
 	// SystemBundle is a file or directory of public roots, or "" for none. One
 	// that is missing or empty is a warning, since minimal images have none.
 	SystemBundle string
-	// TrustBundles are the router CAs, read as [Load] reads them.
+	// TrustBundles are the private CAs, read as [Load] reads them.
 	TrustBundles []string
-	// Trust is router CAs that are already read. It adds to TrustBundles.
+	// Trust is private CAs that are already read. It adds to TrustBundles.
 	Trust Bundle
+	// PasswordFile has, on its first line, a password to try on PKCS#12 archives.
+	PasswordFile string
 
-	// Pins are the fingerprints that the router CAs, all together, may have.
+	// Pins are the fingerprints that the private CAs, all together, may have.
 	// With no pin here or in PinFiles, there is a warning instead of a check.
 	Pins []BundleFingerprint
 	// PinFiles hold more pins, one a line. A pin file and a trust bundle in
@@ -31,11 +33,15 @@ type Options struct {
 	PinFiles []string
 
 	// DropExpired and Distrust leave certificates out, of either kind, after
-	// the pin is checked. To leave no router CA is an error.
+	// the pin is checked. To leave no private CA is an error.
 	DropExpired bool
 	Distrust    []Fingerprint
-	// Strict makes a warning an error. Those about dates count only if no
-	// router CA is valid now, or pods would begin to fail by the calendar.
+	// ForClients must be able to load the result. A system root that would stop
+	// one is left out, and a private CA that it cannot load is an error.
+	ForClients []Client
+	// Strict makes a warning an error, but for [WarnRefusedByGnuTLS] and
+	// [WarnRefusedByRustls]. Those about dates count only if no
+	// private CA is valid now, or pods would begin to fail by the calendar.
 	Strict bool
 	// Now is the time to judge dates by. The zero value means the clock's.
 	Now time.Time
@@ -46,11 +52,16 @@ type Options struct {
 	// bundle, OpenSSL's hash names and a Java store, all changing as one. It
 	// must hold nothing else, and needs a Unix system.
 	OutputDir string
+	// DistributionPaths adds the names with which OutputDir can also stand in for
+	// RHEL's /etc/pki/ca-trust/extracted and SUSE's /var/lib/ca-certificates.
+	DistributionPaths bool
 
 	// Stdin, if set, is read for the input path "-".
 	Stdin io.Reader
 	// Stdout, if set, is written for the OutputBundle "-".
 	Stdout io.Writer
+	// Read, if set, stands in for the file system and Stdin, for every input.
+	Read ReadFunc
 
 	// BeforeWrite, if set, has the last word. It sees the report once every
 	// check has passed; if it returns an error, Install writes nothing and
@@ -58,11 +69,44 @@ type Options struct {
 	BeforeWrite func(Report) error
 }
 
-// ErrOutputIsInput reports an output that would overwrite the router CAs or
+// A Client is a TLS library, for [Options.ForClients].
+type Client string
+
+// The clients.
+const (
+	ClientGnuTLS Client = "gnutls" // git and wget on Debian
+	ClientGo     Client = "go"
+	ClientJava   Client = "java"
+	ClientRustls Client = "rustls" // NVCF's llm-worker
+)
+
+// UnmarshalText implements [encoding.TextUnmarshaler]. It refuses an unknown name.
+func (c *Client) UnmarshalText(text []byte) error {
+	name := Client(text)
+	if !slices.Contains([]Client{ClientGnuTLS, ClientGo, ClientJava, ClientRustls}, name) {
+		return fmt.Errorf("%q is not a client: want gnutls, go, java or rustls", name)
+	}
+	*c = name
+	return nil
+}
+
+// ErrStrict reports warnings that [Options.Strict] makes an error.
+var ErrStrict = errors.New("strict mode refuses the trust bundle")
+
+// ErrOutputIsInput reports an output that would overwrite the private CAs or
 // their pin, or be read back among them.
 var ErrOutputIsInput = errors.New("the output is also an input")
 
 func (o *Options) output() string { return cmp.Or(o.OutputDir, o.OutputBundle) }
+
+// trustPaths returns every input but the system's.
+func (o *Options) trustPaths() []string {
+	paths := slices.Concat(o.TrustBundles, o.PinFiles)
+	if o.PasswordFile != "" {
+		paths = append(paths, o.PasswordFile)
+	}
+	return paths
+}
 
 func (o *Options) toStdout() bool { return o.OutputBundle == "-" && o.Stdout != nil }
 
@@ -79,11 +123,18 @@ func (o *Options) validate() error {
 		return errors.New("both an output bundle and an output directory were given")
 	case slices.Contains(o.TrustBundles, ""):
 		return errors.New("a trust bundle's path is empty")
+	case o.DistributionPaths && o.OutputDir == "":
+		return errors.New("the distributions' paths need an output directory")
 	}
-	for _, path := range slices.Concat(o.TrustBundles, o.PinFiles) {
+	for _, c := range o.ForClients {
+		if err := c.UnmarshalText([]byte(c)); err != nil {
+			return err
+		}
+	}
+	for _, path := range o.trustPaths() {
 		if o.overwrites(path) {
 			err := fmt.Errorf("cannot write %s: %w (%s)", printable.String(o.output()), ErrOutputIsInput, printable.String(path))
-			return hint.With(err, "write to another directory than the one the router CAs and their pin are read from")
+			return hint.With(err, "write to another directory than the one the private CAs and their pin are read from")
 		}
 	}
 	return nil

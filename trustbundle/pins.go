@@ -5,19 +5,14 @@ import (
 	"strings"
 
 	"github.com/trustbundle/installer/internal/certfile"
-	"github.com/trustbundle/installer/internal/input"
 )
 
-// readPins reads a file of pins, one a line, with # comments.
-func readPins(r *input.Reader, path string) ([]BundleFingerprint, error) {
+// parsePins reads a file of pins, one a line, with # comments.
+func parsePins(file File) ([]BundleFingerprint, error) {
 	const fix = `write one pin a line, as "trustctl fingerprint" prints it`
-	data, err := r.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
 	var pins []BundleFingerprint
 	number := 0
-	for line := range strings.Lines(string(certfile.Text(data))) {
+	for line := range strings.Lines(string(certfile.Text(file.Data))) {
 		number++
 		text, _, _ := strings.Cut(strings.TrimPrefix(line, "\ufeff"), "#")
 		if strings.TrimSpace(text) == "" {
@@ -25,12 +20,12 @@ func readPins(r *input.Reader, path string) ([]BundleFingerprint, error) {
 		}
 		pin, err := ParseBundleFingerprint(text)
 		if err != nil {
-			return nil, &ParseError{Path: r.Name(path), Line: number, Reason: err.Error(), fix: fix}
+			return nil, &ParseError{Path: file.Name, Line: number, Reason: err.Error(), fix: fix}
 		}
 		pins = append(pins, pin)
 	}
 	if len(pins) == 0 {
-		return nil, &ParseError{Path: r.Name(path), Reason: "no fingerprint: the pin file is empty", fix: fix}
+		return nil, &ParseError{Path: file.Name, Reason: "no fingerprint: the pin file is empty", fix: fix}
 	}
 	return pins, nil
 }

@@ -4,133 +4,194 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/trustbundle/installer/internal/clientenv"
+	"github.com/trustbundle/installer/internal/clientfit"
 	"github.com/trustbundle/installer/internal/hint"
 	"github.com/trustbundle/installer/internal/printable"
-	"github.com/trustbundle/installer/internal/truststore"
 )
 
-// plan decides what to install: it checks the pin, merges, filters and warns.
-// It touches no file. Besides the report it returns the router CAs that remain.
-func plan(in *inputs, opts *Options) (Report, Bundle, error) {
-	report := Report{
-		Output:  opts.output(),
-		Pinned:  len(in.pins) > 0,
-		Counts:  Counts{System: in.system.count(), Trust: in.trust.count()},
-		Dropped: slices.Concat(in.trust.dropped, in.system.dropped),
-		Skipped: slices.Concat(in.trust.skipped, in.system.skipped),
-	}
-	routers, err := in.trust.nonEmptyBundle()
-	if err == nil && report.Pinned {
-		err = routers.Verify(in.pins...)
-	}
-	if err != nil {
-		return Report{}, Bundle{}, err
-	}
-	report.TrustFingerprint = routers.Fingerprint()
+// A plan decides what to install. It touches no file.
+type plan struct {
+	in   *inputs
+	opts *Options
 
-	all := newBundle(slices.Concat(in.system.certs, routers.certs), nil)
-	report.Counts.Duplicates = len(in.system.certs) + len(in.trust.certs) - all.Len()
-	report.Warnings = runWarnings(in, opts, report, all)
+	private Bundle // the trust bundles' certificates
+	all     Bundle // those and the system's
+	report  Report
+	// strict has the code of each warning that strict mode counts.
+	strict []WarningCode
+}
 
-	if opts.DropExpired || len(opts.Distrust) > 0 {
-		all = all.without(func(c Certificate) bool {
-			reason := dropReason(c, opts)
-			if reason != "" {
-				report.Dropped = append(report.Dropped, Dropped{summarize(c), reason})
+// newPlan takes every step. After an error, the report has the warnings so far.
+func newPlan(in *inputs, opts *Options) (*plan, error) {
+	p := &plan{in: in, opts: opts}
+	if err := p.checkPin(); err != nil {
+		return p, err
+	}
+	p.merge()
+	p.warnAboutTheRun()
+	if err := p.filter(); err != nil {
+		return p, err
+	}
+	if err := p.fitClients(); err != nil {
+		return p, err
+	}
+	p.warnAboutCertificates()
+	p.summarize()
+	return p, p.checkStrict()
+}
+
+func (p *plan) checkPin() (err error) {
+	p.private, err = p.in.trust.nonEmptyBundle()
+	if err != nil || len(p.in.pins) == 0 {
+		return err
+	}
+	return p.private.Verify(p.in.pins...)
+}
+
+func (p *plan) merge() {
+	system, trust := &p.in.system, &p.in.trust
+	p.all = newBundle(slices.Concat(system.certs, p.private.certs), nil)
+	p.report = Report{
+		Output:           p.opts.output(),
+		Pinned:           len(p.in.pins) > 0,
+		TrustFingerprint: p.private.Fingerprint(),
+		Counts:           Counts{System: system.count(), Trust: trust.count(), Duplicates: len(system.certs) + len(trust.certs) - p.all.Len()},
+		Dropped:          slices.Concat(trust.dropped, system.dropped),
+		Skipped:          slices.Concat(trust.skipped, system.skipped),
+		Warnings:         []Warning{},
+	}
+}
+
+// warnAboutTheRun gives the warnings that are about no one certificate. They
+// come first in the report, so that cutting a long list short does not hide them.
+func (p *plan) warnAboutTheRun() {
+	system := printable.String(p.opts.SystemBundle)
+	if !p.report.Pinned {
+		p.warn(Warning{WarnUnpinned, "the private CAs were not checked against a pin; to pin them, use " + p.report.TrustFingerprint.String()})
+	}
+	if p.in.noSystem != "" {
+		p.warn(Warning{WarnNoSystemBundle, "system bundle " + system + " " + p.in.noSystem + ", so only the private CAs are trusted"})
+	}
+	if p.in.inPlace {
+		p.warn(Warning{WarnInPlace, "system bundle " + system + " is updated in place, which only ever adds: a retired private CA stays in it"})
+	}
+	for _, f := range p.opts.Distrust {
+		if !p.all.contains(f) {
+			p.warn(Warning{WarnDistrustUnmatched, "no certificate has the distrusted fingerprint " + f.String()})
+		}
+	}
+}
+
+func (p *plan) warn(w Warning) {
+	p.report.Warnings = append(p.report.Warnings, w)
+	if w.Code.countsInStrictMode() {
+		p.strict = append(p.strict, w.Code)
+	}
+}
+
+func (p *plan) filter() error {
+	p.drop(func(c Certificate) DropReason {
+		switch {
+		case slices.Contains(p.opts.Distrust, c.fingerprint):
+			return DropDistrusted
+		case p.opts.DropExpired && p.opts.Now.After(c.NotAfter()):
+			return DropExpired
+		}
+		return ""
+	})
+	if p.private.Len() == 0 {
+		err := errors.New("no private CA is left: each one is expired or distrusted")
+		return hint.With(err, "add the server's current CA to the trust bundle")
+	}
+	return nil
+}
+
+// drop leaves out, and reports, each certificate for which there is a reason.
+func (p *plan) drop(reasonFor func(Certificate) DropReason) {
+	p.all = p.all.without(func(c Certificate) bool {
+		reason := reasonFor(c)
+		if reason != "" {
+			p.report.Dropped = append(p.report.Dropped, Dropped{summarize(c), reason})
+		}
+		return reason != ""
+	})
+	p.private = p.private.without(func(c Certificate) bool { return !p.all.contains(c.fingerprint) })
+}
+
+// fitClients makes sure that each client of Options.ForClients loads the result.
+func (p *plan) fitClients() error {
+	for _, name := range p.opts.ForClients {
+		client := clientfit.Client(name)
+		for c := range p.private.All() {
+			if faults := client.LoadFaults(c.fields()); len(faults) > 0 {
+				err := fmt.Errorf("%s cannot be loaded by %s: %s", c.describe(), client, faults)
+				return hint.With(err, "issue that CA again without the fault, or leave it out of the trust bundle")
 			}
-			return reason != ""
+		}
+		p.drop(func(c Certificate) DropReason {
+			if client.LosesWholeBundle() && len(client.LoadFaults(c.fields())) > 0 {
+				return DropReason("refused-by-" + client)
+			}
+			return ""
 		})
-		routers = routers.without(func(c Certificate) bool { return !all.contains(c.fingerprint) })
 	}
-	if routers.Len() == 0 {
-		err := errors.New("no router CA is left: each one is expired or distrusted")
-		return report, Bundle{}, hint.With(err, "add the router's current CA to the trust bundle")
-	}
-
-	report.Bundle, report.BundleFingerprint = all, all.Fingerprint()
-	report.Counts.Dropped, report.Counts.Installed = len(report.Dropped), all.Len()
-	report.Warnings = append(report.Warnings, routers.lint(opts.Now, all)...)
-	if opts.OutputDir != "" {
-		report.noteJavaGaps(routers)
-	}
-	report.Certificates = make([]Summary, 0, routers.Len())
-	for c := range routers.All() {
-		report.Certificates = append(report.Certificates, summarize(c))
-	}
-	if opts.Strict {
-		err = refuseWarnings(report.Warnings, routers, opts.Now)
-	}
-	return report, routers, err
+	return nil
 }
 
-// noteJavaGaps names what the store's Java file will lack. Only a router CA is
+func (p *plan) warnAboutCertificates() {
+	for _, w := range p.private.lint(p.opts.Now, p.all) {
+		p.warn(w)
+	}
+	if p.opts.OutputDir != "" {
+		p.noteJavaGaps()
+	}
+}
+
+// noteJavaGaps names what the store's Java file will lack. Only a private CA is
 // worth a warning, or one odd public root would fail every strict install.
-func (r *Report) noteJavaGaps(routers Bundle) {
-	for c := range r.Bundle.All() {
-		flaw := truststore.JavaFlaw(c.der)
-		if flaw == "" {
+func (p *plan) noteJavaGaps() {
+	for c := range p.all.All() {
+		fields := c.fields()
+		faults := clientfit.Java.LoadFaults(fields)
+		if len(faults) == 0 {
 			continue
 		}
-		why := " is left out of " + clientenv.JavaStore + ": " + flaw
-		if routers.contains(c.fingerprint) {
-			r.Warnings = append(r.Warnings, Warning{WarnRefusedByJava, c.describe() + why})
-		} else {
-			r.Skipped = append(r.Skipped, Skipped{Source: c.origin.path, Reason: `"` + c.Subject() + `"` + why})
+		why := " is left out of " + clientenv.JavaStore + ": " + faults.String()
+		switch w := (Warning{WarnRefusedByJava, c.describe() + why}); {
+		case !p.private.contains(c.fingerprint):
+			p.report.Skipped = append(p.report.Skipped, Skipped{Source: c.origin.path, Reason: `"` + c.Subject() + `"` + why})
+		case len(clientfit.JavaBasicFaults(fields)) > 0:
+			p.warn(w)
+		default:
+			p.report.Warnings = append(p.report.Warnings, w)
 		}
 	}
 }
 
-func dropReason(c Certificate, opts *Options) DropReason {
-	switch {
-	case slices.Contains(opts.Distrust, c.fingerprint):
-		return DropDistrusted
-	case opts.DropExpired && opts.Now.After(c.NotAfter()):
-		return DropExpired
+func (p *plan) summarize() {
+	r := &p.report
+	r.Bundle, r.BundleFingerprint = p.all, p.all.Fingerprint()
+	r.Counts.Dropped, r.Counts.Installed = len(r.Dropped), p.all.Len()
+	r.Certificates = make([]Summary, 0, p.private.Len())
+	for c := range p.private.All() {
+		r.Certificates = append(r.Certificates, summarize(c))
 	}
-	return ""
 }
 
-// runWarnings returns those that are about no one certificate. They come first
-// in the report, so that cutting a long list short does not hide them.
-func runWarnings(in *inputs, opts *Options, report Report, all Bundle) []Warning {
-	warnings := []Warning{}
-	warn := func(code WarningCode, message string) { warnings = append(warnings, Warning{code, message}) }
-	system := printable.String(opts.SystemBundle)
-	if !report.Pinned {
-		warn(WarnUnpinned, "the router CAs were not checked against a pin; to pin them, use --expected-fingerprint "+report.TrustFingerprint.String())
-	}
-	if in.noSystem != "" {
-		warn(WarnNoSystemBundle, "system bundle "+system+" "+in.noSystem+", so only the router CAs are trusted")
-	}
-	if in.inPlace {
-		warn(WarnInPlace, "system bundle "+system+" is updated in place, which only ever adds: a retired router CA stays in it")
-	}
-	for _, f := range opts.Distrust {
-		if !all.contains(f) {
-			warn(WarnDistrustUnmatched, "no certificate has the distrusted fingerprint "+f.String())
-		}
-	}
-	return warnings
-}
-
-func refuseWarnings(warnings []Warning, routers Bundle, now time.Time) error {
-	anyValid := slices.ContainsFunc(routers.certs, func(c Certificate) bool { return c.fields().ValidAt(now) })
-	var codes []WarningCode
-	count := 0
-	for _, w := range warnings {
-		if anyValid && w.Code.aboutDates() {
-			continue
-		}
-		if count++; !slices.Contains(codes, w.Code) {
-			codes = append(codes, w.Code)
-		}
-	}
-	if count == 0 {
+func (p *plan) checkStrict() error {
+	if !p.opts.Strict {
 		return nil
 	}
-	err := fmt.Errorf("strict mode refuses the trust bundle for %s: %v", printable.Count(count, "warning"), codes)
-	return hint.With(err, "mend what the warnings name, or run without --strict")
+	counted := p.strict
+	if slices.ContainsFunc(p.private.certs, func(c Certificate) bool { return c.fields().ValidAt(p.opts.Now) }) {
+		counted = slices.DeleteFunc(counted, WarningCode.aboutDates)
+	}
+	if len(counted) == 0 {
+		return nil
+	}
+	count := printable.Count(len(counted), "warning")
+	err := fmt.Errorf("%w for %s: %v", ErrStrict, count, distinct(counted))
+	return hint.With(err, "mend what the warnings name, or do without strict mode")
 }

@@ -9,15 +9,15 @@ type Report struct {
 	Output string `json:"output"`
 	// Changed is false if the output was already right and was left alone.
 	Changed bool `json:"changed"`
-	// Pinned is whether the router CAs were checked against a pin.
+	// Pinned is whether the private CAs were checked against a pin.
 	Pinned bool `json:"pinned"`
-	// TrustFingerprint is that of the router CAs as read: the value to pin.
+	// TrustFingerprint is that of the private CAs as read: the value to pin.
 	TrustFingerprint BundleFingerprint `json:"trustFingerprint"`
 	// BundleFingerprint is that of everything installed.
 	BundleFingerprint BundleFingerprint `json:"bundleFingerprint"`
 
 	Counts       Counts    `json:"counts"`
-	Certificates []Summary `json:"certificates"` // the router CAs installed
+	Certificates []Summary `json:"certificates"` // the private CAs installed
 	Dropped      []Dropped `json:"dropped,omitempty"`
 	Skipped      []Skipped `json:"skipped,omitempty"`
 	Warnings     []Warning `json:"warnings"`
@@ -63,6 +63,11 @@ const (
 	DropNotForServers DropReason = "not-for-servers" // its own trust settings
 	DropExpired       DropReason = "expired"         // [Options.DropExpired]
 	DropDistrusted    DropReason = "distrusted"      // [Options.Distrust]
+
+	// [Options.ForClients].
+	DropRefusedByGnuTLS DropReason = "refused-by-gnutls"
+	DropRefusedByJava   DropReason = "refused-by-java"
+	DropRefusedByRustls DropReason = "refused-by-rustls"
 )
 
 // Skipped is something passed over that is no cause for a warning: a directory

@@ -24,6 +24,13 @@ const (
 	WarnAmbiguousSubject WarningCode = "ambiguous-subject" // two keys that clients cannot tell apart
 	WarnNotForServers    WarningCode = "not-for-servers"   // left out for its trust settings
 	WarnExtraText        WarningCode = "extra-text"        // commentary other than # lines
+	// These two are given for system roots too: one certificate that such a client
+	// cannot load costs it the whole bundle.
+	WarnRefusedByGnuTLS WarningCode = "refused-by-gnutls"
+	WarnRefusedByRustls WarningCode = "refused-by-rustls"
+	// WarnSkipped is for a bundle from [Load] or [Parse]. A [Loader] and a [Report]
+	// list the same as [Skipped].
+	WarnSkipped WarningCode = "skipped"
 )
 
 // Warnings about a run of [Install].
@@ -37,4 +44,10 @@ const (
 
 func (c WarningCode) aboutDates() bool {
 	return c == WarnExpired || c == WarnNotYetValid || c == WarnExpiringSoon
+}
+
+// countsInStrictMode is false for what passed it in an earlier release, so that
+// an upgrade stops no Pod.
+func (c WarningCode) countsInStrictMode() bool {
+	return c != WarnRefusedByGnuTLS && c != WarnRefusedByRustls
 }

@@ -1,0 +1,79 @@
+package trustbundle
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/trustbundle/installer/internal/certfile"
+	"github.com/trustbundle/installer/internal/input"
+	"github.com/trustbundle/installer/internal/printable"
+)
+
+// inputs is all that Install takes from the file system.
+type inputs struct {
+	system, trust decoder
+	pins          []BundleFingerprint
+	noSystem      string // why a system bundle that was asked for is not there
+	inPlace       bool
+}
+
+func readInputs(opts *Options) (*inputs, error) {
+	src := newSource(opts.Read, opts.Stdin)
+	in := &inputs{inPlace: opts.overwrites(opts.SystemBundle)}
+	err := src.snapshot(opts.trustPaths(), func(read ReadFunc) error { return in.readTrust(read, opts) })
+	if err != nil || opts.SystemBundle == "" {
+		return in, err
+	}
+
+	err = src.snapshot([]string{opts.SystemBundle}, func(read ReadFunc) error {
+		in.system = decoder{files: in.trust.files, system: true, allowLeaves: true}
+		return in.system.read(read, opts.SystemBundle)
+	})
+	switch {
+	case isBlank(err):
+		in.noSystem, err = "is empty", nil
+	case errors.Is(err, fs.ErrNotExist) && !input.IsDir(opts.SystemBundle): // not a broken link among roots
+		in.noSystem, err = "does not exist", nil
+	case err == nil && len(in.system.certs) == 0:
+		in.noSystem = "trusts nothing for TLS servers"
+	}
+	return in, err
+}
+
+func (in *inputs) readTrust(read ReadFunc, opts *Options) error {
+	given := opts.Trust
+	in.trust = decoder{files: new(certfile.Decoder), certs: slices.Clone(given.certs), notes: slices.Clone(given.notes), skipped: slices.Clone(given.skipped)}
+	in.pins = slices.Clone(opts.Pins)
+	for _, path := range opts.PinFiles {
+		file, err := readOne(read, path)
+		if err != nil {
+			return err
+		}
+		pins, err := parsePins(file)
+		if err != nil {
+			return err
+		}
+		in.pins = append(in.pins, pins...)
+	}
+	if opts.PasswordFile != "" {
+		file, err := readOne(read, opts.PasswordFile)
+		if err != nil {
+			return err
+		}
+		in.trust.files.Password = certfile.Password(file.Data)
+	}
+	return in.trust.read(read, opts.TrustBundles...)
+}
+
+func readOne(read ReadFunc, path string) (File, error) {
+	files, err := read(path)
+	if err != nil {
+		return File{}, err
+	}
+	if len(files) != 1 || files[0].InDirectory {
+		return File{}, fmt.Errorf("cannot read %s: is a directory", printable.String(path))
+	}
+	return files[0], nil
+}
