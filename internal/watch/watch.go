@@ -1,13 +1,17 @@
-// Package watch notices when inputs change and decides when to load them.
+// Package watch follows inputs on disk: it notices a change, waits for it to
+// settle, has it loaded, and says what came of that.
 //
 // It polls. That follows symlink swaps, renames and edits alike, works on any
-// file system, and cannot run out of inotify instances.
+// file system, and cannot run out of inotify instances. A load gets the very
+// bytes that settled and never reads an input itself, so it can neither see half
+// a file nor block on one.
 package watch
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"iter"
+	"slices"
 	"time"
 
 	"github.com/trustbundle/installer/internal/input"
@@ -17,96 +21,136 @@ import (
 // DefaultInterval is the time between polls unless one is chosen.
 const DefaultInterval = time.Second
 
-// ErrUnsteady is returned by [Watcher.Steady].
-var ErrUnsteady = errors.New("an input changed while it was being read")
+// A ReadFunc returns the settled content of one of the watched paths, as the
+// caller's own.
+type ReadFunc = func(path string) ([]input.File, error)
 
-// A Watcher follows a fixed list of files and directories.
-type Watcher struct {
-	looker   looker
-	interval time.Duration
-	seen     state // at the last poll
-
-	pending bool   // what was seen has not been loaded
-	refusal string // the error last reported, while it lasts
+// Config says what to follow, and what to do about it.
+type Config[T any] struct {
+	Paths    []string
+	Interval time.Duration
+	// Load decodes the inputs and commits the result. After an error it is called
+	// again at each poll.
+	Load func(context.Context, ReadFunc) (T, error)
+	// Due, if set, is called at each poll, and asks for a Load although no input
+	// has changed.
+	Due func() bool
 }
 
-// New looks at the inputs for the first time. The caller then loads them, and
-// [Watcher.Run] takes up whatever has changed since this look.
-func New(paths []string, interval time.Duration) (*Watcher, error) {
-	for _, path := range paths {
+// An Event is something that a caller may want to tell its user.
+type Event[T any] struct {
+	Kind  Kind
+	Value T     // what Load returned; not for Restless
+	Err   error // for Refused and Restless
+}
+
+// A Kind is a kind of [Event].
+type Kind int
+
+// The kinds.
+const (
+	Loaded    Kind = iota
+	Recovered      // loaded, after a refusal
+	Refused        // once for each bad update, however long it lasts
+	Restless       // an input does not settle, and is no longer waited for
+)
+
+// A Watcher follows a fixed list of files and directories.
+type Watcher[T any] struct {
+	cfg    Config[T]
+	inputs []*tracker
+
+	pending  bool   // what has settled is not loaded
+	refusing bool   // the last outcome reported was a refusal
+	refusal  string // its text, until an input changes
+}
+
+// New reads the inputs for the first time, and takes them as they are.
+func New[T any](cfg Config[T]) (*Watcher[T], error) {
+	w := &Watcher[T]{cfg: cfg}
+	w.cfg.Paths = slices.Compact(slices.Sorted(slices.Values(cfg.Paths)))
+	for _, path := range w.cfg.Paths {
 		if input.IsStream(path) {
 			return nil, fmt.Errorf("cannot watch %s: it is a stream, which can be read only once", printable.String(path))
 		}
 	}
-	w := &Watcher{looker: newLooker(paths), interval: interval}
-	w.seen = w.looker.look()
+	for _, v := range observe(w.cfg.Paths) {
+		w.inputs = append(w.inputs, &tracker{settled: v, latest: v})
+	}
 	return w, nil
 }
 
-// Steady returns ErrUnsteady if an input has been edited since the last poll.
-// A load calls it between reading and acting, or it might act on half a file.
-func (w *Watcher) Steady() error {
-	if w.looker.look().since(w.seen) == edited {
-		return ErrUnsteady
-	}
-	return nil
+// First makes the first load. If that fails and the caller goes on,
+// [Watcher.Events] tries again and reports the failure.
+func (w *Watcher[T]) First(ctx context.Context) (T, error) { return w.load(ctx) }
+
+func (w *Watcher[T]) load(ctx context.Context) (T, error) {
+	value, err := w.cfg.Load(ctx, func(path string) ([]input.File, error) {
+		return w.inputs[slices.Index(w.cfg.Paths, path)].settled.open()
+	})
+	w.pending = err != nil
+	return value, err
 }
 
-// Refused tells the Watcher that the caller's first load failed and that the
-// caller has reported it, so that Run tries again without reporting it twice.
-func (w *Watcher) Refused(err error) { w.pending, w.refusal = true, err.Error() }
-
-// Handlers are what [Watcher.Run] calls, one at a time.
-type Handlers struct {
-	// Load reads the inputs and acts on them. After an error it is called again
-	// at each poll.
-	Load func() error
-	// Refused gets each error of Load once, however long it lasts.
-	Refused func(error)
-	// Due, if set, asks for a Load although no input has changed.
-	Due func() bool
-}
-
-// Run polls until ctx ends.
-func (w *Watcher) Run(ctx context.Context, h Handlers) {
-	timer := time.NewTimer(w.interval)
-	defer timer.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-timer.C:
-			timer.Reset(w.poll(ctx, h))
+// Events polls until ctx ends. Polling waits while the caller handles an event.
+func (w *Watcher[T]) Events(ctx context.Context) iter.Seq[Event[T]] {
+	return func(yield func(Event[T]) bool) {
+		timer := time.NewTimer(w.cfg.Interval)
+		defer timer.Stop()
+		if w.pending {
+			timer.Reset(0)
+		}
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-timer.C:
+			}
+			events, pause := w.poll(ctx)
+			for _, e := range events {
+				if !yield(e) {
+					return
+				}
+			}
+			timer.Reset(pause)
 		}
 	}
 }
 
-// poll returns the time to the next one.
-func (w *Watcher) poll(ctx context.Context, h Handlers) time.Duration {
-	now := w.looker.look()
-	change := now.since(w.seen)
-	if !now.sameContent(w.seen) {
-		w.refusal = ""
+// poll returns what happened, and the time to the next poll.
+func (w *Watcher[T]) poll(ctx context.Context) (events []Event[T], pause time.Duration) {
+	waiting := false
+	for i, v := range observe(w.cfg.Paths) {
+		switch w.inputs[i].update(v) {
+		case settledNow:
+			w.pending, w.refusal = true, ""
+		case unsettled:
+			waiting = true
+		case gaveUp:
+			err := fmt.Errorf("%s keeps changing; its last settled content is used until it stops", printable.String(w.cfg.Paths[i]))
+			events = append(events, Event[T]{Kind: Restless, Err: err})
+		case nothingNew:
+		}
 	}
-	w.seen, w.pending = now, w.pending || change != unchanged
-	if change == edited {
-		// The writer may not be done, so a second poll must agree. It comes a
-		// little early, to leave time for the load within two intervals.
-		return w.interval - w.interval/10
+	if waiting {
+		// The writer may not be done, with this file or its pin. The next poll comes
+		// a little early, to leave time for the load within two intervals.
+		return events, w.cfg.Interval - w.cfg.Interval/10
 	}
-	if !w.pending && (h.Due == nil || !h.Due()) {
-		return w.interval
+	if due := w.cfg.Due != nil && w.cfg.Due(); !due && !w.pending {
+		return events, w.cfg.Interval
 	}
 
-	err := h.Load()
-	w.pending = err != nil
+	value, err := w.load(ctx)
 	switch {
+	case err == nil && w.refusing:
+		events = append(events, Event[T]{Kind: Recovered, Value: value})
+		w.refusing, w.refusal = false, ""
 	case err == nil:
-		w.refusal = ""
-	case err.Error() == w.refusal, errors.Is(err, ErrUnsteady), ctx.Err() != nil:
-	case w.looker.look().since(w.seen) == unchanged: // otherwise the error is out of date
-		w.refusal = err.Error()
-		h.Refused(err)
+		events = append(events, Event[T]{Kind: Loaded, Value: value})
+	case err.Error() != w.refusal && ctx.Err() == nil:
+		events = append(events, Event[T]{Kind: Refused, Value: value, Err: err})
+		w.refusing, w.refusal = true, err.Error()
 	}
-	return w.interval
+	return events, w.cfg.Interval
 }
