@@ -42,8 +42,9 @@ type Options struct {
 	Interval time.Duration
 
 	// OnChange is called after the set of certificates has changed, and
-	// OnRefusal once for each bad update. Either may be nil. They are not called
-	// for the first load. They run one at a time, and polling waits for them.
+	// OnRefusal once for each bad update or path that does not stop changing.
+	// Either may be nil. They are not called for the first load.
+	// They run one at a time, and polling waits for them.
 	OnChange  func(trustbundle.Bundle)
 	OnRefusal func(error)
 }
@@ -66,11 +67,13 @@ func Watch(ctx context.Context, opts Options) (*Roots, error) {
 		return nil, errors.New("the interval is negative")
 	}
 	opts.Paths, opts.Pins = slices.Clone(opts.Paths), slices.Clone(opts.Pins)
-	watcher, err := watch.New(opts.Paths, cmp.Or(opts.Interval, watch.DefaultInterval))
+	watcher, err := watch.New(watch.Config[trustbundle.Bundle]{
+		Paths: opts.Paths, Interval: cmp.Or(opts.Interval, watch.DefaultInterval), Load: opts.load,
+	})
 	if err != nil {
 		return nil, err
 	}
-	bundle, err := opts.load()
+	bundle, err := watcher.First(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -78,20 +81,16 @@ func Watch(ctx context.Context, opts Options) (*Roots, error) {
 	r.set(bundle)
 	go func() {
 		defer close(r.done)
-		watcher.Run(ctx, watch.Handlers{
-			Load: func() error { return r.update(watcher, &opts) },
-			Refused: func(err error) {
-				if opts.OnRefusal != nil {
-					opts.OnRefusal(err)
-				}
-			},
-		})
+		for event := range watcher.Events(ctx) {
+			r.handle(event, &opts)
+		}
 	}()
 	return r, nil
 }
 
-func (o *Options) load() (trustbundle.Bundle, error) {
-	bundle, err := trustbundle.Load(o.Paths...)
+func (o *Options) load(_ context.Context, read watch.ReadFunc) (trustbundle.Bundle, error) {
+	loaded, err := trustbundle.Loader{Read: read}.Load(o.Paths...)
+	bundle := loaded.Bundle
 	if err == nil && len(o.Pins) > 0 {
 		err = bundle.Verify(o.Pins...)
 	}
@@ -106,16 +105,18 @@ func (o *Options) load() (trustbundle.Bundle, error) {
 	return trustbundle.Bundle{}, errors.New("crypto/x509 can parse none of the certificates, so nothing would be trusted")
 }
 
-func (r *Roots) update(watcher *watch.Watcher, opts *Options) error {
-	bundle, err := opts.load()
-	if err = cmp.Or(err, watcher.Steady()); err != nil || bundle.Equal(r.Bundle()) {
-		return err
+func (r *Roots) handle(event watch.Event[trustbundle.Bundle], opts *Options) {
+	switch {
+	case event.Err != nil:
+		if opts.OnRefusal != nil {
+			opts.OnRefusal(event.Err)
+		}
+	case !event.Value.Equal(r.Bundle()):
+		r.set(event.Value)
+		if opts.OnChange != nil {
+			opts.OnChange(event.Value)
+		}
 	}
-	r.set(bundle)
-	if opts.OnChange != nil {
-		opts.OnChange(bundle)
-	}
-	return nil
 }
 
 func (r *Roots) set(b trustbundle.Bundle) { r.current.Store(&version{b, b.CertPool()}) }

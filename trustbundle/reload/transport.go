@@ -18,7 +18,8 @@ func (r *Roots) DialTLSContext(ctx context.Context, network, addr string) (net.C
 
 // Transport returns a RoundTripper that works as base does, or as
 // [http.DefaultTransport] does if base is nil, but trusts the current roots. A
-// request made after a change never goes over a connection from before it.
+// request made after a change never goes over a connection from before it, and
+// those connections are closed once the last response on them is done.
 //
 // If base would get around the roots, with InsecureSkipVerify or a TLS dialer
 // of its own, every request fails.
@@ -55,7 +56,7 @@ type transport struct {
 
 	mu      sync.Mutex
 	version *version
-	active  *http.Transport
+	active  *generation
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -65,21 +66,34 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 		return nil, t.err
 	}
-	return t.current().RoundTrip(req)
+	g := t.acquire()
+	resp, err := g.transport.RoundTrip(req)
+	if err != nil {
+		g.release()
+		return nil, err
+	}
+	resp.Body = g.releaseAfter(req.Context(), resp.Body)
+	return resp, nil
 }
 
 // CloseIdleConnections is called by the method of [http.Client] of that name.
-func (t *transport) CloseIdleConnections() { t.current().CloseIdleConnections() }
+func (t *transport) CloseIdleConnections() {
+	g := t.acquire()
+	defer g.release()
+	g.transport.CloseIdleConnections()
+}
 
-func (t *transport) current() *http.Transport {
+// acquire returns the generation for the current roots, for the caller to release.
+func (t *transport) acquire() *generation {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if v := t.roots.current.Load(); v != t.version {
 		if t.active != nil {
-			t.active.CloseIdleConnections()
+			t.active.transport.CloseIdleConnections()
+			t.active.release()
 		}
-		t.version, t.active = v, t.base.Clone()
-		t.active.TLSClientConfig.RootCAs = v.pool
+		t.version, t.active = v, newGeneration(t.base, v.pool)
 	}
+	t.active.acquire()
 	return t.active
 }
