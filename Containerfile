@@ -38,6 +38,6 @@ ENTRYPOINT ["/usr/bin/trustctl"]
 # The default target, since it is the last.
 FROM base AS installer
 LABEL org.opencontainers.image.title="nvcf-trust-bundle-install" \
-      org.opencontainers.image.description="Merges the public roots with private router CAs"
+      org.opencontainers.image.description="Merges the public roots with private CAs"
 COPY --from=build /out/nvcf-trust-bundle-install /usr/bin/nvcf-trust-bundle-install
 ENTRYPOINT ["/usr/bin/nvcf-trust-bundle-install"]

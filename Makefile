@@ -11,7 +11,7 @@ IMAGE   ?= nvcf-trust-bundle-install
 build: ## Build both programs into bin/
 	$(BUILD) -o bin/ ./cmd/...
 
-run: ## Merge this machine's roots with a sample router CA, into out/
+run: ## Merge this machine's roots with a sample private CA, into out/
 	@$(BUILD) -o bin/ ./cmd/nvcf-trust-bundle-install
 	bin/nvcf-trust-bundle-install --trust-bundle testdata/router-ca.pem --output-bundle out/ca-certificates.crt \
 		--expected-fingerprint sha256:906b7898b66811ccd2712a858c9c43db5309e04922183642d8a98449bde1169e

@@ -1,5 +1,5 @@
 // Command nvcf-trust-bundle-install merges the system's roots with private
-// router CAs and writes the result atomically. Run it with --help for its flags.
+// private CAs and writes the result atomically. Run it with --help for its flags.
 package main
 
 import (

@@ -12,9 +12,9 @@ import (
 type Config struct {
 	Mode Mode
 
-	// Bundle is the router CAs, delivered in [Injector.ConfigMap].
+	// Bundle is the private CAs, delivered in [Injector.ConfigMap].
 	Bundle trustbundle.Bundle
-	// Secret is the router CAs in a Secret in the Pod's own namespace.
+	// Secret is the private CAs in a Secret in the Pod's own namespace.
 	Secret SecretKeyRef
 	// Fingerprint is the pin. For a Bundle it is computed, and checked if given.
 	Fingerprint trustbundle.BundleFingerprint

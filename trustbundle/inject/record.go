@@ -115,7 +115,7 @@ func (r record) ownsEnv(c container, v envVar) bool {
 		return false
 	}
 	m, mounted := r.mountIn(c)
-	return !mounted || slices.Contains(clientenv.ForStore(m.MountPath), clientenv.Var{Name: v.Name, Value: v.Value})
+	return !mounted || slices.ContainsFunc(podVariables(m.MountPath, true), func(ours envVar) bool { return ours.Name == v.Name && ours.Value == v.Value })
 }
 
 func (r record) ownsPullSecret(s reference) bool { return slices.Contains(r.pullSecrets, s.Name) }

@@ -41,7 +41,7 @@ func (c Config) checkSource() error {
 	hasBundle, hasSecret := c.Bundle.Len() > 0, c.Secret.Name != ""
 	switch {
 	case !hasBundle && !hasSecret:
-		return hint.With(ErrNoTrustSource, "give the router CAs; to take the wiring out, set trustMode: system")
+		return hint.With(ErrNoTrustSource, "give the private CAs; to take the wiring out, set trustMode: system")
 	case hasBundle && hasSecret:
 		return settingError(keySecretName, "two trust sources at once: a Secret and a PEM bundle", "blank one of the two")
 	case c.QUICInsecure:

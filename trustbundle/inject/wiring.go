@@ -119,11 +119,7 @@ func (in *Injector) checkMounts(c container, had record) error {
 // variables returns those to add to c: the ones that it does not set itself.
 func (in *Injector) variables(c container, had record) ([]envVar, error) {
 	var add []envVar
-	for _, v := range clientenv.ForStore(in.cfg.MountPath) {
-		// A Pod cannot add to the image's Java options, only hide them.
-		if v.Name == clientenv.JavaOptions || v.Name != clientenv.Stargate && !in.cfg.Store {
-			continue
-		}
+	for _, v := range podVariables(in.cfg.MountPath, in.cfg.Store) {
 		own := slices.DeleteFunc(slices.Clone(c.Env), func(e envVar) bool { return e.Name != v.Name || had.ownsEnv(c, e) })
 		if len(own) == 0 {
 			add = append(add, envVar{Name: v.Name, Value: v.Value})
@@ -149,4 +145,13 @@ func (in *Injector) volumes() []volume {
 		}
 	}
 	return []volume{source, {Name: mergedVolume, EmptyDir: &emptyDir{Medium: "Memory"}}}
+}
+
+func podVariables(dir string, store bool) (vars []envVar) {
+	for _, v := range clientenv.Variables() {
+		if v.Pod == clientenv.Plain || v.Pod == clientenv.Store && store {
+			vars = append(vars, envVar{Name: v.Name, Value: v.Value(dir)})
+		}
+	}
+	return vars
 }

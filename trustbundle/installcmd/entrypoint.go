@@ -5,25 +5,24 @@ import (
 	"fmt"
 	"io/fs"
 	"os/exec"
-	"path/filepath"
+	"slices"
 	"syscall"
 
-	"github.com/trustbundle/installer/internal/clientenv"
 	"github.com/trustbundle/installer/internal/hint"
+	"github.com/trustbundle/installer/trustbundle"
 )
 
-// becomeCommand runs the command after "--" with the clients' variables set.
-// Their paths are absolute, since the command may change its directory.
-func becomeCommand(cfg *config, env Env, ui terminal) int {
-	output, err := filepath.Abs(cfg.output())
+// becomeCommand prints the report, and runs the command after "--" with the
+// clients' variables set.
+func becomeCommand(cfg *config, env Env, ui terminal, report trustbundle.Report) int {
+	environ, warnings, err := pointClientsAt(report, cfg.outputDir != "", env.Environ)
+	report.Warnings = slices.Insert(report.Warnings, 0, warnings...)
+	ui.report(report)
 	if err == nil {
-		vars := clientenv.ForBundle(output)
-		if cfg.outputDir != "" {
-			vars = clientenv.ForStore(output)
-		}
-		if err = env.Exec(cfg.command, clientenv.Apply(env.Environ, vars)); err == nil {
-			return exitOK
-		}
+		err = env.Exec(cfg.command, environ)
+	}
+	if err == nil {
+		return exitOK
 	}
 	if lookup := (*exec.Error)(nil); errors.As(err, &lookup) {
 		err = lookup.Err

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -29,11 +28,15 @@ const (
 // config is a command line, parsed.
 type config struct {
 	systemBundle, outputBundle, outputDir string
+	fallbackSystemBundle, passwordFile    string
+	receipt, copyTo                       string
+	forClients                            clientList
+	distributionPaths                     bool
 	trustBundles, pins, pinFiles          []string
 	distrust                              fingerprintList
 	dropExpired, strict                   bool
 	ready, watch                          bool
-	interval                              time.Duration
+	interval, wait                        time.Duration
 	json, quiet, version, help            bool
 	command                               []string
 }
@@ -43,17 +46,24 @@ func (c *config) flagSet() *pflag.FlagSet {
 	f.SortFlags = false
 	f.SetOutput(io.Discard)
 	f.StringVar(&c.systemBundle, "system-bundle", defaultSystemBundle, "public roots at `PATH`, \"\" for none; if not given, the RHEL, SUSE and Alpine paths are tried too")
-	f.StringArrayVar(&c.trustBundles, "trust-bundle", []string{defaultTrustBundle}, "router CAs at `PATH`: a file, a directory, a pipe, or - for stdin; repeatable")
+	f.StringVar(&c.fallbackSystemBundle, "fallback-system-bundle", "", "public roots at `PATH`, if the system bundle is missing or has no bytes")
+	f.StringArrayVar(&c.trustBundles, "trust-bundle", []string{defaultTrustBundle}, "private CAs at `PATH`: a file, a directory, a pipe, or - for stdin; repeatable")
+	f.StringVar(&c.passwordFile, "password-file", "", "read a password for PKCS#12 inputs from `PATH`")
 	f.StringVar(&c.outputBundle, "output-bundle", defaultOutputBundle, "write the merged bundle to `PATH`, or - for stdout")
 	f.StringVar(&c.outputDir, "output-dir", "", "write a whole trust store to `DIR` instead: bundle, OpenSSL hash names, Java store")
-	f.StringArrayVar(&c.pins, "expected-fingerprint", nil, "require the router CAs to have the bundle fingerprint `FP`; repeatable, any may match")
+	f.BoolVar(&c.distributionPaths, "distribution-paths", false, "with --output-dir, add the file names of RHEL and SUSE")
+	f.StringArrayVar(&c.pins, "expected-fingerprint", nil, "require the private CAs to have the bundle fingerprint `FP`; repeatable, any may match")
 	f.StringArrayVar(&c.pinFiles, "expected-fingerprint-file", nil, "read such fingerprints from `PATH`, one a line")
 	f.BoolVar(&c.dropExpired, "drop-expired", false, "leave out expired certificates")
 	f.Var(&c.distrust, "distrust", "leave out the certificate with this `SHA256` fingerprint; repeatable")
-	f.BoolVar(&c.strict, "strict", false, "fail on warnings; on those about dates, only if no router CA is valid now")
+	f.Var(&c.forClients, "for-client", "make sure that the client `NAME` can load the result: gnutls, go, java or rustls; repeatable")
+	f.BoolVar(&c.strict, "strict", false, "fail on warnings; on those about dates, only if no private CA is valid now")
 	f.BoolVar(&c.watch, "watch", false, "stay, and install again whenever an input changes")
 	f.DurationVar(&c.interval, "interval", watch.DefaultInterval, "with --watch, look at the inputs every `DURATION`")
 	f.BoolVar(&c.ready, "ready", false, "for probes: only check that a complete output exists")
+	f.DurationVar(&c.wait, "wait", 0, "with --ready, wait up to `DURATION` for it")
+	f.StringVar(&c.receipt, "receipt", "", "write one line of JSON about the install to `PATH`, such as /dev/termination-log")
+	f.StringVar(&c.copyTo, "copy-to", "", "only copy this program and the system bundle into `DIR`, to run in another image")
 	f.BoolVar(&c.json, "json", false, "print the report as one line of JSON")
 	f.BoolVar(&c.quiet, "quiet", false, "print only warnings and errors")
 	f.BoolVar(&c.version, "version", false, "print the version")
@@ -62,7 +72,7 @@ func (c *config) flagSet() *pflag.FlagSet {
 }
 
 func helpText() string {
-	return `Merge the system's roots with private router CAs, and write the result atomically.
+	return `Merge the system's roots with private CAs, and write the result atomically.
 
 Usage:
   ` + name + ` [flags] [-- command [args...]]
@@ -94,8 +104,12 @@ func parseArgs(args []string, canExec bool) (*config, error) {
 	if dash == 0 {
 		c.command = append([]string{}, f.Args()...)
 	}
-	if c.systemBundle = blankToEmpty(c.systemBundle); !f.Changed("system-bundle") && !c.ready {
+	c.systemBundle = blankToEmpty(c.systemBundle)
+	if !f.Changed("system-bundle") && !c.ready {
 		c.systemBundle = findSystemBundle()
+	}
+	if c.fallbackSystemBundle != "" && c.systemBundle != "" && isAbsent(c.systemBundle) {
+		c.systemBundle = c.fallbackSystemBundle
 	}
 	if f.Changed("output-dir") && !f.Changed("output-bundle") {
 		c.outputBundle = ""
@@ -116,6 +130,10 @@ func (c *config) checkUsage(f *pflag.FlagSet, canExec bool) error {
 		{slices.ContainsFunc(c.pinFiles, isBlank), "--expected-fingerprint-file is empty: give a path, or leave the flag out"},
 		{f.Changed("output-dir") && f.Changed("output-bundle"), "--output-dir and --output-bundle cannot be used together"},
 		{f.Changed("output-dir") && (isBlank(c.outputDir) || c.outputDir == "-"), "--output-dir needs a directory"},
+		{f.Changed("password-file") && isBlank(c.passwordFile), "--password-file is empty: give a path, or leave the flag out"},
+		{c.distributionPaths && !f.Changed("output-dir"), "--distribution-paths needs --output-dir"},
+		{f.Changed("wait") && (!c.ready || c.wait < 0), "--wait needs --ready, and cannot be negative"},
+		{f.Changed("copy-to") && (isBlank(c.copyTo) || c.watch || c.ready || hasCommand), "--copy-to needs a directory, and cannot be used with --watch, --ready or a command"},
 		{c.interval <= 0, "--interval must be more than zero"},
 		{f.Changed("interval") && !c.watch, "--interval needs --watch"},
 		{c.watch && (toStdout || !c.ready && slices.ContainsFunc(inputs, input.IsStream)), "--watch cannot be used with - or a pipe"},
@@ -138,8 +156,10 @@ func (c *config) output() string { return cmp.Or(c.outputDir, c.outputBundle) }
 // inputs returns every path that is read.
 func (c *config) inputs() []string {
 	paths := slices.Concat(c.trustBundles, c.pinFiles)
-	if c.systemBundle != "" {
-		paths = append(paths, c.systemBundle)
+	for _, path := range []string{c.passwordFile, c.systemBundle} {
+		if path != "" {
+			paths = append(paths, path)
+		}
 	}
 	return paths
 }
@@ -151,6 +171,7 @@ func (c *config) options(env Env) (trustbundle.Options, error) {
 		SystemBundle: c.systemBundle, TrustBundles: c.trustBundles, PinFiles: c.pinFiles,
 		DropExpired: c.dropExpired, Distrust: c.distrust, Strict: c.strict,
 		OutputBundle: blankToEmpty(c.outputBundle), OutputDir: c.outputDir,
+		PasswordFile: c.passwordFile, ForClients: c.forClients, DistributionPaths: c.distributionPaths,
 		Stdin: env.Stdin, Stdout: env.Stdout,
 	}
 	for _, text := range c.pins {
@@ -186,36 +207,9 @@ func withDoubleDashes(f *pflag.FlagSet, args []string) []string {
 	return args
 }
 
-func findSystemBundle() string {
-	for _, path := range [...]string{
-		defaultSystemBundle,
-		"/etc/pki/tls/certs/ca-bundle.crt",                  // RHEL
-		"/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", // RHEL
-		"/etc/ssl/ca-bundle.pem",                            // SUSE
-		"/etc/ssl/cert.pem",                                 // Alpine
-	} {
-		if _, err := os.Stat(path); !os.IsNotExist(err) {
-			return path
-		}
-	}
-	return defaultSystemBundle
-}
-
 func blankToEmpty(s string) string {
 	if strings.TrimSpace(s) == "" {
 		return ""
 	}
 	return s
 }
-
-// fingerprintList is a repeatable [pflag.Value].
-type fingerprintList []trustbundle.Fingerprint
-
-func (l *fingerprintList) Set(s string) error {
-	f, err := trustbundle.ParseFingerprint(s)
-	*l = append(*l, f)
-	return err
-}
-
-func (l *fingerprintList) String() string { return "" }
-func (l *fingerprintList) Type() string   { return "fingerprint" }

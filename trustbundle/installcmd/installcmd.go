@@ -33,7 +33,6 @@ import (
 	"syscall"
 
 	"github.com/trustbundle/installer/internal/version"
-	"github.com/trustbundle/installer/trustbundle"
 )
 
 const (
@@ -64,6 +63,7 @@ type Env struct {
 func Main(ctx context.Context, args []string) int {
 	env := Env{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Environ: os.Environ(), Exec: replaceProcess}
 	return run(ctx, args, env, func(ctx context.Context) (context.Context, context.CancelFunc) {
+		signal.Ignore(syscall.SIGPIPE) // a log that has gone is no reason to stop
 		return signal.NotifyContext(ctx, syscall.SIGTERM, os.Interrupt)
 	})
 }
@@ -88,7 +88,9 @@ func run(ctx context.Context, args []string, env Env, untilStopped func(context.
 	case cfg.version:
 		return ui.print(name + " " + version.String() + "\n")
 	case cfg.ready:
-		return ui.exit(checkReady(cfg))
+		return ui.exit(awaitReady(ctx, cfg))
+	case cfg.copyTo != "":
+		return ui.exit(copySelf(ctx, cfg))
 	}
 
 	opts, err := cfg.options(env)
@@ -98,17 +100,20 @@ func run(ctx context.Context, args []string, env Env, untilStopped func(context.
 	if cfg.watch {
 		ctx, stop := untilStopped(ctx)
 		defer stop()
+		queue := newLogQueue(env.Stderr)
+		defer queue.close()
+		ui = newTerminal(Env{Stdout: queue.stream(env.Stdout), Stderr: queue.stream(env.Stderr)}, cfg)
 		return ui.exit(follow(ctx, opts, cfg, ui))
 	}
-	report, err := trustbundle.Install(ctx, opts)
+	report, err := install(ctx, opts, cfg)
 	if err != nil {
 		ui.warnings(report.Warnings)
 		return ui.exit(err)
 	}
-	ui.report(report)
 	if cfg.command != nil {
-		return becomeCommand(cfg, env, ui)
+		return becomeCommand(cfg, env, ui, report)
 	}
+	ui.report(report)
 	return exitOK
 }
 

@@ -1,20 +1,36 @@
 package installcmd
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/trustbundle/installer/internal/clientenv"
+	"github.com/trustbundle/installer/internal/input"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
 // bundlePath returns where the merged PEM file is.
 func (c *config) bundlePath() string {
 	if c.outputDir != "" {
-		return filepath.Join(c.outputDir, clientenv.Bundle)
+		return filepath.Join(input.Clean(c.outputDir), clientenv.Bundle)
 	}
 	return c.outputBundle
+}
+
+// awaitReady is checkReady, over and over until --wait has passed.
+func awaitReady(ctx context.Context, cfg *config) error {
+	const pause = 10 * time.Millisecond
+	deadline := time.Now().Add(cfg.wait)
+	for {
+		err := checkReady(cfg)
+		if err == nil || ctx.Err() != nil || !time.Now().Before(deadline) {
+			return err
+		}
+		time.Sleep(pause)
+	}
 }
 
 // checkReady returns nil if a complete output exists and parses.
@@ -22,7 +38,7 @@ func checkReady(cfg *config) error {
 	files := []string{cfg.bundlePath()}
 	if cfg.outputDir != "" {
 		for _, name := range clientenv.StoreFiles() {
-			files = append(files, filepath.Join(cfg.outputDir, name))
+			files = append(files, filepath.Join(input.Clean(cfg.outputDir), name))
 		}
 	}
 	for _, path := range files {

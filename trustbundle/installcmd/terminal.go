@@ -92,11 +92,11 @@ func (t terminal) textReport(r trustbundle.Report) {
 	}
 	n := r.Counts
 	line(t.out, fmt.Sprintf("installed %s in %s%s", printable.Count(n.Installed, "certificate"), output, state))
-	line(t.out, fmt.Sprintf("  read       %d system, %d router; %s, %d dropped", n.System, n.Trust, printable.Count(n.Duplicates, "duplicate"), n.Dropped))
+	line(t.out, fmt.Sprintf("  read       %d system, %d private; %s, %d dropped", n.System, n.Trust, printable.Count(n.Duplicates, "duplicate"), n.Dropped))
 	line(t.out, "  bundle     "+r.BundleFingerprint.String())
 	line(t.out, "  trust      "+r.TrustFingerprint.String()+" ("+pin+")")
 	for _, c := range r.Certificates {
-		line(t.out, "  router CA  "+c.Subject)
+		line(t.out, "  private CA "+c.Subject)
 		line(t.out, "             "+c.Fingerprint.String()+", expires "+c.NotAfter.Format(time.DateOnly))
 	}
 	list(t.out, "  dropped    ", r.Dropped, func(d trustbundle.Dropped) string {
@@ -118,8 +118,27 @@ func (t terminal) refusal(err error, warnings []trustbundle.Warning) {
 		Error    string                `json:"error"`
 		Hint     string                `json:"hint,omitempty"`
 		Warnings []trustbundle.Warning `json:"warnings,omitempty"`
-	}{t.cfg.output(), false, err.Error(), hint.Of(err), warnings})
+	}{t.cfg.output(), false, err.Error(), fixFor(err), warnings})
 	t.flush()
+}
+
+// recovery reports that a refusal is over although there was nothing to write.
+// In JSON that is a report, so that the last line always tells the state.
+func (t terminal) recovery(r trustbundle.Report) {
+	if t.cfg.json {
+		t.report(r)
+	} else if !t.cfg.quiet {
+		t.note("the inputs are good again, and the output already matches them")
+	}
+}
+
+// restless reports an input that does not stop changing under --watch.
+func (t terminal) restless(err error) {
+	if t.cfg.json {
+		t.refusal(err, nil)
+	} else {
+		t.note("warning: " + err.Error())
+	}
 }
 
 // exit prints err, if there is one, and returns the exit code for it.
@@ -127,7 +146,7 @@ func (t terminal) exit(err error) int {
 	if err == nil {
 		return exitOK
 	}
-	if fix := hint.Of(err); fix != "" {
+	if fix := fixFor(err); fix != "" {
 		line(t.err, "hint: "+fix)
 	}
 	t.note("error: " + err.Error())

@@ -1,5 +1,5 @@
 // Command concatenate is the benchmark's baseline, the least that an installer
-// could do: check the router CAs with crypto/x509, append them to the system's
+// could do: check the private CAs with crypto/x509, append them to the system's
 // bytes without looking at those, and rename.
 //
 //	concatenate SYSTEM ROUTER OUTPUT

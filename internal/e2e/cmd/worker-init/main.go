@@ -18,7 +18,7 @@ func main() {
 	}
 	root.AddCommand(&cobra.Command{
 		Use:                "trust-bundle-install",
-		Short:              "Merge the system's roots with the router CAs",
+		Short:              "Merge the system's roots with the private CAs",
 		DisableFlagParsing: true,
 		Run: func(cmd *cobra.Command, args []string) {
 			os.Exit(installcmd.Main(cmd.Context(), args))

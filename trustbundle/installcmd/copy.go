@@ -1,0 +1,46 @@
+package installcmd
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/trustbundle/installer/internal/atomicfs"
+	"github.com/trustbundle/installer/internal/clientenv"
+)
+
+// copySelf puts this program and its system bundle into a directory, from which
+// it can run in an image that has neither a shell nor cp.
+func copySelf(ctx context.Context, cfg *config) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	program := filepath.Join(cfg.copyTo, name)
+	if _, err := atomicfs.WriteFile(ctx, program, contentOf(self)); err != nil {
+		return err
+	}
+	if err := os.Chmod(program, 0o755); err != nil {
+		return err
+	}
+	if _, err := os.Stat(cfg.systemBundle); errors.Is(err, fs.ErrNotExist) {
+		return nil // an install that needs it will warn
+	}
+	_, err = atomicfs.WriteFile(ctx, filepath.Join(cfg.copyTo, clientenv.Bundle), contentOf(cfg.systemBundle))
+	return err
+}
+
+func contentOf(path string) atomicfs.Content {
+	return func(w io.Writer) error {
+		f, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		_, err = io.Copy(w, f)
+		return err
+	}
+}

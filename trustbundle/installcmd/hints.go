@@ -1,0 +1,40 @@
+package installcmd
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/trustbundle/installer/internal/atomicfs"
+	"github.com/trustbundle/installer/internal/hint"
+	"github.com/trustbundle/installer/trustbundle"
+)
+
+// fixFor returns the hint for an error, in terms of flags where one helps.
+func fixFor(err error) string {
+	for _, known := range []struct {
+		cause error
+		fix   string
+	}{
+		{atomicfs.ErrIsDirectory, "name a file in it, or use --output-dir for a whole trust store"},
+		{atomicfs.ErrIsSpecial, "name a regular file, or use --output-bundle - for stdout"},
+		{atomicfs.ErrInTree, "update the store with --output-dir, or write the bundle to another directory"},
+		{atomicfs.ErrNoLocks, "use a local volume such as an emptyDir, or --output-bundle"},
+		{atomicfs.ErrForeign, "move that file away, or use an empty directory; to trust it, pass it with --trust-bundle"},
+		{trustbundle.ErrStrict, "mend what the warnings name, or run without --strict"},
+		{trustbundle.ErrPassword, "put its password in a file, and name that with --password-file"},
+	} {
+		if errors.Is(err, known.cause) {
+			return known.fix
+		}
+	}
+	return hint.Of(err)
+}
+
+// nameFlags rewords the warnings that a flag would mend.
+func nameFlags(warnings []trustbundle.Warning) {
+	for i, w := range warnings {
+		if w.Code == trustbundle.WarnUnpinned {
+			warnings[i].Message = strings.Replace(w.Message, "sha256:", "--expected-fingerprint sha256:", 1)
+		}
+	}
+}
