@@ -106,6 +106,16 @@ func Variables() []Variable {
 	}
 }
 
+// Lookup returns the variable of the table that has a name.
+func Lookup(name string) (Variable, bool) {
+	for _, v := range Variables() {
+		if v.Name == name {
+			return v, true
+		}
+	}
+	return Variable{}, false
+}
+
 // Value returns the variable's value for a store at dir.
 func (v Variable) Value(dir string) string {
 	switch {
@@ -149,6 +159,16 @@ func SystemPaths() []SystemPath {
 		{Dir: "/etc/pki/ca-trust/extracted"},                       // RHEL, Fedora, Amazon Linux
 		{Dir: "/var/lib/ca-certificates", Hides: "/etc/ssl/certs"}, // SUSE
 	}
+}
+
+// HiddenBy returns the path that a mount at dir may hide, or "".
+func HiddenBy(dir string) string {
+	for _, p := range SystemPaths() {
+		if p.Dir == dir {
+			return p.Hides
+		}
+	}
+	return ""
 }
 
 // A Link is a further name in a store.

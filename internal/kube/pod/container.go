@@ -1,0 +1,122 @@
+package pod
+
+import (
+	"encoding/json"
+	"path"
+	"strings"
+)
+
+// A Container is a container of any kind.
+type Container struct {
+	Name                     string           `json:"name"`
+	Image                    string           `json:"image"`
+	ImagePullPolicy          string           `json:"imagePullPolicy,omitempty"`
+	RestartPolicy            string           `json:"restartPolicy,omitempty"`
+	Command                  []string         `json:"command,omitempty"`
+	Args                     []string         `json:"args,omitempty"`
+	WorkingDir               string           `json:"workingDir,omitempty"`
+	Env                      []EnvVar         `json:"env,omitempty"`
+	VolumeMounts             []Mount          `json:"volumeMounts,omitempty"`
+	VolumeDevices            []Device         `json:"volumeDevices,omitempty"`
+	Resources                Resources        `json:"resources,omitzero"`
+	StartupProbe             *Action          `json:"startupProbe,omitempty"`
+	ReadinessProbe           *Action          `json:"readinessProbe,omitempty"`
+	LivenessProbe            *Action          `json:"livenessProbe,omitempty"`
+	Lifecycle                *Lifecycle       `json:"lifecycle,omitempty"`
+	SecurityContext          *SecurityContext `json:"securityContext,omitempty"`
+	TerminationMessagePolicy string           `json:"terminationMessagePolicy,omitempty"`
+}
+
+// Always is the restart policy of a sidecar, and a pull policy.
+const Always = "Always"
+
+// IsSidecar reports whether an init container keeps running.
+func (c Container) IsSidecar() bool { return c.RestartPolicy == Always }
+
+// FlagValues returns what follows each use of a flag in the arguments.
+func (c Container) FlagValues(flag string) (values []string) {
+	for i, arg := range c.Args {
+		if value, joined := strings.CutPrefix(arg, flag+"="); joined {
+			values = append(values, value)
+		} else if arg == flag && i+1 < len(c.Args) {
+			values = append(values, c.Args[i+1])
+		}
+	}
+	return values
+}
+
+// DefaultPullPolicy returns the one that the API server fills in.
+func DefaultPullPolicy(image string) string {
+	name, _, hasDigest := strings.Cut(path.Base(image), "@")
+	_, tag, _ := strings.Cut(name, ":")
+	if tag == "latest" || tag == "" && !hasDigest {
+		return Always
+	}
+	return "IfNotPresent"
+}
+
+// An EnvVar is a variable of a container.
+type EnvVar struct {
+	Name      string                     `json:"name"`
+	Value     string                     `json:"value"`
+	ValueFrom map[string]json.RawMessage `json:"valueFrom,omitempty"`
+}
+
+// Key identifies it in its list.
+func (v EnvVar) Key() string { return v.Name }
+
+// A Mount is a VolumeMount.
+type Mount struct {
+	Name        string `json:"name"`
+	MountPath   string `json:"mountPath"`
+	ReadOnly    bool   `json:"readOnly,omitempty"`
+	SubPath     string `json:"subPath,omitempty"`
+	SubPathExpr string `json:"subPathExpr,omitempty"`
+}
+
+// Key is the volume's name, so that a mount which moves keeps its place in the list.
+func (m Mount) Key() string { return m.Name }
+
+// A Device is a VolumeDevice.
+type Device struct {
+	Name       string `json:"name"`
+	DevicePath string `json:"devicePath"`
+}
+
+// An Action is a probe or a lifecycle hook.
+type Action struct {
+	Exec struct {
+		Command []string `json:"command"`
+	} `json:"exec"`
+	PeriodSeconds    Scalar `json:"periodSeconds,omitempty"`
+	TimeoutSeconds   Scalar `json:"timeoutSeconds,omitempty"`
+	FailureThreshold Scalar `json:"failureThreshold,omitempty"`
+}
+
+// Lifecycle is a container's hooks.
+type Lifecycle struct {
+	PostStart *Action `json:"postStart,omitempty"`
+	PreStop   *Action `json:"preStop,omitempty"`
+}
+
+// A SecurityContext is that of a container.
+type SecurityContext struct {
+	RunAsNonRoot             bool   `json:"runAsNonRoot"`
+	RunAsUser                *int64 `json:"runAsUser,omitempty"`
+	AllowPrivilegeEscalation *bool  `json:"allowPrivilegeEscalation"`
+	ReadOnlyRootFilesystem   bool   `json:"readOnlyRootFilesystem"`
+	Privileged               bool   `json:"privileged,omitempty"`
+	ProcMount                string `json:"procMount,omitempty"`
+	Capabilities             struct {
+		Add  []string `json:"add,omitempty"`
+		Drop []string `json:"drop"`
+	} `json:"capabilities"`
+	SeccompProfile  Profile `json:"seccompProfile"`
+	AppArmorProfile Profile `json:"appArmorProfile,omitzero"`
+	SELinuxOptions  Profile `json:"seLinuxOptions,omitzero"`
+}
+
+// A Profile says how a container is confined.
+type Profile struct {
+	Type string `json:"type"`
+}

@@ -1,0 +1,56 @@
+package pod
+
+// A Volume is a volume of one of the kinds that the wiring uses, or of none.
+type Volume struct {
+	Name        string     `json:"name"`
+	ConfigMap   *Keys      `json:"configMap,omitempty"`
+	Secret      *Keys      `json:"secret,omitempty"`
+	DownwardAPI *Keys      `json:"downwardAPI,omitempty"`
+	Projected   *Projected `json:"projected,omitempty"`
+	EmptyDir    *EmptyDir  `json:"emptyDir,omitempty"`
+}
+
+// Key identifies it in its list.
+func (v Volume) Key() string { return v.Name }
+
+// Keys are the files of a ConfigMap, Secret or downward API volume.
+type Keys struct {
+	Name       string `json:"name,omitempty"`
+	SecretName string `json:"secretName,omitempty"`
+	Items      []Item `json:"items"`
+	Optional   bool   `json:"optional,omitempty"`
+}
+
+// An Item is one of [Keys].
+type Item struct {
+	Key      string   `json:"key,omitempty"`
+	Path     string   `json:"path"`
+	FieldRef FieldRef `json:"fieldRef,omitzero"`
+}
+
+// A FieldRef names a field of the Pod.
+type FieldRef struct {
+	FieldPath string `json:"fieldPath"`
+}
+
+// Projected is a projected volume.
+type Projected struct {
+	Sources []Projection `json:"sources"`
+}
+
+// A Projection is one source of a projected volume.
+type Projection struct {
+	ClusterTrustBundle *BundleProjection `json:"clusterTrustBundle,omitempty"`
+}
+
+// A BundleProjection puts a ClusterTrustBundle into a file.
+type BundleProjection struct {
+	Name     string `json:"name"`
+	Path     string `json:"path"`
+	Optional bool   `json:"optional,omitempty"`
+}
+
+// EmptyDir is an emptyDir volume.
+type EmptyDir struct {
+	Medium string `json:"medium"`
+}

@@ -1,0 +1,42 @@
+package record
+
+// The annotations that the wiring writes.
+const (
+	// Annotation holds the record in a Pod, and marks a ConfigMap as ours.
+	Annotation = "trustbundle.github.io/wiring"
+	// CAAnnotation holds the private CAs of an [Inline] source.
+	CAAnnotation = "trustbundle.github.io/ca"
+)
+
+// The label by which a namespace or a Pod opts in or out, and its values.
+const (
+	Label    = "trustbundle.github.io/inject"
+	Enabled  = "enabled"
+	Disabled = "disabled"
+)
+
+// The annotations in which a Pod makes its own choices.
+const (
+	ExcludeAnnotation        = "trustbundle.github.io/exclude"
+	MountPathAnnotation      = "trustbundle.github.io/mount-path"
+	WithoutEnvAnnotation     = "trustbundle.github.io/without-env"
+	KeepImageRootsAnnotation = "trustbundle.github.io/keep-image-roots"
+)
+
+// MirrorAnnotation marks a Pod that only shows one which a kubelet runs from a file.
+const MirrorAnnotation = "kubernetes.io/config.mirror"
+
+// Names in a Pod that NVCF's agent uses too.
+const (
+	Installer    = "nvcf-trust-bundle-install"
+	TrustVolume  = "nvcf-transport-trust-bundle"
+	MergedVolume = "nvcf-trust-merged-certs"
+	// ImageLender is the init container whose image is used where none is given.
+	ImageLender = "init"
+)
+
+// DefaultUID is the installer's, unless the Pod has one that is not root's.
+const DefaultUID = 65532
+
+// NoUID stands in [Settings] for an installer with no UID of its own.
+const NoUID = -1
