@@ -4,11 +4,16 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/trustbundle/installer/internal/kube/record"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
 // Config says what to trust and how to wire it in. It needs one trust source,
-// Bundle or Secret, unless Mode is [ModeSystem]. Every other field may be zero.
+// unless Mode is [ModeSystem]. Every other field may be zero.
+//
+// The fields up to QUICInsecure give the wiring that NVCF's agent gives, which
+// the first release's installer can run. Any of the later ones needs an Image
+// of this release or a newer one.
 type Config struct {
 	Mode Mode
 
@@ -52,6 +57,40 @@ type Config struct {
 	// QUICInsecure is NVCF's stargateQUICInsecure. It switches verification off,
 	// so it is refused along with a trust source.
 	QUICInsecure bool
+
+	// Inline puts Bundle into an annotation of the Pod, so that there is no
+	// ConfigMap. Its PEM may have 128 KiB.
+	Inline bool
+	// These are trust sources that someone else keeps. They need Pins, or Unpinned.
+	FromConfigMap          ConfigMapKeyRef
+	FromSecret             SecretKeyRef
+	FromClusterTrustBundle string
+	// Pins are the fingerprints of which the trust source must have one.
+	Pins []trustbundle.BundleFingerprint
+	// Unpinned trusts whatever the source holds.
+	Unpinned bool
+
+	// AllContainers serves every container and init container, and implies AllClients.
+	AllContainers bool
+	// Exclude names containers that are not served.
+	Exclude []string
+	// AllClients is Store with every variable and mount that is safe. MountPath
+	// then defaults to /etc/trustbundle, and the paths of distributions are further
+	// mounts, each left out with a warning where it is taken.
+	AllClients bool
+	// WithEnv names more variables to point at the bundle, and WithoutEnv names
+	// some to leave out.
+	WithEnv, WithoutEnv []string
+	// KeepImageRoots takes the system's roots from each served container's image,
+	// and not from the installer's.
+	KeepImageRoots bool
+	// SidecarCPU and SidecarMemory are quantities for the installer under Watch.
+	// By default it gets little, in a way that keeps the Pod's QoS class.
+	SidecarCPU, SidecarMemory string
+
+	// Admission is for a webhook. A Pod that was wired in another way is skipped,
+	// and what is in the wiring's way gives a warning in place of an error.
+	Admission bool
 }
 
 // Mode is NVCF's trustMode.
@@ -69,41 +108,76 @@ type SecretKeyRef struct {
 	Key  string `json:"key"`
 }
 
+// A ConfigMapKeyRef names one key of a ConfigMap. The default key is ca.crt.
+type ConfigMapKeyRef struct{ Name, Key string }
+
 // A UID is a Unix user ID.
 type UID int64
 
 // NoUID leaves the choice of a UID to the platform, as OpenShift wants.
-const NoUID UID = -1
+const NoUID UID = record.NoUID
 
 // Names that other systems depend on.
 const (
 	defaultContainer     = "llm-worker"
 	defaultConfigMapName = "nvcf-transport-trust-bundle"
 	defaultConfigMapKey  = "nvcf-ca-bundle.pem"
-	defaultSecretKey     = "ca.crt"
+	defaultSourceKey     = "ca.crt"
 	defaultMountPath     = "/etc/ssl/certs"
-	defaultUID           = 65532
+	ownMountPath         = "/etc/trustbundle"
 	pinKey               = "fingerprint"
-
-	installerName    = "nvcf-trust-bundle-install"
-	installerCommand = "/usr/bin/" + installerName
-	imageSource      = "init"
-	systemBundle     = "/etc/ssl/certs/ca-certificates.crt"
-
-	trustVolume  = "nvcf-transport-trust-bundle"
-	trustDir     = "/nvcf/trust"
-	mergedVolume = "nvcf-trust-merged-certs"
-	mergedDir    = "/merged-certs"
 )
 
+// newerField returns the name of a field that is set and needs version 2 of the
+// wiring, or "".
+func (c Config) newerField() string {
+	for _, field := range []struct {
+		name  string
+		isSet bool
+	}{
+		{"AllContainers", c.AllContainers},
+		{"AllClients", c.AllClients},
+		{"Inline", c.Inline},
+		{"FromConfigMap", c.FromConfigMap.Name != ""},
+		{"FromSecret", c.FromSecret.Name != ""},
+		{"FromClusterTrustBundle", c.FromClusterTrustBundle != ""},
+		{"Pins", len(c.Pins) > 0},
+		{"Unpinned", c.Unpinned},
+		{"Exclude", len(c.Exclude) > 0},
+		{"WithEnv", len(c.WithEnv) > 0},
+		{"WithoutEnv", len(c.WithoutEnv) > 0},
+		{"KeepImageRoots", c.KeepImageRoots},
+		{"SidecarCPU", c.SidecarCPU != ""},
+		{"SidecarMemory", c.SidecarMemory != ""},
+		{"Admission", c.Admission},
+	} {
+		if field.isSet {
+			return field.name
+		}
+	}
+	return ""
+}
+
+// withDefaults also leaves c sharing no slice with its caller.
 func (c Config) withDefaults() Config {
+	c.AllClients = c.AllClients || c.AllContainers
+	c.Store = c.Store || c.AllClients
 	c.ConfigMapName = cmp.Or(c.ConfigMapName, defaultConfigMapName)
 	c.ConfigMapKey = cmp.Or(c.ConfigMapKey, defaultConfigMapKey)
-	c.Secret.Key = cmp.Or(c.Secret.Key, defaultSecretKey)
-	c.MountPath = cmp.Or(c.MountPath, defaultMountPath)
-	c.ImagePullSecrets = slices.Compact(slices.Sorted(slices.Values(c.ImagePullSecrets)))
-	if c.Containers = slices.Clone(c.Containers); len(c.Containers) == 0 {
+	c.MountPath = cmp.Or(c.MountPath, usualMountPath(c.AllClients))
+	c.ImagePullSecrets, c.Containers, c.Exclude = asSet(c.ImagePullSecrets), asSet(c.Containers), asSet(c.Exclude)
+	c.WithEnv, c.WithoutEnv = asSet(c.WithEnv), asSet(c.WithoutEnv)
+	if len(c.Containers) == 0 && !c.AllContainers {
 		c.Containers = []string{defaultContainer}
 	}
 	return c
 }
+
+func usualMountPath(allClients bool) string {
+	if allClients {
+		return ownMountPath
+	}
+	return defaultMountPath
+}
+
+func asSet(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }

@@ -1,8 +1,15 @@
 package inject
 
-// hashSuffixBytes of the pin go into a hashed name. The whole pin is still
-// checked, so they only have to keep honest revisions apart.
-const hashSuffixBytes = 6
+import (
+	"fmt"
+
+	"github.com/trustbundle/installer/internal/kube/record"
+	"github.com/trustbundle/installer/trustbundle"
+)
+
+// hashSuffix is what a hashed name ends in. The whole pin is still checked, so
+// it only has to keep honest revisions apart.
+func hashSuffix(pin trustbundle.BundleFingerprint) string { return fmt.Sprintf("-%x", pin[:6]) }
 
 type configMap struct {
 	APIVersion string `json:"apiVersion"`
@@ -18,17 +25,18 @@ type configMap struct {
 
 // ConfigMap returns, as JSON, the ConfigMap that wired Pods in a namespace
 // mount: the canonical PEM and its pin. The namespace may be "". It returns nil
-// if the Pods need none, with a Secret or with [ModeSystem].
+// if the Pods need none: with another source, or with [ModeSystem].
 func (in *Injector) ConfigMap(namespace string) []byte {
-	if in.cfg.Mode == ModeSystem || in.cfg.Secret.Name != "" {
+	own, ok := in.source.(ownConfigMap)
+	if !ok {
 		return nil
 	}
 	cm := configMap{
-		APIVersion: "v1", Kind: "ConfigMap", Immutable: in.cfg.HashConfigMapName,
-		Data: map[string]string{in.cfg.ConfigMapKey: string(in.cfg.Bundle.PEM()), pinKey: in.cfg.Fingerprint.String()},
+		APIVersion: "v1", Kind: "ConfigMap", Immutable: own.immutable,
+		Data: map[string]string{own.key: string(own.bundle.PEM()), pinKey: own.bundle.Fingerprint().String()},
 	}
-	cm.Metadata.Name, cm.Metadata.Namespace = in.cfg.ConfigMapName, namespace
+	cm.Metadata.Name, cm.Metadata.Namespace = own.name, namespace
 	// There is no helm.sh/resource-policy: keep, which makes Helm 3's rollback fail.
-	cm.Metadata.Annotations = map[string]string{Annotation: recordVersion}
+	cm.Metadata.Annotations = map[string]string{Annotation: string(record.V1)}
 	return toJSON(cm)
 }

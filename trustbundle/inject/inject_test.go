@@ -12,8 +12,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/trustbundle/installer/internal/hint"
-	"github.com/trustbundle/installer/internal/testca"
 	"github.com/trustbundle/installer/internal/kube/yamldoc"
+	"github.com/trustbundle/installer/internal/testca"
 	"github.com/trustbundle/installer/trustbundle"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
@@ -30,7 +30,7 @@ func bundleOf(pem string) trustbundle.Bundle { return must(trustbundle.Parse([]b
 var ca, nextCA = bundleOf(testca.Root("CA").PEM()), bundleOf(testca.Root("Next").PEM())
 
 func fromYAML(text string) []byte {
-	return yamldoc.JSON(must(yamldoc.Parse("test", []byte(text))).Docs[0].Root)
+	return yamldoc.JSON(must(yamldoc.Parse("test", []byte(text)))[0].Root)
 }
 
 // podWith returns a Pod whose llm-worker and spec have more fields.
@@ -282,7 +282,8 @@ func TestTransportTLS(t *testing.T) {
 	for block, want := range map[string]string{
 		`{trustBundlePem: ` + pem + `, installerImage: old, trustBundle: {secretKeyRef: {name: "", key: ca.crt}}}`: "",
 		`{trustMode: system, trustBundlePem: stale}`:                                                               "",
-		`{trustBundlePEM: x}`:                     "trustBundlePEM",
+		`{trustBundlePEM: ` + pem + `, TrustBundle: {SecretKeyRef: {KEY: x}}}`:                                     "",
+		`{trustBundlePam: x}`:                     "trustBundlePam",
 		`{trustBundle: {secretKeyRef: {nam: x}}}`: "trustBundle.secretKeyRef.nam",
 		`{trustBundle: x}`:                        "trustBundle",
 		`{fingerprint: 12}`:                       "fingerprint",

@@ -29,49 +29,61 @@ func (p *Patch) push(op, path string, value json.RawMessage) {
 	*p = append(*p, Operation{op, path, value})
 }
 
-func (p Patch) apply(doc []byte) (_ []byte, err error) {
+func (p Patch) apply(doc []byte) ([]byte, error) {
 	for _, op := range p {
-		if doc, err = op.applyAt(doc, strings.Split(op.Path, "/")[1:]); err != nil {
+		var err error
+		doc, err = op.applyAt(doc, strings.Split(op.Path, "/")[1:])
+		if err != nil {
 			return nil, notAPod(fmt.Errorf("at %s: %w", op.Path, err))
 		}
 	}
 	return doc, nil
 }
 
-func (o Operation) applyAt(doc json.RawMessage, steps []string) (_ json.RawMessage, err error) {
-	step, last := strings.ReplaceAll(steps[0], "~1", "/"), len(steps) == 1
-	if i, notIndex := strconv.Atoi(step); notIndex == nil || step == "-" {
-		var list []json.RawMessage
-		switch err = json.Unmarshal(doc, &list); {
-		case err != nil:
-		case step == "-":
-			list = append(list, o.Value)
-		case i >= len(list):
-			err = fmt.Errorf("no item %d", i)
-		case !last:
-			list[i], err = o.applyAt(list[i], steps[1:])
-		case o.Op == opAdd:
-			list = slices.Insert(list, i, o.Value)
-		case o.Op == opRemove:
-			list = slices.Delete(list, i, i+1)
-		default:
-			list[i] = o.Value
-		}
-		return toJSON(list), err
+func (o Operation) applyAt(doc json.RawMessage, steps []string) (json.RawMessage, error) {
+	if bytes.HasPrefix(bytes.TrimSpace(doc), []byte("[")) {
+		return o.applyInList(doc, steps)
 	}
 	var object map[string]json.RawMessage
-	switch err = json.Unmarshal(doc, &object); {
-	case err != nil:
+	if err := json.Unmarshal(doc, &object); err != nil {
+		return nil, err
+	}
+	var err error
+	switch key := strings.ReplaceAll(steps[0], "~1", "/"); {
 	case object == nil:
-		err = fmt.Errorf("no object to hold %s", step)
-	case !last:
-		object[step], err = o.applyAt(object[step], steps[1:])
+		err = fmt.Errorf("no object to hold %s", key)
+	case len(steps) > 1:
+		object[key], err = o.applyAt(object[key], steps[1:])
 	case o.Op == opRemove:
-		delete(object, step)
+		delete(object, key)
 	default:
-		object[step] = o.Value
+		object[key] = o.Value
 	}
 	return toJSON(object), err
+}
+
+func (o Operation) applyInList(doc json.RawMessage, steps []string) (json.RawMessage, error) {
+	var list []json.RawMessage
+	if err := json.Unmarshal(doc, &list); err != nil {
+		return nil, err
+	}
+	if steps[0] == "-" {
+		return toJSON(append(list, o.Value)), nil
+	}
+	i, err := strconv.Atoi(steps[0])
+	switch {
+	case err != nil || i >= len(list):
+		err = fmt.Errorf("no item %s", steps[0])
+	case len(steps) > 1:
+		list[i], err = o.applyAt(list[i], steps[1:])
+	case o.Op == opAdd:
+		list = slices.Insert(list, i, o.Value)
+	case o.Op == opRemove:
+		list = slices.Delete(list, i, i+1)
+	default:
+		list[i] = o.Value
+	}
+	return toJSON(list), err
 }
 
 // toJSON is for this package's own types, which always encode.

@@ -58,8 +58,9 @@ func (t *TransportTLS) fields() map[string]*string {
 }
 
 // UnmarshalJSON sets the keys that are present, so that one block can be laid
-// over another; null blanks a key. An unknown key is a [*SettingError], because
-// a misspelt pin must not pass for no pin.
+// over another; null blanks a key. Letter case does not matter, as it does not
+// to NVCF. An unknown key is a [*SettingError], because a misspelt pin must not
+// pass for no pin.
 func (t *TransportTLS) UnmarshalJSON(data []byte) error {
 	return decodeSettings(t.fields(), "", data)
 }
@@ -77,11 +78,12 @@ func decodeSettings(fields map[string]*string, prefix string, data []byte) error
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(object)) {
-		key := prefix + name
+		key := spelledAs(known, prefix+name)
 		var err error
 		switch field := fields[key]; {
 		case field != nil && !strings.Contains(name, "."):
-			if *field = ""; json.Unmarshal(object[name], field) != nil {
+			*field = ""
+			if json.Unmarshal(object[name], field) != nil {
 				err = settingError(key, "must be a string", "put it in quotes")
 			}
 		case strings.HasPrefix(keySecretName, key+"."):
@@ -96,6 +98,16 @@ func decodeSettings(fields map[string]*string, prefix string, data []byte) error
 	return nil
 }
 
+// spelledAs returns key in the letter case of the known key that is or starts with it.
+func spelledAs(known []string, key string) string {
+	for _, k := range known {
+		if len(k) >= len(key) && strings.EqualFold(k[:len(key)], key) && (len(k) == len(key) || k[len(key)] == '.') {
+			return k[:len(key)]
+		}
+	}
+	return key
+}
+
 // Config parses the bundle and the pin, and returns the settings as a [Config]
 // for the caller to complete.
 func (t TransportTLS) Config() (Config, error) {
@@ -108,7 +120,8 @@ func (t TransportTLS) Config() (Config, error) {
 	}
 	if strings.TrimSpace(t.TrustBundlePEM) != "" {
 		var err error
-		if cfg.Bundle, err = trustbundle.Parse([]byte(t.TrustBundlePEM)); err != nil {
+		cfg.Bundle, err = trustbundle.Parse([]byte(t.TrustBundlePEM))
+		if err != nil {
 			return Config{}, &SettingError{Setting: keyPEM, Err: err, fix: hint.Of(err)}
 		}
 	}

@@ -1,92 +1,110 @@
 package inject
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/hint"
+	"github.com/trustbundle/installer/internal/kube/pod"
+	"github.com/trustbundle/installer/internal/kube/record"
 	"github.com/trustbundle/installer/internal/printable"
-	"github.com/trustbundle/installer/trustbundle"
 )
 
-// The API server's rules.
-const (
-	maxName          = 253
-	maxConfigMapData = 1 << 20
-)
+// maxName is the API server's limit.
+const maxName = 253
 
 var (
 	dnsSubdomain = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`)
+	variableName = regexp.MustCompile(`^[-._a-zA-Z][-._a-zA-Z0-9]*$`)
 	dataKey      = regexp.MustCompile(`^[-._a-zA-Z0-9]+$`)
 )
 
 // Validate checks all that can be checked without a Pod. It allows a Secret
 // without a fingerprint, which NVCF's operator computes for itself.
 func (c Config) Validate() error {
-	switch c.Mode {
-	case ModeSystem:
-		return nil
-	case ModeBundle, "":
-		c = c.withDefaults()
-		return cmp.Or(c.checkSource(), c.checkNames(), checkMountPath(c.MountPath), c.checkInstaller())
-	}
-	return settingError(keyMode, fmt.Sprintf("%q is not a mode", c.Mode), `use "bundle", or "system" for no wiring`)
+	_, err := c.resolve()
+	return err
 }
 
-func (c Config) checkSource() error {
-	hasBundle, hasSecret := c.Bundle.Len() > 0, c.Secret.Name != ""
-	switch {
-	case !hasBundle && !hasSecret:
-		return hint.With(ErrNoTrustSource, "give the private CAs; to take the wiring out, set trustMode: system")
-	case hasBundle && hasSecret:
-		return settingError(keySecretName, "two trust sources at once: a Secret and a PEM bundle", "blank one of the two")
-	case c.QUICInsecure:
-		return settingError(keyInsecure, "is true, so the trust bundle would never be checked", "set it to false")
-	case hasSecret && c.HashConfigMapName:
-		return settingError("HashConfigMapName", "there is no ConfigMap to name with secretKeyRef", "give the CAs as a bundle, or do without the hash")
-	case hasSecret:
-		return nil
+// resolve validates c and returns its trust source, which is nil for [ModeSystem].
+func (c Config) resolve() (source, error) {
+	switch c.Mode {
+	case ModeSystem:
+		return nil, nil
+	case ModeBundle, "":
+	default:
+		return nil, settingError(keyMode, fmt.Sprintf("%q is not a mode", c.Mode), `use "bundle", or "system" for no wiring`)
 	}
-	if c.Fingerprint != (trustbundle.BundleFingerprint{}) {
-		if err := c.Bundle.Verify(c.Fingerprint); err != nil {
-			return &SettingError{Setting: keyBundleFingerprint, Err: err, fix: hint.Of(err)}
+	c = c.withDefaults()
+	src, err := c.source()
+	if err != nil {
+		return nil, err
+	}
+	for _, check := range []func() error{c.checkNames, c.checkContainers, c.checkVariables, c.checkMountPath, c.checkInstaller, c.checkImage} {
+		if err := check(); err != nil {
+			return nil, err
 		}
 	}
-	if size := len(c.Bundle.PEM()) + len(c.Fingerprint.String()); size > maxConfigMapData {
-		return settingError(keyPEM, fmt.Sprintf("the bundle is too big for a ConfigMap: %d bytes, of at most %d", size, maxConfigMapData),
-			"give only the router's CAs; the public roots come from the installer's image")
-	}
-	return nil
+	return src, nil
 }
 
 func (c Config) checkNames() error {
 	room := maxName
 	if c.HashConfigMapName {
-		room -= len("-") + 2*hashSuffixBytes
+		room -= len(hashSuffix(c.Fingerprint))
 	}
-	err := cmp.Or(checkName(keyConfigMapName, "ConfigMap", c.ConfigMapName, room), checkKey(keyConfigMapKey, c.ConfigMapKey))
+	if err := checkName(keyConfigMapName, "ConfigMap", c.ConfigMapName, room); err != nil {
+		return err
+	}
 	if c.ConfigMapKey == pinKey {
-		err = settingError(keyConfigMapKey, `"fingerprint" is reserved for the pin`, "choose another key")
-	}
-	if c.Secret.Name != "" {
-		err = cmp.Or(err, checkName(keySecretName, "Secret", c.Secret.Name, maxName), checkKey(keySecretKey, c.Secret.Key))
-		if c.Secret.Key == "tls.key" {
-			err = settingError(keySecretKey, "tls.key is a private key, and is never mounted", "use ca.crt")
-		}
+		return settingError(keyConfigMapKey, `"fingerprint" is reserved for the pin`, "choose another key")
 	}
 	for _, name := range c.ImagePullSecrets {
-		err = cmp.Or(err, checkName("ImagePullSecrets", "Secret", name, maxName))
-	}
-	for _, name := range c.Containers {
-		if err = cmp.Or(err, checkName("Containers", "container", name, maxName)); name == installerName {
-			err = settingError("Containers", "the installer cannot serve itself", "name the workload's container")
+		if err := checkName("ImagePullSecrets", "Secret", name, maxName); err != nil {
+			return err
 		}
 	}
-	return err
+	return checkKey(keyConfigMapKey, c.ConfigMapKey)
+}
+
+func (c Config) checkContainers() error {
+	if c.AllContainers && len(c.Containers) > 0 {
+		return settingError("AllContainers", "cannot be used along with named containers", "name the containers to exclude instead")
+	}
+	for _, name := range c.Containers {
+		if name == record.Installer {
+			return settingError("Containers", "the installer cannot serve itself", "name the workload's container")
+		}
+		if err := checkName("Containers", "container", name, maxName); err != nil {
+			return err
+		}
+	}
+	for _, name := range c.Exclude {
+		if err := checkName("Exclude", "container", name, maxName); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c Config) checkVariables() error {
+	for _, name := range c.WithEnv {
+		if !variableName.MatchString(name) {
+			return settingError("WithEnv", fmt.Sprintf("%q is not the name of a variable", name), "give the name alone; its value is the bundle's path")
+		}
+		if slices.Contains(c.WithoutEnv, name) {
+			return settingError("WithEnv", name+" is also to be left out", "choose one of the two")
+		}
+	}
+	for _, name := range c.WithoutEnv {
+		if !isKnownVariable(name) {
+			return settingError("WithoutEnv", fmt.Sprintf("%q is not a variable that the wiring sets", name), "check its spelling")
+		}
+	}
+	return nil
 }
 
 func checkName(setting, kind, name string, room int) error {
@@ -103,6 +121,8 @@ func checkKey(setting, key string) error {
 	}
 	return settingError(setting, fmt.Sprintf("%q is not a valid key", key), `use letters, digits, "-", "_" and ".", and do not start with ".."`)
 }
+
+func (c Config) checkMountPath() error { return checkMountPath(c.MountPath) }
 
 func checkMountPath(dir string) error {
 	refuse := func(why, fix string) error { return settingError(keyMountPath, fmt.Sprintf("%q %s", dir, why), fix) }
@@ -129,24 +149,51 @@ func checkMountPath(dir string) error {
 func isWithin(p, dir string) bool { return p == dir || dir == "/" || strings.HasPrefix(p, dir+"/") }
 
 func (c Config) checkInstaller() error {
-	const needsImage = `the installer in the image of "init" may be too old for that; give an image with this one (--image)`
 	switch {
 	case c.RunAsUser < NoUID || c.RunAsUser > math.MaxInt32:
 		return settingError("RunAsUser", fmt.Sprintf("%d is not a UID", c.RunAsUser), "use 1 to 2147483647")
+	case c.Watch && c.Inline:
+		return settingError("Inline", "the CAs in a Pod never change, so there is nothing to watch", "do without one of the two")
+	case c.Watch && (c.HashConfigMapName || c.Secret.Name != "" && c.newerField() == ""):
+		return settingError("Watch", "needs a ConfigMap of a fixed name to follow", "give the CAs as a bundle, and do not name the ConfigMap by its pin")
+	}
+	if err := c.checkSidecarQuantity("SidecarCPU", c.SidecarCPU, "1m"); err != nil {
+		return err
+	}
+	return c.checkSidecarQuantity("SidecarMemory", c.SidecarMemory, "16Mi")
+}
+
+func (c Config) checkSidecarQuantity(setting, value, least string) error {
+	switch {
+	case value == "":
+		return nil
+	case !c.Watch:
+		return settingError(setting, "there is no sidecar unless the source is watched", "watch it, or leave this out")
+	case pod.Quote(value).Milli() < pod.Quote(least).Milli():
+		return settingError(setting, fmt.Sprintf("%q is not a quantity of at least %s", value, least), "write it as in a Pod, such as 100m or 64Mi")
+	}
+	return nil
+}
+
+func (c Config) checkImage() error {
+	needsImage := func(setting string, cause error) error {
+		return &SettingError{Setting: setting, Err: cause, fix: `the installer in the image of "init" may be too old for that; give an image with this one`}
+	}
+	switch {
 	case strings.ContainsFunc(c.Image, func(r rune) bool { return r <= ' ' || r > '~' }):
 		return settingError("Image", fmt.Sprintf("%q is not an image reference", c.Image), "write it as registry/name:tag")
-	case c.Watch && (c.HashConfigMapName || c.Secret.Name != ""):
-		return settingError("Watch", "needs a ConfigMap of a fixed name to follow", "give the CAs as a bundle, without --configmap-hash")
 	case c.Image != "":
 		return nil
+	case c.newerField() != "":
+		return needsImage(c.newerField(), ErrNeedsImage)
 	case c.Watch:
-		return settingError("Watch", "needs an image", needsImage)
+		return needsImage("Watch", ErrNeedsImage)
 	case c.Store:
-		return settingError("Store", "needs an image", needsImage)
+		return needsImage("Store", ErrNeedsImage)
 	}
 	for cert := range c.Bundle.All() {
 		if _, err := cert.X509(); err != nil {
-			return settingError(keyPEM, fmt.Sprintf(`Go cannot parse "%s" (%v), so it needs an image`, cert.Subject(), err), needsImage)
+			return needsImage(keyPEM, fmt.Errorf(`Go cannot parse "%s" (%w), so it %w`, cert.Subject(), err, ErrNeedsImage)) //nolint:staticcheck // Go is a name
 		}
 	}
 	return nil

@@ -1,76 +1,142 @@
 package inject
 
 import (
-	"cmp"
 	"fmt"
-	"path"
 	"slices"
 
-	"github.com/trustbundle/installer/internal/clientenv"
-	"github.com/trustbundle/installer/internal/hint"
+	"github.com/trustbundle/installer/internal/kube/pod"
+	"github.com/trustbundle/installer/internal/kube/record"
 )
 
 // wiring is all that a Pod should have of ours. The zero wiring is nothing.
 type wiring struct {
-	record      record
-	installer   container
-	volumes     []volume
-	pullSecrets []reference
-	mounts      map[string][]mount  // by container
-	env         map[string][]envVar // by container
+	record      record.Record
+	inlineCAs   string
+	installers  []pod.Container
+	volumes     []pod.Volume
+	pullSecrets []pod.Reference
+	mounts      map[string][]pod.Mount  // by container
+	env         map[string][]pod.EnvVar // by container
 }
 
-// wire works out the wiring for a Pod, as if what it had were not there.
-func (in *Injector) wire(p *pod, had record) (wiring, error) {
-	if err := checkNamesFree(p, had); err != nil {
-		return wiring{}, err
+// wire works out the wiring for a Pod, as if what it has of ours were not there.
+func (pl *planner) wire(asked []pod.Container) (wiring, error) {
+	if len(asked) > 0 && pl.version != record.V1 {
+		if err := pl.applyChoices(); err != nil {
+			return wiring{}, err
+		}
 	}
-	installer, err := in.installer(p)
+	if len(asked) > 0 {
+		if err := pl.checkNamesFree([]string{record.Installer}, []string{record.TrustVolume, record.MergedVolume}); err != nil {
+			return wiring{}, err
+		}
+	}
+	served, err := pl.withoutConflicts(asked)
 	if err != nil {
 		return wiring{}, err
 	}
-	w := wiring{
-		record:    record{containers: map[string]string{}},
-		installer: installer,
-		volumes:   in.volumes(),
-		mounts:    map[string][]mount{},
-		env:       map[string][]envVar{},
-	}
-	for _, c := range p.allContainers() {
-		if !in.serves(c) {
-			continue
-		}
-		env, err := in.variables(c, had)
-		if err = cmp.Or(in.checkMounts(c, had), err); err != nil {
-			return wiring{}, fmt.Errorf("container %q: %w", c.Name, err)
-		}
-		w.mounts[c.Name] = []mount{{Name: mergedVolume, MountPath: in.cfg.MountPath, ReadOnly: true}}
-		w.env[c.Name], w.record.containers[c.Name] = env, ""
-		for _, v := range env {
-			w.record.containers[c.Name] += letterOf(v.Name)
+	var w wiring
+	if len(served) > 0 {
+		w, err = pl.wiringFor(served)
+		if err != nil {
+			return wiring{}, err
 		}
 	}
-	for _, name := range in.cfg.ImagePullSecrets {
-		if s := (reference{name}); had.ownsPullSecret(s) || !slices.Contains(p.Spec.ImagePullSecrets, s) {
-			w.pullSecrets = append(w.pullSecrets, s)
-			w.record.pullSecrets = append(w.record.pullSecrets, name)
+	for _, check := range []func(wiring) error{pl.checkAllNamesFree, pl.checkRemovable, pl.checkAnnotationsFit} {
+		if err := check(w); err != nil {
+			return wiring{}, err
 		}
 	}
 	return w, nil
 }
 
+// withoutConflicts fails on a container that cannot be served or, in admission,
+// leaves it out.
+func (pl *planner) withoutConflicts(asked []pod.Container) (served []pod.Container, err error) {
+	for _, c := range asked {
+		conflict := pl.mountConflict(c, pl.settings.MountPath)
+		if conflict == nil {
+			conflict = pl.variableConflict(c)
+		}
+		switch {
+		case conflict == nil:
+			served = append(served, c)
+		case pl.admission:
+			pl.skips = append(pl.skips, Skip{c.Name, SkipConflict, conflict.reason})
+			pl.warn(WarnConflict, conflict.Error()+"; it is not served")
+		default:
+			return nil, conflict
+		}
+	}
+	return served, nil
+}
+
+func (pl *planner) wiringFor(served []pod.Container) (wiring, error) {
+	stores := pl.stores(served)
+	installers, err := pl.installers(served, stores)
+	if err != nil {
+		return wiring{}, err
+	}
+	w := wiring{
+		installers: installers, volumes: pl.volumes(stores),
+		mounts: map[string][]pod.Mount{}, env: map[string][]pod.EnvVar{},
+		record: record.Record{
+			Version: pl.version, Admission: pl.admission, Settings: pl.Injector.settings,
+			Installers: namesOf(installers), Env: map[string]string{}, Mounts: pl.mountPaths(),
+		},
+	}
+	if source, ok := pl.source.(inline); ok {
+		w.inlineCAs = source.pem
+	}
+	for _, v := range w.volumes {
+		w.record.Volumes = append(w.record.Volumes, v.Name)
+	}
+	variables := pl.variables()
+	for _, v := range variables {
+		w.record.Env[v.Name] = v.Value
+	}
+	for _, c := range served {
+		volume := storeOf(c, stores).volume
+		mounts, takenPaths := pl.mountsFor(c, volume)
+		env, ownNames := pl.variablesFor(c, variables, mounts)
+		w.mounts[c.Name], w.env[c.Name] = mounts, env
+		entry := record.Served{Name: c.Name, Except: slices.Concat(ownNames, takenPaths)}
+		if volume != record.MergedVolume {
+			entry.Volume = volume
+		}
+		w.record.Containers = append(w.record.Containers, entry)
+	}
+	for _, name := range pl.settings.ImagePullSecrets {
+		s := pod.Reference{Name: name}
+		if pl.existing.OwnsPullSecret(s) || !slices.Contains(pl.pod.Spec.ImagePullSecrets, s) {
+			w.pullSecrets = append(w.pullSecrets, s)
+			w.record.PullSecrets = append(w.record.PullSecrets, name)
+		}
+	}
+	return w, nil
+}
+
+func (pl *planner) checkAllNamesFree(w wiring) error {
+	return pl.checkNamesFree(w.record.Installers, w.record.Volumes)
+}
+
 // checkNamesFree keeps the wiring from taking over what someone else wrote.
-func checkNamesFree(p *pod, had record) error {
+func (pl *planner) checkNamesFree(containers, volumes []string) error {
 	taken := func(what, name string) error {
-		err := fmt.Errorf("the Pod already has a %s %q, and no annotation says that it was injected", what, name)
-		return hint.With(err, "if the Pod was wired by hand, take that wiring out first; otherwise rename the "+what)
+		return &ConflictError{
+			Kind:   ConflictName,
+			reason: fmt.Sprintf("the Pod already has a %s %q, and no annotation says that it was injected", what, name),
+			fix:    "if the Pod was wired by hand, take that wiring out first; otherwise rename the " + what,
+		}
 	}
-	isInstaller := func(c container) bool { return c.Name == installerName }
-	if slices.ContainsFunc(p.Spec.Containers, isInstaller) || !had.exists() && slices.ContainsFunc(p.Spec.InitContainers, isInstaller) {
-		return taken("container", installerName)
+	spec := pl.pod.Spec
+	for _, c := range slices.Concat(slices.DeleteFunc(slices.Clone(spec.InitContainers), pl.existing.OwnsContainer), spec.Containers) {
+		if slices.Contains(containers, c.Name) {
+			return taken("container", c.Name)
+		}
 	}
-	for _, v := range p.Spec.Volumes {
-		if isReservedVolume(v.Name) && !had.ownsVolume(v) {
+	for _, v := range spec.Volumes {
+		if slices.Contains(volumes, v.Name) && !pl.existing.OwnsVolume(v) {
 			return taken("volume", v.Name)
 		}
 	}
@@ -78,80 +144,40 @@ func checkNamesFree(p *pod, had record) error {
 }
 
 // checkRemovable refuses to take away a volume that the user has come to use.
-func checkRemovable(p *pod, had record) error {
-	for _, c := range p.allContainers() {
+func (pl *planner) checkRemovable(w wiring) error {
+	for _, c := range slices.DeleteFunc(pl.pod.Spec.AllContainers(), pl.existing.OwnsContainer) {
 		for _, m := range c.VolumeMounts {
-			if c.Name != installerName && isReservedVolume(m.Name) && !had.ownsMount(c, m) {
-				err := fmt.Errorf("container %q: has its own mount of the volume %q, which would be removed", c.Name, m.Name)
-				return hint.With(err, "take that mount out first")
+			goes := slices.Contains(pl.existing.Volumes, m.Name) && !slices.Contains(w.record.Volumes, m.Name)
+			if goes && !pl.existing.OwnsMount(c, m) {
+				return &ConflictError{
+					Kind: ConflictVolumeInUse, Container: c.Name,
+					reason: fmt.Sprintf("has its own mount of the volume %q, which would be removed", m.Name),
+					fix:    "take that mount out first",
+				}
 			}
 		}
 	}
 	return nil
 }
 
-// checkMounts is stricter than the API server, which takes nested mounts and
-// one path spelled in two ways, where one mount would hide a part of the other.
-func (in *Injector) checkMounts(c container, had record) error {
-	others := slices.DeleteFunc(slices.Clone(c.VolumeMounts), func(m mount) bool { return had.ownsMount(c, m) })
-	for _, d := range c.VolumeDevices {
-		others = append(others, mount{Name: d.Name, MountPath: d.DevicePath})
+func (pl *planner) checkAnnotationsFit(w wiring) error {
+	const limit = 256 << 10
+	if w.record.Version != record.V2 {
+		return nil
 	}
-	ours := in.cfg.MountPath
-	for _, m := range others {
-		var relation string
-		switch theirs := path.Join("/", m.MountPath); {
-		case ours == theirs:
-			relation = "is already the path of"
-		case isWithin(theirs, ours):
-			relation = "contains"
-		case isWithin(ours, theirs):
-			relation = "lies inside"
-		default:
-			continue
-		}
-		err := fmt.Errorf("mount path conflict: %s %s the mount of volume %q at %q", ours, relation, m.Name, m.MountPath)
-		return hint.With(err, "choose another installedBundleMountPath (--mount-path), such as /nvcf/transport-tls")
-	}
-	return nil
-}
-
-// variables returns those to add to c: the ones that it does not set itself.
-func (in *Injector) variables(c container, had record) ([]envVar, error) {
-	var add []envVar
-	for _, v := range podVariables(in.cfg.MountPath, in.cfg.Store) {
-		own := slices.DeleteFunc(slices.Clone(c.Env), func(e envVar) bool { return e.Name != v.Name || had.ownsEnv(c, e) })
-		if len(own) == 0 {
-			add = append(add, envVar{Name: v.Name, Value: v.Value})
-		}
-		if v.Name == clientenv.Stargate && slices.ContainsFunc(own, func(e envVar) bool { return e.Value != v.Value }) {
-			err := fmt.Errorf("%s is already set to something other than %s", v.Name, v.Value)
-			return nil, hint.With(err, "remove the variable, or choose the mount path that it points into")
+	size := len(Annotation) + len(w.record.String()) + len(record.CAAnnotation) + len(w.inlineCAs)
+	annotations := pl.pod.Meta().Annotations
+	for key := range annotations {
+		if key != Annotation && key != record.CAAnnotation {
+			size += len(key) + len(annotations.Get(key))
 		}
 	}
-	return add, nil
-}
-
-// volumes projects only the keys that are needed, so a Secret's tls.key never
-// reaches the Pod.
-func (in *Injector) volumes() []volume {
-	source := volume{Name: trustVolume}
-	if s := in.cfg.Secret; s.Name != "" {
-		source.Secret = &projection{SecretName: s.Name, Items: []keyToPath{{s.Key, in.cfg.ConfigMapKey}}}
-	} else {
-		source.ConfigMap = &projection{Name: in.cfg.ConfigMapName, Items: []keyToPath{{in.cfg.ConfigMapKey, in.cfg.ConfigMapKey}}}
-		if in.cfg.Watch {
-			source.ConfigMap.Items = append(source.ConfigMap.Items, keyToPath{pinKey, pinKey})
-		}
+	if size <= limit {
+		return nil
 	}
-	return []volume{source, {Name: mergedVolume, EmptyDir: &emptyDir{Medium: "Memory"}}}
-}
-
-func podVariables(dir string, store bool) (vars []envVar) {
-	for _, v := range clientenv.Variables() {
-		if v.Pod == clientenv.Plain || v.Pod == clientenv.Store && store {
-			vars = append(vars, envVar{Name: v.Name, Value: v.Value(dir)})
-		}
+	return &ConflictError{
+		Kind:   ConflictAnnotation,
+		reason: fmt.Sprintf("the Pod's annotations would have %d bytes, of at most %d", size, limit),
+		fix:    "keep the CAs in a ConfigMap, or shorten the other annotations",
 	}
-	return vars
 }
