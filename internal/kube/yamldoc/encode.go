@@ -2,6 +2,7 @@ package yamldoc
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 
@@ -40,25 +41,11 @@ func layoutOf(root Node) layout {
 	return l
 }
 
-// Encode returns n as a YAML document of its own, without aliases.
-func Encode(n Node) ([]byte, error) { return defaultLayout().encode(expand(n)) }
-
-func expand(n Node) Node {
-	c := *resolve(n)
-	if c.Anchor = ""; IsMapping(n) {
-		c.Content = Mapping(Pairs(n)...).Content
-	}
-	c.Content = slices.Clone(c.Content)
-	for i, child := range c.Content {
-		c.Content[i] = expand(child)
-	}
-	return &c
-}
-
 func (l layout) encode(n Node) ([]byte, error) {
 	var out bytes.Buffer
 	encoder := yaml.NewEncoder(&out)
-	if encoder.SetIndent(l.indent); l.compactList {
+	encoder.SetIndent(l.indent)
+	if l.compactList {
 		encoder.CompactSeqIndent()
 	}
 	if err := encoder.Encode(safeToEmit(n, false)); err != nil {
@@ -72,6 +59,9 @@ func (l layout) encode(n Node) ([]byte, error) {
 // changes a value or misplaces a comment.
 func safeToEmit(n Node, inFlow bool) Node {
 	c := *n
+	if inFlow {
+		c.HeadComment, c.LineComment, c.FootComment = "", "", "" // the emitter lets them swallow what follows
+	}
 	inFlow = inFlow || c.Style&yaml.FlowStyle != 0
 	switch multiline := strings.Contains(c.Value, "\n"); {
 	case c.Tag == tagMerge:
@@ -85,12 +75,27 @@ func safeToEmit(n Node, inFlow bool) Node {
 	}
 	c.Content = slices.Clone(c.Content)
 	for i, child := range c.Content {
-		child = safeToEmit(child, inFlow)
-		if c.Content[i] = child; c.Kind == yaml.MappingNode && i%2 == 1 && !inFlow && isBlock(child) && child.LineComment != "" {
-			c.Content[i-1].LineComment, child.LineComment = child.LineComment, ""
+		c.Content[i] = safeToEmit(child, inFlow)
+		if c.Kind == yaml.MappingNode && i%2 == 1 && !inFlow {
+			placeLineComment(c.Content[i-1], c.Content[i])
 		}
 	}
 	return &c
+}
+
+// placeLineComment puts an entry's comment where the emitter can write it: after
+// the key of a block, unless an anchor stands there, and after any other value.
+func placeLineComment(key, value Node) {
+	comment := cmp.Or(value.LineComment, key.LineComment)
+	key.LineComment, value.LineComment = "", ""
+	switch {
+	case !isBlock(value):
+		value.LineComment = comment
+	case value.Anchor == "":
+		key.LineComment = comment
+	default:
+		value.Content[0].HeadComment = strings.TrimSpace(comment + "\n" + value.Content[0].HeadComment)
+	}
 }
 
 // mendAliases returns n with each anchor defined once, before its aliases. An

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -69,7 +70,7 @@ func appendString(dst []byte, s string) []byte {
 		case r < ' ' || 0x7f <= r && r <= 0x9f:
 			dst = fmt.Appendf(dst, `\u%04x`, r)
 		default:
-			dst = append(dst, string(r)...)
+			dst = utf8.AppendRune(dst, r)
 		}
 	}
 	return append(dst, '"')
@@ -111,12 +112,19 @@ func readJSON(d *json.Decoder) Node {
 
 // jsonLike returns n as JSON that is indented as the text model is.
 func jsonLike(n Node, model []byte) []byte {
-	_, rest, multiline := bytes.Cut(bytes.TrimSpace(model), []byte("\n"))
+	model = bytes.TrimSpace(model)
+	_, rest, multiline := bytes.Cut(model, []byte("\n"))
 	if !multiline {
 		return JSON(n)
 	}
-	indent := rest[:len(rest)-len(bytes.TrimLeft(rest, " \t"))]
+	prefix := marginOf(model[bytes.LastIndexByte(model, '\n')+1:])
+	indent, ok := bytes.CutPrefix(marginOf(rest), prefix)
+	if !ok || len(indent) == 0 {
+		prefix, indent = nil, marginOf(rest)
+	}
 	var out bytes.Buffer
-	_ = json.Indent(&out, JSON(n), "", string(indent)) // JSON gives valid JSON
+	_ = json.Indent(&out, JSON(n), string(prefix), string(indent)) // JSON gives valid JSON
 	return out.Bytes()
 }
+
+func marginOf(line []byte) []byte { return line[:len(line)-len(bytes.TrimLeft(line, " \t"))] }

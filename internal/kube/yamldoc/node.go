@@ -69,28 +69,27 @@ func Pairs(n Node) []Pair {
 		return nil
 	}
 	content := resolve(n).Content
-	pairs := make([]Pair, 0, len(content)/2)
-	index := make(map[string]int)
-	put := func(p Pair) {
-		if i, seen := index[resolve(p.Key).Value]; seen {
-			pairs[i] = p
-		} else {
-			index[resolve(p.Key).Value], pairs = len(pairs), append(pairs, p)
-		}
-	}
+	all := make([]Pair, 0, len(content)/2)
 	for entry := range slices.Chunk(content, 2) {
-		if entry[0].Tag != tagMerge {
-			continue
-		}
-		for _, source := range slices.Backward(slices.Concat(entry[1:], Items(entry[1]))) {
-			for _, p := range Pairs(source) {
-				put(p)
+		if entry[0].Tag == tagMerge {
+			for _, source := range slices.Backward(slices.Concat(entry[1:], Items(entry[1]))) {
+				all = append(all, Pairs(source)...)
 			}
 		}
 	}
 	for entry := range slices.Chunk(content, 2) {
 		if entry[0].Tag != tagMerge {
-			put(Pair{entry[0], entry[1]})
+			all = append(all, Pair{entry[0], entry[1]})
+		}
+	}
+
+	index, pairs := make(map[string]int), all[:0]
+	for _, p := range all {
+		key := resolve(p.Key).Value
+		if i, seen := index[key]; seen {
+			pairs[i] = p
+		} else {
+			index[key], pairs = len(pairs), append(pairs, p)
 		}
 	}
 	return pairs
@@ -99,14 +98,31 @@ func Pairs(n Node) []Pair {
 // Get follows a path of mapping keys.
 func Get(n Node, path ...string) Node {
 	for _, key := range path {
-		pairs := Pairs(n)
-		i := slices.IndexFunc(pairs, func(p Pair) bool { return Text(p.Key) == key })
-		if i < 0 {
-			return nil
-		}
-		n = pairs[i].Value
+		n = child(n, key)
 	}
 	return n
+}
+
+func child(n Node, key string) Node {
+	if !IsMapping(n) {
+		return nil
+	}
+	content, merges := resolve(n).Content, false
+	for i := len(content) - 2; i >= 0; i -= 2 {
+		if content[i].Tag == tagMerge {
+			merges = true
+		} else if resolve(content[i]).Value == key {
+			return content[i+1]
+		}
+	}
+	if merges {
+		for _, p := range Pairs(n) {
+			if Text(p.Key) == key {
+				return p.Value
+			}
+		}
+	}
+	return nil
 }
 
 // String returns a scalar that every YAML parser reads as the string s.
@@ -177,7 +193,8 @@ func edit(n Node, path []string, value Node, insert bool) Node {
 	if old == nil && value == nil {
 		return n
 	}
-	if value = edit(old, path[1:], value, insert); value == old {
+	value = edit(old, path[1:], value, insert)
+	if value == old {
 		return n
 	}
 	if !IsMapping(n) {
@@ -229,5 +246,7 @@ func Overlay(base, top Node) Node {
 			pairs = append(pairs, p)
 		}
 	}
-	return derive(base, Mapping(pairs...).Content)
+	merged := derive(base, Mapping(pairs...).Content)
+	merged.Style &= resolve(top).Style // flow only if both are, since it has no room for comments
+	return merged
 }

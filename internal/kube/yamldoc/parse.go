@@ -2,24 +2,21 @@ package yamldoc
 
 import (
 	"bytes"
-	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"strconv"
 	"strings"
-	"unicode/utf16"
-	"unicode/utf8"
+	"sync/atomic"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/trustbundle/installer/internal/hint"
 )
 
-// MaxSize is the most that [Parse] reads. A tree takes some thirty times the
-// memory of its text.
+// MaxSize is the most text that becomes one tree, which takes some thirty times
+// its memory.
 const MaxSize = 32 << 20
 
 const (
@@ -29,9 +26,12 @@ const (
 
 // A Stream is the documents of one file.
 type Stream struct {
-	Docs   []*Document
+	name   string
+	docs   []Document // not parsed
 	isJSON bool
 	hasBOM bool
+	// expansion is what is left of the size to which aliases may multiply the text.
+	expansion atomic.Int64
 }
 
 // A Document is one document with the text that it came from.
@@ -41,19 +41,41 @@ type Document struct {
 	// from there, and are 0 in JSON.
 	Line int
 	text []byte
+	// sequence has Root as its one item, where the text is an item of a list.
+	sequence Node
 }
 
 // LineOf returns the line of the stream on which n stands.
 func (d *Document) LineOf(n Node) int { return d.Line + max(n.Line, 1) - 1 }
 
-// Parse reads a stream of YAML documents or JSON values. Errors start with name.
-func Parse(name string, data []byte) (*Stream, error) {
+// Parse reads all the YAML documents or JSON values in data. Errors start with name.
+func Parse(name string, data []byte) ([]*Document, error) {
 	if len(data) > MaxSize {
-		return nil, hint.With(fmt.Errorf("%s: input is too large: the limit for YAML and JSON is 32 MiB", name), "split it")
+		return nil, tooLarge(name)
 	}
-	data = toUTF8(data)
-	s := new(Stream)
-	data, s.hasBOM = bytes.CutPrefix(data, []byte(bom))
+	s, err := Open(name, data)
+	if err != nil {
+		return nil, err
+	}
+	var docs []*Document
+	for _, unparsed := range s.docs {
+		d, err := s.parse(unparsed)
+		if err != nil {
+			return nil, err
+		}
+		docs = append(docs, d)
+	}
+	return docs, nil
+}
+
+func tooLarge(place string) error {
+	return hint.With(fmt.Errorf("%s: input is too large: the limit for YAML and JSON is 32 MiB", place), "split it")
+}
+
+// Open finds the documents in data, and leaves their parsing for later.
+func Open(name string, data []byte) (*Stream, error) {
+	s := &Stream{name: name}
+	data, s.hasBOM = bytes.CutPrefix(toUTF8(data), []byte(bom))
 	if !bytes.Contains(data, []byte("\n")) {
 		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
 	}
@@ -61,43 +83,59 @@ func Parse(name string, data []byte) (*Stream, error) {
 		return nil, hint.With(fmt.Errorf("%s:%d: text is not UTF-8", name, line), "save the file as UTF-8")
 	}
 	texts := splitJSON(data)
-	if s.isJSON = texts != nil; !s.isJSON {
+	s.isJSON = texts != nil
+	if !s.isJSON {
 		texts = splitYAML(data)
 	}
-	// Aliases may multiply the text, but only by so much.
-	budget, line := 8*len(data)+4<<20, 1
+	s.expansion.Store(int64(8*len(data) + 4<<20))
+	line := 1
 	for _, text := range texts {
-		d := &Document{Line: line, text: text}
+		s.docs = append(s.docs, Document{Line: line, text: text})
 		line += bytes.Count(text, []byte("\n"))
-		var err error
-		if s.isJSON {
-			d.Root = FromJSON(text)
-		} else if d.Root, err = parseYAML(text); err != nil {
-			return nil, syntaxError(name, d, err)
-		}
-		if d.Root != nil && !spend(d.Root, &budget, maxDepth) {
-			err := fmt.Errorf("%s:%d: the document is nested too deeply, or its aliases expand too far", name, d.LineOf(d.Root))
-			return nil, hint.With(err, "write out what the aliases stand for")
-		}
-		s.Docs = append(s.Docs, d)
 	}
 	return s, nil
+}
+
+// parse returns a copy of d that has its tree.
+func (s *Stream) parse(d Document) (*Document, error) {
+	if len(d.text) > MaxSize {
+		return nil, tooLarge(fmt.Sprintf("%s:%d", s.name, d.Line))
+	}
+	if s.isJSON {
+		d.Root = FromJSON(d.text)
+	} else {
+		var err error
+		d.Root, err = parseYAML(d.text)
+		if err != nil {
+			return nil, syntaxError(s.name, &d, err)
+		}
+	}
+	if d.Root == nil {
+		return &d, nil
+	}
+	size := expandedSize(d.Root, int(s.expansion.Load()), maxDepth)
+	if s.expansion.Add(int64(-size)) < 0 {
+		err := fmt.Errorf("%s:%d: the document is nested too deeply, or its aliases expand too far", s.name, d.LineOf(d.Root))
+		return nil, hint.With(err, "write out what the aliases stand for")
+	}
+	return &d, nil
 }
 
 func parseYAML(text []byte) (Node, error) {
 	var doc, extra yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
+	switch err := decoder.Decode(&doc); {
+	case errors.Is(err, io.EOF):
 		return nil, nil
-	} else if err != nil {
+	case err != nil:
 		return nil, err
 	}
-	if err := decoder.Decode(&extra); err == nil {
+	switch err := decoder.Decode(&extra); {
+	case err == nil:
 		return nil, errors.New("mixed line endings hide the start of a document")
-	} else if !errors.Is(err, io.EOF) {
+	case !errors.Is(err, io.EOF):
 		return nil, err
-	}
-	if IsNull(doc.Content[0]) {
+	case IsNull(doc.Content[0]):
 		return nil, nil
 	}
 	return doc.Content[0], nil
@@ -129,90 +167,19 @@ func syntaxError(name string, d *Document, err error) error {
 	return hint.With(fmt.Errorf("%s:%d: invalid YAML: %s", name, d.Line+line-1, cause), fix)
 }
 
-// spend charges n, with its aliases expanded, to budget. A cycle runs into depth.
-func spend(n Node, budget *int, depth int) bool {
+// expandedSize returns the size of n with its aliases written out. It returns
+// more than limit as soon as that or depth is passed, as it is by a cycle.
+func expandedSize(n Node, limit, depth int) int {
+	if depth == 0 {
+		return max(limit, 0) + 1
+	}
 	n = resolve(n)
-	if *budget -= 1 + len(n.Value); *budget < 0 || depth == 0 {
-		return false
-	}
+	size := 1 + len(n.Value)
 	for _, child := range n.Content {
-		if !spend(child, budget, depth-1) {
-			return false
+		if size > limit {
+			break
 		}
+		size += expandedSize(child, limit-size, depth-1)
 	}
-	return true
-}
-
-// splitJSON returns nil unless data is JSON objects from end to end.
-func splitJSON(data []byte) (texts [][]byte) {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	for start := 0; start < len(data); {
-		var value json.RawMessage
-		if !bytes.HasPrefix(bytes.TrimSpace(data[start:]), []byte("{")) || decoder.Decode(&value) != nil {
-			return nil
-		}
-		end := len(data) - len(bytes.TrimLeft(data[decoder.InputOffset():], " \t\r\n"))
-		texts, start = append(texts, data[start:end]), end
-	}
-	return texts
-}
-
-// splitYAML cuts before each "---" and after each "...". At the start of a line
-// those are markers everywhere, even inside a scalar.
-func splitYAML(data []byte) (texts [][]byte) {
-	start, at, inDirectives := 0, 0, false
-	cut := func() {
-		if at > start {
-			texts, start = append(texts, data[start:at]), at
-		}
-	}
-	for line := range bytes.Lines(data) {
-		if isMarker(line, "---") {
-			if !inDirectives {
-				cut()
-			}
-			inDirectives = false
-		}
-		inDirectives = inDirectives || bytes.HasPrefix(line, []byte("%YAML ")) || bytes.HasPrefix(line, []byte("%TAG "))
-		if at += len(line); isMarker(line, "...") {
-			cut()
-		}
-	}
-	cut()
-	return texts
-}
-
-func isMarker(line []byte, marker string) bool {
-	rest, ok := bytes.CutPrefix(line, []byte(marker))
-	return ok && (len(rest) == 0 || strings.IndexByte(" \t\r\n", rest[0]) >= 0)
-}
-
-// toUTF8 converts the UTF-16 that Windows PowerShell writes.
-func toUTF8(data []byte) []byte {
-	var order binary.ByteOrder
-	switch {
-	case len(data)%2 != 0:
-		return data
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
-		order = binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
-		order = binary.BigEndian
-	default:
-		return data
-	}
-	units := make([]uint16, 0, len(data)/2)
-	for i := 2; i < len(data); i += 2 {
-		units = append(units, order.Uint16(data[i:]))
-	}
-	return []byte(string(utf16.Decode(units)))
-}
-
-func firstInvalidLine(data []byte) int {
-	number := 0
-	for line := range bytes.Lines(data) {
-		if number++; !utf8.Valid(line) {
-			return number
-		}
-	}
-	return 0
+	return size
 }

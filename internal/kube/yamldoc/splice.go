@@ -2,6 +2,7 @@ package yamldoc
 
 import (
 	"bytes"
+	"math"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
@@ -95,6 +96,9 @@ func (s *splicer) collection(old, edited Node, end int) {
 			s.copyUntil(starts[i])
 			s.emit(withCommentOf(was, e), indent, s.lines[starts[i]])
 			s.next = endOf(i)
+			if was.Value == "" && len(was.Content) == 0 && was.Style&^yaml.FlowStyle == 0 {
+				s.next = s.trim(starts[i], s.next, math.MaxInt) // below an empty value, comments at any depth stay
+			}
 		}
 		s.copyUntil(endOf(i))
 	}
@@ -103,11 +107,11 @@ func (s *splicer) collection(old, edited Node, end int) {
 
 // withCommentOf keeps the comment that followed a value which is replaced.
 func withCommentOf(old Node, e entry) entry {
-	if value := *e.value; value.LineComment == "" {
+	value := *e.value
+	if value.LineComment == "" {
 		value.LineComment = old.LineComment
-		e.value = &value
 	}
-	return e
+	return entry{e.key, &value}
 }
 
 // startOf returns an entry's first line. An item's dash may stand above it.
@@ -168,7 +172,8 @@ func (s *splicer) write(n Node, firstMargin, margin []byte) {
 		s.out = append(s.out, s.eol...)
 	}
 	for line := range bytes.Lines(text) {
-		if line = bytes.TrimSuffix(line, []byte("\n")); len(line) > 0 {
+		line = bytes.TrimSuffix(line, []byte("\n"))
+		if len(line) > 0 {
 			s.out = append(append(s.out, firstMargin...), line...)
 		}
 		s.out, firstMargin = append(s.out, s.eol...), margin

@@ -4,46 +4,10 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
+
+	"go.yaml.in/yaml/v3"
 )
-
-// An Edit says what becomes of one document.
-type Edit struct {
-	Before []Node // new documents to put before it
-	Root   Node   // its own new root; nil removes it, unless it was empty
-}
-
-// Write returns the stream with one edit applied to each document. A document
-// whose root is the same comes out byte for byte.
-func (s *Stream) Write(edits []Edit) ([]byte, error) {
-	var out []byte
-	if s.hasBOM {
-		out = append(out, bom...)
-	}
-	dropMarker := false
-	for i, d := range s.Docs {
-		if edits[i].Root == nil && d.Root != nil {
-			// The "---" after a first document goes with it.
-			dropMarker = dropMarker || i == 0 && !isMarker(d.text, "---")
-			continue
-		}
-		text, err := s.render(d, edits[i].Root)
-		if dropMarker {
-			text, dropMarker = bytes.TrimPrefix(text, []byte("---\n")), false
-		}
-		for _, n := range slices.Backward(edits[i].Before) {
-			if err == nil {
-				text, err = s.prepend(n, text, len(out) <= len(bom))
-			}
-		}
-		if err != nil {
-			return nil, fmt.Errorf("document at line %d: %w", d.Line, err)
-		}
-		out = append(out, text...)
-	}
-	return out, nil
-}
 
 func (s *Stream) prepend(n Node, text []byte, first bool) ([]byte, error) {
 	if s.isJSON {
@@ -78,12 +42,20 @@ func (s *Stream) render(d *Document, root Node) ([]byte, error) {
 		w := newSplicer(d)
 		write(w, d.Root, root)
 		w.copyUntil(len(w.lines))
-		budget := 2 * len(want)
-		if back, err := parseYAML(w.out); w.err == nil && err == nil && back != nil && spend(back, &budget, maxDepth+1) && bytes.Equal(JSON(back), want) {
+		if w.err == nil && readsAs(w.out, want) {
 			return w.out, nil
 		}
 	}
-	return nil, errors.New("cannot write it back without changing its meaning; convert it to JSON first")
+	return nil, errMeaning
+}
+
+var errMeaning = errors.New("cannot write it back without changing its meaning; convert it to JSON first")
+
+// readsAs reports whether YAML text has the value of the JSON want.
+func readsAs(text, want []byte) bool {
+	back, err := parseYAML(text)
+	limit := 2 * len(want)
+	return err == nil && back != nil && expandedSize(back, limit, maxDepth+1) <= limit && bytes.Equal(JSON(back), want)
 }
 
 func (s *splicer) inPlace(old, edited Node) {
@@ -97,16 +69,22 @@ func (s *splicer) inPlace(old, edited Node) {
 // afresh has the emitter write the whole document, keeping only the lines above it.
 func (s *splicer) afresh(old, edited Node) {
 	first := min(old.Line, len(s.lines)) - 1
-	if s.copyUntil(first); isMarker(s.lines[first], "---") {
+	s.copyUntil(first)
+	if isMarker(s.lines[first], "---") {
 		s.out = append(s.out, "---"...)
 	}
 	root := *edited
-	if root.HeadComment = ""; len(root.Content) > 0 && isBlock(&root) {
+	root.HeadComment = ""
+	if len(root.Content) > 0 && isBlock(&root) {
 		key := *root.Content[0]
 		key.HeadComment = ""
 		root.Content = append([]Node{&key}, root.Content[1:]...)
 	}
-	s.write(&root, nil, nil)
+	var margin []byte
+	if old.Kind == yaml.SequenceNode { // an item of a long list
+		margin = marginOf(s.lines[first])
+	}
+	s.write(&root, margin, margin)
 	// Comments at the very end belong to no node that was written.
 	for s.next = s.trim(first, len(s.lines), 0); s.next < len(s.lines); s.next++ {
 		if text := bytes.TrimSpace(s.lines[s.next]); len(text) > 0 && !bytes.Contains(s.out, text) || isMarker(text, "...") {

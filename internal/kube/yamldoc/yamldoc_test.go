@@ -11,28 +11,35 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/trustbundle/installer/internal/testca"
 	"github.com/trustbundle/installer/internal/kube/yamldoc"
+	"github.com/trustbundle/installer/internal/testca"
 )
 
 // set sets path to a JSON value, or with "" removes it, in each document that
 // has the path's first key.
 func set(in, path, value string) (string, error) {
-	stream, err := yamldoc.Parse("in", []byte(in))
+	stream, err := yamldoc.Open("in", []byte(in))
 	if err != nil {
 		return "", err
 	}
 	steps := strings.Split(path, "/")
-	var edits []yamldoc.Edit
-	for _, d := range stream.Docs {
+	output := yamldoc.NewOutput(false, stream)
+	for i, part := range output.Parts() {
+		d, err := part.Parse()
+		if err != nil {
+			return "", err
+		}
 		root := d.Root
 		if yamldoc.Get(root, steps[0]) != nil {
 			root = yamldoc.Set(root, steps, yamldoc.FromJSON([]byte(value)))
 		}
-		edits = append(edits, yamldoc.Edit{Root: root})
+		if err := output.Put(i, d, root); err != nil {
+			return "", err
+		}
 	}
-	out, err := stream.Write(edits)
-	return string(out), err
+	var out strings.Builder
+	err = output.Join(&out)
+	return out.String(), err
 }
 
 type editCase struct{ in, path, value, want string }
@@ -62,7 +69,9 @@ func edits() map[string]editCase {
 			"{\"x\":1}\n{\n\t\"z\": 1.10,\n\t\"a\": {\"<\": \"on\"}\n}\n", "a/b", "true",
 			"{\"x\":1}\n{\n\t\"z\": 1.10,\n\t\"a\": {\n\t\t\"<\": \"on\",\n\t\t\"b\": true\n\t}\n}\n",
 		},
-		"JSON among YAML": {"x: 1\n---\n{\"a\": 1}\n", "a", "2", "x: 1\n---\n{\"a\":2}\n"},
+		"an alias with a comment": {"a: &l\n  - 1\nx: *l # c\n", "a/-", "2", "a:\n  - 1\n  - 2\nx: &l\n  # c\n  - 1\n"},
+		"comments under a null":   {"a: # c\n    # d\nb: 1\n", "a", "[1]", "a: # c\n  - 1\n    # d\nb: 1\n"},
+		"JSON among YAML":         {"x: 1\n---\n{\"a\": 1}\n", "a", "2", "x: 1\n---\n{\"a\":2}\n"},
 	}
 }
 
@@ -76,9 +85,9 @@ func TestEditsChangeOnlyTheirOwnLines(t *testing.T) {
 }
 
 func TestScalarsAreReadAsKubernetesReadsThem(t *testing.T) {
-	stream, err := yamldoc.Parse("in", []byte(`[yes, "yes", 0644, 0x10, 1e3, .inf, ~, 2001-01-01, "\e"]`))
-	if want := `[true,"yes",420,16,1e3,".inf",null,"2001-01-01","\u001b"]`; err != nil || string(yamldoc.JSON(stream.Docs[0].Root)) != want {
-		t.Errorf("got %s, %v; want %s", yamldoc.JSON(stream.Docs[0].Root), err, want)
+	docs, err := yamldoc.Parse("in", []byte(`[yes, "yes", 0644, 0x10, 1e3, .inf, ~, 2001-01-01, "\e"]`))
+	if want := `[true,"yes",420,16,1e3,".inf",null,"2001-01-01","\u001b"]`; err != nil || string(yamldoc.JSON(docs[0].Root)) != want {
+		t.Errorf("got %s, %v; want %s", yamldoc.JSON(docs[0].Root), err, want)
 	}
 }
 
@@ -108,17 +117,18 @@ func FuzzEdit(f *testing.F) {
 		f.Add(tc.in)
 	}
 	f.Fuzz(func(t *testing.T, in string) {
-		stream, err := yamldoc.Parse("in", []byte(in))
+		docs, err := yamldoc.Parse("in", []byte(in))
 		if err != nil {
 			return
 		}
 		var want [][]byte
-		for _, d := range stream.Docs {
+		for _, d := range docs {
 			if root := d.Root; root != nil {
 				if yamldoc.Get(root, "a") != nil {
 					root = yamldoc.Set(root, []string{"a", "new"}, yamldoc.String("v"))
 				}
-				if want = append(want, yamldoc.JSON(root)); !json.Valid(want[len(want)-1]) {
+				want = append(want, yamldoc.JSON(root))
+				if !json.Valid(want[len(want)-1]) {
 					t.Fatalf("invalid JSON %s", want[len(want)-1])
 				}
 			}
@@ -127,11 +137,12 @@ func FuzzEdit(f *testing.F) {
 		if err != nil {
 			return // to refuse is allowed; to write something else is not
 		}
-		if stream, err = yamldoc.Parse("out", []byte(out)); err != nil {
+		docs, err = yamldoc.Parse("out", []byte(out))
+		if err != nil {
 			t.Fatalf("%v in\n%s", err, out)
 		}
 		var got [][]byte
-		for _, d := range stream.Docs {
+		for _, d := range docs {
 			if d.Root != nil {
 				got = append(got, yamldoc.JSON(d.Root))
 			}
@@ -140,4 +151,38 @@ func FuzzEdit(f *testing.F) {
 			t.Fatalf("got %s, want %s from\n%s", got, want, out)
 		}
 	})
+}
+
+func TestALongListIsEditedItemByItem(t *testing.T) {
+	const count = 30_000
+	for name, tc := range map[string]struct{ head, item, edited, gap, tail string }{
+		"YAML":          {"# c\nitems:\n", "- a: 1 # one\n  b: |\n    - x\n", "- a: 2 # one\n  b: |\n    - x\n", "\n", "kind: List\n"},
+		"indented YAML": {"kind: PodList\nitems:\n", "  - {a: 1}\n", "  - {a: 2}\n", "", "---\nz: 1\n"},
+		"JSON":          {"{\n \"items\": [\n  ", "{\n   \"a\": 1\n  }", "{\n   \"a\": 2\n  }", ",\n  ", "\n ],\n \"kind\": \"List\"\n}\n"},
+	} {
+		list := func(item string) string { return tc.head + strings.Repeat(item+tc.gap, count-1) + item + tc.tail }
+		got, err := set(list(tc.item), "a", "2")
+		if err != nil || got != list(tc.edited) {
+			t.Errorf("%s: err = %v, got %.200q", name, err, got)
+		}
+	}
+}
+
+func TestEncodeKeepsTheValueOfALargeTree(t *testing.T) {
+	entries := strings.Repeat("    - {k: [1, yes]} # c\n    - - |\n        x\n\n        y\n", 3000)
+	docs, err := yamldoc.Parse("in", []byte("# head\na: # c\n  b:\n"+entries+"  c:\n  - d:\n"+entries+"e: ["+strings.Repeat("1, ", 9000)+"2]\n"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	text, err := yamldoc.Encode(docs[0].Root)
+	if err != nil {
+		t.Fatal(err)
+	}
+	back, err := yamldoc.Parse("out", text)
+	if err != nil || !bytes.Equal(yamldoc.JSON(back[0].Root), yamldoc.JSON(docs[0].Root)) {
+		t.Errorf("err = %v, got %.300s", err, text)
+	}
+	if got := bytes.Count(text, []byte("# c")); got != 6001 {
+		t.Errorf("%d comments are left", got)
+	}
 }
