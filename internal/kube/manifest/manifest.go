@@ -1,111 +1,154 @@
 // Package manifest applies package inject to streams of Kubernetes objects.
+//
+// It works in three passes, each on one object's tree at a time: a survey of the
+// ConfigMaps and Secrets, the wiring, and a revisit of the few objects that the
+// ConfigMaps of the whole manifest have a bearing on.
 package manifest
 
 import (
-	"fmt"
+	"io"
+	"runtime"
 	"slices"
-	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/trustbundle/installer/internal/kube/yamldoc"
+	"github.com/trustbundle/installer/trustbundle"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
 
 type node = yamldoc.Node
 
-// A Manifest is a stream of Kubernetes objects.
-type Manifest struct {
-	name   string
-	stream *yamldoc.Stream
-}
-
-// Parse reads a manifest in YAML or JSON. Errors start with name.
-func Parse(name string, data []byte) (*Manifest, error) {
-	stream, err := yamldoc.Parse(name, data)
-	return &Manifest{name, stream}, err
-}
-
-// FunctionConfig returns the object that kustomize passed along with the others,
-// and its document. Both are nil unless the manifest is kustomize's ResourceList.
-func (m *Manifest) FunctionConfig() (*yamldoc.Document, yamldoc.Node) {
-	for _, d := range m.stream.Docs {
-		if config := yamldoc.Get(d.Root, "functionConfig"); config != nil && kindOf(d.Root) == "ResourceList" {
-			return d, config
-		}
-	}
-	return nil, nil
+// Options say what to do to a manifest.
+type Options struct {
+	// Config is for every workload, unless Update is set.
+	Config inject.Config
+	// Update, if set, changes the settings of each workload that is wired already.
+	// No other is touched.
+	Update func(inject.Config) inject.Config
+	// PodPaths add to the places where Pod templates are looked for.
+	PodPaths []PodPath
+	// JSON asks for one line of JSON for each document, whatever came in.
+	JSON bool
 }
 
 // A Result is a manifest after injection.
 type Result struct {
-	// Matched counts the Pods and templates that are served, or were unwired.
-	Matched int
+	Warnings []trustbundle.Warning
+	// Notes say what was changed beyond what was asked for.
+	Notes []string
+	// Matched counts the Pods and templates that are served or were unwired, and
+	// Containers their served containers.
+	Matched, Containers int
+	// LeftWired counts the wired ones that the settings did not match.
+	LeftWired int
+	// UnknownNames are the containers, to serve or to exclude, that no object has.
+	UnknownNames []string
+	// UnusedPaths are the PodPaths that led to no Pod template.
+	UnusedPaths []PodPath
 
-	stream *yamldoc.Stream
-	edits  []yamldoc.Edit
+	output *yamldoc.Output
+}
+
+// Write writes the manifest.
+func (r *Result) Write(w io.Writer) error { return r.output.Join(w) }
+
+// A run is one injection into some streams.
+type run struct {
+	Options
+	injector *inject.Injector // nil with Update
+	output   *yamldoc.Output
+	sources  map[objectID]keyedObject
+	// rename is for Helm: see [run.separateNamespaces].
+	rename     func(namespace string) bool
+	configMaps *configMapPlan // nil until the last pass
+	learnt     []findings     // by part
 }
 
 // Inject wires every workload, and sees to the ConfigMaps that they need.
-func (m *Manifest) Inject(injector *inject.Injector) (*Result, error) {
-	w := wirer{injector: injector, configMaps: newConfigMaps(injector)}
-	edits := make([]yamldoc.Edit, len(m.stream.Docs))
-	for i, d := range m.stream.Docs {
-		var firstErr error
-		edits[i].Root = eachObject(d.Root, "", func(object node, kind string) []node {
-			wired, err := w.object(object, kind)
-			if err != nil && firstErr == nil {
-				firstErr = fmt.Errorf("%s:%d: %s %q: %w", m.name, d.LineOf(object), kind, nameOf(object), err)
+func Inject(opts Options, streams ...*yamldoc.Stream) (*Result, error) {
+	r := &run{Options: opts, output: yamldoc.NewOutput(opts.JSON, streams...)}
+	r.learnt = make([]findings, len(r.output.Parts()))
+	if opts.Update == nil {
+		var err error
+		r.injector, err = inject.New(opts.Config)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if err := r.survey(); err != nil {
+		return nil, err
+	}
+	if err := r.eachPart(r.visit); err != nil {
+		return nil, err
+	}
+	if r.separateNamespaces() {
+		if err := r.eachPart(r.visit); err != nil {
+			return nil, err
+		}
+	}
+	r.configMaps = r.planConfigMaps()
+	if err := r.eachPart(r.revisit); err != nil {
+		return nil, err
+	}
+	return r.result(), nil
+}
+
+func (r *run) revisit(i int) error {
+	if !r.configMaps.concerns(i, r.learnt[i]) {
+		return nil
+	}
+	return r.visit(i)
+}
+
+// eachPart runs f on a few processors, and returns the error of the earliest part.
+func (r *run) eachPart(f func(i int) error) error {
+	const mostWorkers = 4 // each holds a tree
+	errs := make([]error, len(r.learnt))
+	var next atomic.Int64
+	var failed atomic.Bool
+	var workers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), mostWorkers) {
+		workers.Go(func() {
+			for !failed.Load() {
+				i := int(next.Add(1)) - 1
+				if i >= len(errs) {
+					return
+				}
+				errs[i] = f(i)
+				if errs[i] != nil {
+					failed.Store(true)
+				}
 			}
-			return []node{wired}
-		})[0]
-		if firstErr != nil {
-			return nil, firstErr
+		})
+	}
+	workers.Wait()
+	for _, err := range errs {
+		if err != nil {
+			return err
 		}
 	}
-	for i := range edits {
-		objects := eachObject(edits[i].Root, "", w.configMaps.place)
-		if edits[i] = (yamldoc.Edit{}); len(objects) > 0 {
-			edits[i] = yamldoc.Edit{Before: objects[:len(objects)-1], Root: objects[len(objects)-1]}
-		}
-	}
-	return &Result{Matched: w.matched, stream: m.stream, edits: edits}, nil
+	return nil
 }
 
-// Text returns the manifest in the form that it came in.
-func (r *Result) Text() ([]byte, error) { return r.stream.Write(r.edits) }
-
-// JSON returns the manifest as one line of JSON for each document.
-func (r *Result) JSON() (out []byte) {
-	for _, e := range r.edits {
-		for _, n := range append(slices.Clone(e.Before), e.Root) {
-			if n != nil {
-				out = append(append(out, yamldoc.JSON(n)...), '\n')
-			}
-		}
+func (r *run) result() *Result {
+	result := &Result{output: r.output, UnknownNames: r.namesGiven(), UnusedPaths: slices.Clone(r.PodPaths)}
+	for _, f := range r.learnt {
+		result.Warnings = append(result.Warnings, f.warnings...)
+		result.Notes = append(result.Notes, f.notes...)
+		result.Matched += f.matched
+		result.Containers += f.containers
+		result.LeftWired += f.leftWired
+		result.UnknownNames = slices.DeleteFunc(result.UnknownNames, func(name string) bool { return slices.Contains(f.names, name) })
+		result.UnusedPaths = slices.DeleteFunc(result.UnusedPaths, func(p PodPath) bool { return slices.Contains(f.paths, p) })
 	}
-	return out
+	if r.rename != nil {
+		result.Notes = append(result.Notes, "only some objects name their namespace, and Helm refuses one ConfigMap both with and without it, "+
+			"so the name of one of the two ends in "+helmSuffix)
+	}
+	return result
 }
 
-// eachObject replaces n, or each item if it is a list, with what f returns. The
-// items of a typed list, such as PodList, need not say their kind.
-func eachObject(n node, implied string, f func(object node, kind string) []node) []node {
-	kind := kindOf(n)
-	if kind == "" {
-		kind = implied
-	}
-	list := yamldoc.Get(n, "items")
-	implied, isList := strings.CutSuffix(kind, "List")
-	if !isList || !yamldoc.IsSequence(list) {
-		return f(n, kind)
-	}
-	var items []node
-	for _, item := range yamldoc.Items(list) {
-		items = append(items, eachObject(item, implied, f)...)
-	}
-	return []node{yamldoc.Set(n, []string{"items"}, yamldoc.WithItems(list, items))}
-}
-
-func kindOf(object node) string { return yamldoc.Text(yamldoc.Get(object, "kind")) }
-func nameOf(object node) string { return yamldoc.Text(yamldoc.Get(object, "metadata", "name")) }
-func namespaceOf(object node) string {
-	return yamldoc.Text(yamldoc.Get(object, "metadata", "namespace"))
+func (r *run) namesGiven() []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Config.Containers, r.Config.Exclude))))
 }
