@@ -5,6 +5,7 @@ package nvcfvalues
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/trustbundle/installer/internal/hint"
@@ -34,6 +35,11 @@ type Layer struct {
 	root   node
 }
 
+// NewBlockLayer returns a layer whose transportTLS block has the given entries of doc.
+func NewBlockLayer(name string, doc *yamldoc.Document, entries ...yamldoc.Pair) Layer {
+	return NewLayer(name, doc, yamldoc.Set(nil, []string{keyTransportTLS}, yamldoc.Mapping(entries...)))
+}
+
 // NewLayer returns the layer at root, a mapping in doc. Errors start with name.
 func NewLayer(name string, doc *yamldoc.Document, root yamldoc.Node) Layer {
 	return Layer{name: name, doc: doc, root: root}
@@ -44,12 +50,12 @@ var helmHeader = regexp.MustCompile(`^\x{feff}?(USER-SUPPLIED|COMPUTED) VALUES:[
 // Parse reads a values file, with or without the header that
 // "helm get values" prints.
 func Parse(name string, data []byte) ([]Layer, error) {
-	stream, err := yamldoc.Parse(name, helmHeader.ReplaceAll(data, []byte("$2")))
+	docs, err := yamldoc.Parse(name, helmHeader.ReplaceAll(data, []byte("$2")))
 	if err != nil {
 		return nil, err
 	}
 	var layers []Layer
-	for _, d := range stream.Docs {
+	for _, d := range docs {
 		// In UTF-16 the header has come through as a key.
 		root := yamldoc.Set(d.Root, []string{"USER-SUPPLIED VALUES"}, nil)
 		switch {
@@ -103,12 +109,40 @@ func (l Layer) lookup(path ...string) node {
 	return n
 }
 
-// blocks returns the transportTLS blocks in parent, however they are spelled.
-func blocks(parent node) (found []yamldoc.Pair) {
-	for _, p := range yamldoc.Pairs(parent) {
-		if strings.EqualFold(yamldoc.Text(p.Key), keyTransportTLS) {
-			found = append(found, p)
-		}
+// entriesNamed returns the entries of parent under a key in any letter case, as
+// NVCF's decoder finds them.
+func entriesNamed(parent node, key string) []yamldoc.Pair {
+	return slices.DeleteFunc(yamldoc.Pairs(parent), func(p yamldoc.Pair) bool { return !strings.EqualFold(yamldoc.Text(p.Key), key) })
+}
+
+// A shape is one of the two forms in which NVCF takes trust settings.
+type shape int
+
+const (
+	agentShape    shape = iota // with a PEM bundle
+	operatorShape              // with a Secret
+)
+
+// A section is a place in a layer that may hold a transportTLS block. One that is
+// null blanks the settings of its shape.
+type section struct {
+	layer Layer
+	node  node
+	shape shape
+}
+
+// sections returns them with the one that wins last.
+func (l Layer) sections() ([]section, error) {
+	agent, err := l.agent()
+	if err != nil {
+		return nil, err
 	}
-	return found
+	all := []section{{l, l.lookup(operatorPath()...), operatorShape}}
+	for _, holder := range []Layer{agent, l} {
+		for _, workload := range entriesNamed(holder.root, keyWorkload) {
+			all = append(all, section{holder, workload.Value, agentShape})
+		}
+		all = append(all, section{holder, holder.root, agentShape})
+	}
+	return all, nil
 }

@@ -20,132 +20,131 @@ type Settings struct {
 	insecure bool
 	// Both shapes have a mount path, so each one's is kept: blanking one must not
 	// undo the other.
-	paths  map[shape]string
-	places map[string]string // where each key was last set
+	mountPaths mountPaths
+	places     map[string]string // where each key, in lower case, was last set
 }
 
-type shape int
+// mountPaths has the mount path that each shape was given, which may be "".
+type mountPaths map[shape]string
 
-const (
-	agentShape shape = iota
-	operatorShape
-)
+func (s *Settings) placeOf(key string) string { return s.places[strings.ToLower(key)] }
 
 // Apply lays layers over the settings.
 func (s *Settings) Apply(layers ...Layer) error {
 	if s.places == nil {
-		s.places, s.paths = map[string]string{}, map[shape]string{}
+		s.places, s.mountPaths = map[string]string{}, mountPaths{}
 	}
 	for _, l := range layers {
-		if err := s.apply(l); err != nil {
+		sections, err := l.sections()
+		if err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-func (s *Settings) apply(l Layer) error {
-	agent, err := l.agent()
-	if err != nil {
-		return err
-	}
-	mountPath, paths := s.tls.InstalledBundleMountPath, map[shape]string{}
-	for _, at := range []struct {
-		layer  Layer
-		parent node
-		shape  shape
-	}{
-		{l, l.lookup(operatorPath()...), operatorShape},
-		{agent, agent.lookup(keyWorkload), agentShape},
-		{agent, agent.root, agentShape},
-		{l, l.lookup(keyWorkload), agentShape},
-		{l, l.root, agentShape},
-	} {
-		if yamldoc.IsNull(at.parent) {
-			s.blank(at.shape, paths)
-			s.insecure = s.insecure && at.shape == operatorShape
-		}
-		if err := s.readInsecure(at.layer, yamldoc.Get(at.parent, keyInsecure)); err != nil {
-			return err
-		}
-		for _, block := range blocks(at.parent) {
-			if err := s.readBlock(at.layer, block, at.shape, paths); err != nil {
+		before, given := s.tls.InstalledBundleMountPath, mountPaths{}
+		for _, sec := range sections {
+			if err := s.readSection(sec, given); err != nil {
 				return err
 			}
 		}
+		s.tls.InstalledBundleMountPath = s.chooseMountPath(before, given)
 	}
-	s.tls.InstalledBundleMountPath = s.chooseMountPath(mountPath, paths)
 	return nil
 }
 
-// chooseMountPath takes the path that one layer sets, preferring the shape that
+// chooseMountPath takes the path that one layer gives, preferring the shape that
 // has the trust source.
-func (s *Settings) chooseMountPath(current string, set map[shape]string) string {
-	for shape, path := range set {
-		if path == "" && s.paths[shape] == current {
+func (s *Settings) chooseMountPath(current string, given mountPaths) string {
+	for shape, path := range given {
+		if path == "" && s.mountPaths[shape] == current {
 			current = ""
 		}
-		s.paths[shape] = path
+		s.mountPaths[shape] = path
 	}
-	if s.tls.TrustBundle.SecretKeyRef.Name != "" {
-		return cmp.Or(set[operatorShape], set[agentShape], current)
+	if s.hasSecret() {
+		return cmp.Or(given[operatorShape], given[agentShape], current)
 	}
-	return cmp.Or(set[agentShape], set[operatorShape], current)
+	return cmp.Or(given[agentShape], given[operatorShape], current)
 }
 
-func (s *Settings) blank(which shape, paths map[shape]string) {
-	operator := inject.TransportTLS{TrustBundle: s.tls.TrustBundle, Fingerprint: s.tls.Fingerprint}
-	if paths[which] = ""; which == agentShape {
-		s.tls = operator
+func (s *Settings) readSection(sec section, given mountPaths) error {
+	if yamldoc.IsNull(sec.node) {
+		s.blank(sec.shape, given)
+		s.insecure = s.insecure && sec.shape == operatorShape
+	}
+	for _, entry := range entriesNamed(sec.node, keyInsecure) {
+		place := sec.layer.place(entry.Value)
+		s.places[strings.ToLower(keyInsecure)], s.insecure = place, false
+		if json.Unmarshal(yamldoc.JSON(entry.Value), &s.insecure) != nil {
+			return hint.With(fmt.Errorf("%s: %s: must be true or false", place, keyInsecure), "write it without quotes")
+		}
+	}
+	for _, block := range entriesNamed(sec.node, keyTransportTLS) {
+		if err := s.readBlock(sec, block, given); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// blank clears the settings of one shape.
+func (s *Settings) blank(which shape, given mountPaths) {
+	given[which] = ""
+	if which == agentShape {
+		s.tls = inject.TransportTLS{TrustBundle: s.tls.TrustBundle, Fingerprint: s.tls.Fingerprint}
 	} else {
 		s.tls.TrustBundle.SecretKeyRef, s.tls.Fingerprint = inject.SecretKeyRef{}, ""
 	}
 }
 
-func (s *Settings) readInsecure(l Layer, value node) error {
-	if value == nil {
-		return nil
-	}
-	s.places[keyInsecure], s.insecure = l.place(value), false
-	if json.Unmarshal(yamldoc.JSON(value), &s.insecure) != nil {
-		return hint.With(fmt.Errorf("%s: %s: must be true or false", l.place(value), keyInsecure), "write it without quotes")
-	}
-	return nil
-}
-
 // readBlock decodes key by key, to know the line of each.
-func (s *Settings) readBlock(l Layer, block yamldoc.Pair, which shape, paths map[shape]string) error {
+func (s *Settings) readBlock(sec section, block yamldoc.Pair, given mountPaths) error {
 	if yamldoc.IsNull(block.Value) {
-		s.blank(which, paths)
+		s.blank(sec.shape, given)
 		return nil
 	}
 	if !yamldoc.IsMapping(block.Value) {
-		return fmt.Errorf("%s: %w", l.place(block.Key), s.tls.UnmarshalJSON(yamldoc.JSON(block.Value)))
+		return fmt.Errorf("%s: %w", sec.layer.place(block.Key), s.tls.UnmarshalJSON(yamldoc.JSON(block.Value)))
 	}
 	for _, p := range yamldoc.Pairs(block.Value) {
-		key := yamldoc.Text(p.Key)
+		key, place := yamldoc.Text(p.Key), sec.layer.place(p.Key)
 		if err := s.tls.UnmarshalJSON(yamldoc.JSON(yamldoc.Mapping(p))); err != nil {
-			return fmt.Errorf("%s: %w", l.place(p.Key), err)
+			return fmt.Errorf("%s: %w", place, err)
 		}
-		if key == keyMountPath {
-			paths[which] = s.tls.InstalledBundleMountPath
+		isMountPath := strings.EqualFold(key, keyMountPath)
+		if isMountPath {
+			given[sec.shape] = s.tls.InstalledBundleMountPath
 		}
-		if key != keyMountPath || paths[which] != "" {
-			s.places[key] = l.place(p.Key)
+		if !isMountPath || given[sec.shape] != "" {
+			s.places[strings.ToLower(key)] = place
 		}
 	}
 	return nil
 }
 
+func (s *Settings) hasPEM() bool    { return strings.TrimSpace(s.tls.TrustBundlePEM) != "" }
+func (s *Settings) hasSecret() bool { return s.tls.TrustBundle.SecretKeyRef.Name != "" }
+func (s *Settings) hasSource() bool { return s.hasPEM() || s.hasSecret() }
+
+// The codes of the warnings about settings.
+const (
+	WarnIgnoredSetting  trustbundle.WarningCode = "ignored-setting"
+	WarnPinBlanked      trustbundle.WarningCode = "pin-blanked"
+	WarnTrustSwitchedOn trustbundle.WarningCode = "trust-switched-on"
+	WarnDefaultDropped  trustbundle.WarningCode = "chart-default-dropped"
+)
+
 // Warnings returns what the user should know about the settings.
-func (s *Settings) Warnings() (warnings []string) {
+func (s *Settings) Warnings() (warnings []trustbundle.Warning) {
 	if s.tls.InstallerImage != "" {
-		warnings = append(warnings, s.places["installerImage"]+": installerImage is obsolete and is ignored")
+		warnings = append(warnings, s.ignored("installerImage", "is obsolete and is ignored"))
 	}
 	if s.tls.TrustMode == inject.ModeSystem && s.hasSource() {
-		warnings = append(warnings, s.places["trustMode"]+": trustMode is system, so the PEM or Secret in the settings is not used")
+		warnings = append(warnings, s.ignored("trustMode", "is system, so the PEM or Secret in the settings is not used"))
 	}
 	return warnings
+}
+
+func (s *Settings) ignored(key, why string) trustbundle.Warning {
+	return trustbundle.Warning{Code: WarnIgnoredSetting, Message: s.placeOf(key) + ": " + key + " " + why}
 }
 
 // Flags are the settings that win over every file, where they are not empty.
@@ -160,11 +159,12 @@ func (s *Settings) Override(flags Flags) {
 	set := func(key string, field *string, value string) {
 		if value != "" {
 			*field = value
-			delete(s.places, key)
+			delete(s.places, strings.ToLower(key))
 		}
 	}
 	if flags.CA.Len() > 0 {
-		if s.tls.TrustMode = inject.ModeBundle; strings.TrimSpace(s.tls.TrustBundlePEM) != "" {
+		s.tls.TrustMode = inject.ModeBundle
+		if s.hasPEM() {
 			s.tls.TrustBundleFingerprint = ""
 		}
 	}
@@ -183,10 +183,12 @@ func (s *Settings) Config() (inject.Config, error) {
 // Locate adds the file and line to an error about a setting that came from one.
 func (s *Settings) Locate(err error) error {
 	var bad *inject.SettingError
-	if errors.As(err, &bad) {
-		if key, _, _ := strings.Cut(bad.Setting, "."); s.places[key] != "" {
-			return fmt.Errorf("%s: %w", s.places[key], err)
-		}
+	if !errors.As(err, &bad) {
+		return err
+	}
+	key, _, _ := strings.Cut(bad.Setting, ".")
+	if place := s.placeOf(key); place != "" {
+		return fmt.Errorf("%s: %w", place, err)
 	}
 	return err
 }

@@ -2,9 +2,7 @@ package nvcfvalues
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/trustbundle/installer/internal/kube/yamldoc"
 	"github.com/trustbundle/installer/trustbundle"
@@ -14,26 +12,36 @@ import (
 // An Upgrade is what the Helm values of the NVCA operator's chart are made from.
 type Upgrade struct {
 	Current, Overrides []Layer
-	Flags              // a CA there becomes the one trust source
+	// ChartDefaults are the chart's own values, or nil if they are not known. Only
+	// their agentConfig.mergeConfig is used.
+	ChartDefaults []Layer
+	Flags         // a CA there becomes the one trust source
 }
 
 // Values are Helm values, with what the user should know about them.
 type Values struct {
-	Warnings []string
-	root     node
+	Warnings []trustbundle.Warning
+	// Bundle is the private CAs, if the values hold them as PEM.
+	Bundle trustbundle.Bundle
+	root   node
+}
+
+func (v *Values) warn(code trustbundle.WarningCode, message string) {
+	v.Warnings = append(v.Warnings, trustbundle.Warning{Code: code, Message: message})
 }
 
 // YAML returns the values as YAML.
-func (v Values) YAML() ([]byte, error) { return yamldoc.Encode(v.root) }
+func (v *Values) YAML() ([]byte, error) { return yamldoc.Encode(v.root) }
 
 // JSON returns the values as one line of JSON.
-func (v Values) JSON() []byte { return append(yamldoc.JSON(v.root), '\n') }
+func (v *Values) JSON() []byte { return append(yamldoc.JSON(v.root), '\n') }
 
 // Render merges the layers, checks the trust settings, and writes those anew.
-func (u Upgrade) Render() (Values, error) {
-	s, hadSource, warnings, err := u.settings()
+func (u Upgrade) Render() (*Values, error) {
+	v := new(Values)
+	s, hadSource, err := u.settings(v)
 	if err != nil {
-		return Values{}, err
+		return nil, err
 	}
 	cfg, err := s.Config()
 	// A release that never had a trust source may go on without one.
@@ -41,53 +49,55 @@ func (u Upgrade) Render() (Values, error) {
 		err = s.Locate(cfg.Validate())
 	}
 	if err != nil {
-		return Values{}, err
+		return nil, err
 	}
 
-	root, agent := yamldoc.Mapping(), yamldoc.Mapping()
+	v.Bundle, v.root = cfg.Bundle, yamldoc.Mapping()
 	for _, l := range slices.Concat(u.Current, u.Overrides) {
-		inner, _ := l.agent() // it was read for the settings
-		root, agent = yamldoc.Overlay(root, l.root), yamldoc.Overlay(agent, inner.root)
+		v.root = yamldoc.Overlay(v.root, l.root)
 	}
 	// The chart reads the agent's settings only from mergeConfig.
-	root = withoutBlocks(withoutBlocks(yamldoc.Set(root, []string{keyWorkload, keyInsecure}, nil), keyWorkload))
-	if workload := yamldoc.Get(root, keyWorkload); yamldoc.IsMapping(workload) && len(yamldoc.Pairs(workload)) == 0 {
-		root = yamldoc.Set(root, []string{keyWorkload}, nil)
+	v.root = withoutTrustSettings(v.root)
+	operator := without(yamldoc.Get(v.root, operatorPath()...), keyTransportTLS)
+	v.root = yamldoc.Set(v.root, operatorPath(), yamldoc.Set(operator, []string{keyTransportTLS}, operatorBlock(cfg)))
+	if err := u.writeMergeConfig(v, s.agentSettings(v, cfg)); err != nil {
+		return nil, err
 	}
-	mergeConfig, err := s.mergeConfig(agent, cfg)
-	root = yamldoc.Set(withoutBlocks(root, operatorPath()...), append(operatorPath(), keyTransportTLS), operatorBlock(cfg))
-	root = yamldoc.Set(root, mergeConfigPath(), yamldoc.String(mergeConfig))
-	return Values{Warnings: append(warnings, s.Warnings()...), root: root}, err
+	v.Warnings = append(v.Warnings, s.Warnings()...)
+	return v, nil
 }
 
 // settings applies the layers. A trust source in the overrides retires the
 // release's own, with its pin and its mode.
-func (u Upgrade) settings() (s *Settings, hadSource bool, warnings []string, err error) {
+func (u Upgrade) settings(v *Values) (s *Settings, hadSource bool, err error) {
 	s = new(Settings)
+	if err := s.Apply(u.Current...); err != nil {
+		return nil, false, err
+	}
 	var overrides Settings
-	if err := cmp.Or(s.Apply(u.Current...), overrides.Apply(u.Overrides...)); err != nil {
-		return nil, false, nil, err
+	if err := overrides.Apply(u.Overrides...); err != nil {
+		return nil, false, err
 	}
 	hadSource = s.hasSource()
 	was, now := s.tls.TrustBundle.SecretKeyRef, overrides.tls.TrustBundle.SecretKeyRef
-	if sameSecret := now.Name == was.Name && now.Name != "" && (now.Key == "" || now.Key == was.Key); overrides.hasSource() && !sameSecret {
+	sameSecret := now.Name == was.Name && now.Name != "" && (now.Key == "" || now.Key == was.Key)
+	if overrides.hasSource() && !sameSecret {
 		if now.Name != "" && s.tls.Fingerprint != "" && overrides.tls.Fingerprint == "" && u.CA.Len() == 0 {
-			warnings = append(warnings, "the release's fingerprint was for another Secret and is blanked; the operator will compute one")
+			v.warn(WarnPinBlanked, "the release's fingerprint was for another Secret and is blanked; the operator will compute one")
 		}
 		s.dropSources()
 	}
 	if err := s.Apply(u.Overrides...); err != nil {
-		return nil, false, nil, err
+		return nil, false, err
 	}
 	if u.CA.Len() > 0 {
 		s.dropSources()
 	}
 	s.Override(u.Flags)
-	return s, hadSource, warnings, nil
-}
-
-func (s *Settings) hasSource() bool {
-	return strings.TrimSpace(s.tls.TrustBundlePEM) != "" || s.tls.TrustBundle.SecretKeyRef.Name != ""
+	if s.hasPEM() && s.tls.TrustMode == "" && !overrides.hasSource() {
+		v.warn(WarnTrustSwitchedOn, s.placeOf(keyPEM)+": the release has this PEM but no trustMode, so it was not in use; these values switch it on, unless you set trustMode: system")
+	}
+	return s, hadSource, nil
 }
 
 func (s *Settings) dropSources() {
@@ -96,46 +106,26 @@ func (s *Settings) dropSources() {
 	t.TrustBundle.SecretKeyRef.Name, t.Fingerprint = "", ""
 }
 
-func withoutBlocks(root node, parent ...string) node {
-	for _, block := range blocks(yamldoc.Get(root, parent...)) {
-		root = yamldoc.Set(root, append(slices.Clone(parent), yamldoc.Text(block.Key)), nil)
+// without removes keys from a mapping, in any letter case.
+func without(mapping node, keys ...string) node {
+	for _, key := range keys {
+		for _, entry := range entriesNamed(mapping, key) {
+			mapping = yamldoc.Set(mapping, []string{yamldoc.Text(entry.Key)}, nil)
+		}
 	}
-	return root
+	return mapping
 }
 
-// mergeConfig returns the agent's configuration with its trust settings rewritten.
-func (s *Settings) mergeConfig(agent node, cfg inject.Config) (string, error) {
-	agent = withoutBlocks(withoutBlocks(agent), keyWorkload)
-	if _, given := s.places[keyInsecure]; given {
-		value, _ := json.Marshal(s.insecure)
-		agent = yamldoc.Set(agent, []string{keyWorkload, keyInsecure}, yamldoc.FromJSON(value))
+// withoutTrustSettings removes those of the agent's shape, and what they leave empty.
+func withoutTrustSettings(root node) node {
+	for _, workload := range entriesNamed(root, keyWorkload) {
+		rest := without(workload.Value, keyTransportTLS, keyInsecure)
+		if yamldoc.IsMapping(rest) && len(yamldoc.Pairs(rest)) == 0 {
+			rest = nil
+		}
+		root = yamldoc.Set(root, []string{yamldoc.Text(workload.Key)}, rest)
 	}
-	set := func(key, value string) {
-		agent = yamldoc.Set(agent, []string{keyWorkload, keyTransportTLS, key}, yamldoc.String(value))
-	}
-	switch {
-	case cfg.Mode == inject.ModeSystem:
-		set("trustMode", string(inject.ModeSystem))
-	case cfg.Bundle.Len() > 0:
-		set("trustMode", string(inject.ModeBundle))
-		set(keyPEM, string(cfg.Bundle.PEM()))
-		set("trustBundleFingerprint", cfg.Bundle.Fingerprint().String())
-		set(keyMountPath, cfg.MountPath)
-	}
-	if cfg.ConfigMapName != "" {
-		set(keyConfigMapName, cfg.ConfigMapName)
-	}
-	if cfg.ConfigMapKey != "" {
-		set("trustBundleKey", cfg.ConfigMapKey)
-	}
-	if len(yamldoc.Pairs(yamldoc.Get(agent, keyWorkload))) == 0 {
-		agent = yamldoc.Set(agent, []string{keyWorkload}, nil)
-	}
-	if len(yamldoc.Pairs(agent)) == 0 {
-		return "", nil
-	}
-	text, err := yamldoc.Encode(agent)
-	return string(text), err
+	return without(root, keyTransportTLS)
 }
 
 // operatorBlock writes empty values too, so that "helm upgrade --reuse-values"

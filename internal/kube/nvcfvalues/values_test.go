@@ -10,10 +10,10 @@ import (
 	"github.com/trustbundle/installer/internal/testca"
 )
 
-func render(text []byte) (nvcfvalues.Values, error) {
+func render(text []byte) (*nvcfvalues.Values, error) {
 	layers, err := nvcfvalues.Parse("values", text)
 	if err != nil {
-		return nvcfvalues.Values{}, err
+		return nil, err
 	}
 	return nvcfvalues.Upgrade{Current: layers}.Render()
 }
@@ -36,7 +36,8 @@ func FuzzValuesRenderToThemselves(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if text, err = first.YAML(); err != nil {
+		text, err = first.YAML()
+		if err != nil {
 			return
 		}
 		second, err := render(text)
