@@ -11,7 +11,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/trustbundle/installer/internal/certfields"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
@@ -52,15 +51,15 @@ const (
 func describe(b trustbundle.Bundle) []description {
 	all := make([]description, 0, b.Len())
 	for c := range b.All() {
-		f, _ := certfields.Parse(c.DER()) // it passed when it was decoded
 		d := description{
-			Fingerprint: c.Fingerprint(), Subject: f.Subject.String(), Issuer: f.Issuer.String(), Kind: kindLeaf,
-			Key: keyType(f.PublicKey), NotBefore: f.NotBefore, NotAfter: f.NotAfter,
-			identity: identity{string(f.Subject.Canonical()), string(f.PublicKey)},
+			Fingerprint: c.Fingerprint(), Subject: c.Subject(), Issuer: c.Issuer(), Kind: kindLeaf,
+			Key: keyType(c.PublicKeyInfo()), NotBefore: c.NotBefore(), NotAfter: c.NotAfter(),
+			identity: identity{string(c.CanonicalSubject()), string(c.PublicKeyInfo())},
 		}
-		if p := f.Profile(); p.CA && p.SelfIssued {
+		switch {
+		case c.IsCA() && c.IsSelfIssued():
 			d.Kind, d.SelfSignature = kindRoot, checkSelfSignature(c)
-		} else if p.CA {
+		case c.IsCA():
 			d.Kind = kindIntermediate
 		}
 		all = append(all, d)

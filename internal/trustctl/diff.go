@@ -1,8 +1,6 @@
 package trustctl
 
 import (
-	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -36,11 +34,14 @@ func (a *app) diffCommand() *cobra.Command {
 		Short: "List the certificates added, removed and renewed between two CA files",
 		Long: `List the certificates added, removed and renewed (same subject and key) between two CA files.
 The exit code is 0 if they hold the same ones, 1 if not, and 2 for trouble.`,
-		Example: `  trustctl diff router-ca.pem new-router-ca.p7b`,
+		Example: `  trustctl diff corp-ca.pem next-ca.p7b`,
 		Args:    cobra.ExactArgs(2),
-		RunE: func(cmd *cobra.Command, paths []string) error {
-			same, err := a.diff(cmd.Context(), paths)
-			switch err = cmp.Or(err, a.out.Flush()); {
+		RunE: func(_ *cobra.Command, paths []string) error {
+			same, err := a.diff(paths)
+			if err == nil {
+				err = a.out.Flush()
+			}
+			switch {
 			case err != nil:
 				return exitError{exitTrouble, err}
 			case !same:
@@ -51,13 +52,14 @@ The exit code is 0 if they hold the same ones, 1 if not, and 2 for trouble.`,
 	}
 }
 
-func (a *app) diff(ctx context.Context, paths []string) (same bool, err error) {
+func (a *app) diff(paths []string) (same bool, err error) {
 	if err := checkStdin(paths); err != nil {
 		return false, err
 	}
 	var bundles [2]trustbundle.Bundle
 	for i, path := range paths {
-		if bundles[i], err = a.loadBundle(ctx, path); err != nil {
+		bundles[i], err = a.loadBundle(path)
+		if err != nil {
 			return false, err
 		}
 	}
@@ -89,7 +91,8 @@ func compare(before, after []description) difference {
 	var renewed []description
 	for _, c := range without(after, before) {
 		if old := gone[c.identity]; len(old) > 0 {
-			d.Renewed, renewed, gone[c.identity] = append(d.Renewed, renewal{old[0], c}), append(renewed, old[0]), old[1:]
+			d.Renewed = append(d.Renewed, renewal{old[0], c})
+			renewed, gone[c.identity] = append(renewed, old[0]), old[1:]
 		} else {
 			d.Added = append(d.Added, c)
 		}

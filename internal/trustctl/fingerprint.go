@@ -12,14 +12,14 @@ func (a *app) fingerprintCommand() *cobra.Command {
 		Use:   "fingerprint FILE...",
 		Short: "Print the pin of CA files",
 		Long:  "Print the bundle fingerprint of all the certificates in the files: the value for --expected-fingerprint.",
-		Example: `  trustctl fingerprint router-ca.pem
-  kubectl get secret router-tls -o jsonpath='{.data.ca\.crt}' | trustctl fingerprint -`,
+		Example: `  trustctl fingerprint corp-ca.pem
+  kubectl get secret server-tls -o yaml | trustctl fingerprint -`,
 		Args: cobra.MinimumNArgs(1),
-		RunE: func(cmd *cobra.Command, paths []string) error {
+		RunE: func(_ *cobra.Command, paths []string) error {
 			if err := checkStdin(paths); err != nil {
 				return err
 			}
-			bundle, err := a.loadBundle(cmd.Context(), paths...)
+			bundle, err := a.loadBundle(paths...)
 			switch {
 			case err != nil:
 				return err

@@ -28,26 +28,26 @@ func (a *app) inspectCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "inspect FILE...",
 		Short: "List the certificates in CA files, and what is wrong with them",
-		Example: `  trustctl inspect router-ca.pem
+		Example: `  trustctl inspect corp-ca.pem
   trustctl inspect --expires-within 30d /nvcf/trust`,
 		Args: cobra.MinimumNArgs(1),
-		RunE: func(cmd *cobra.Command, paths []string) error {
+		RunE: func(_ *cobra.Command, paths []string) error {
 			if err := checkStdin(paths); err != nil {
 				return err
 			}
-			report, err := a.load(cmd.Context(), paths...)
+			loaded, err := a.load(trustbundle.Loader{AllowLeaves: true}, paths...)
 			if err != nil {
 				return err
 			}
-			return a.inspect(report, within)
+			return a.inspect(loaded, within)
 		},
 	}
 	cmd.Flags().Var(&within, "expires-within", "exit 1 if a certificate has expired or will within `PERIOD`, such as 30d or 12h")
 	return cmd
 }
 
-func (a *app) inspect(report trustbundle.Report, within period) error {
-	result := inspection{Fingerprint: report.TrustFingerprint, Certificates: describe(report.Bundle), Skipped: report.Skipped, Warnings: []trustbundle.Warning{}}
+func (a *app) inspect(loaded trustbundle.Loaded, within period) error {
+	result := inspection{Fingerprint: loaded.Bundle.Fingerprint(), Certificates: describe(loaded.Bundle), Skipped: loaded.Skipped, Warnings: []trustbundle.Warning{}}
 	var expiring []description
 	for _, d := range result.Certificates {
 		if d.SelfSignature == signatureInvalid {
@@ -58,7 +58,7 @@ func (a *app) inspect(report trustbundle.Report, within period) error {
 			expiring, result.Expiring = append(expiring, d), append(result.Expiring, d.Fingerprint)
 		}
 	}
-	result.Warnings = append(result.Warnings, report.Warnings...)
+	result.Warnings = append(result.Warnings, loaded.Bundle.Warnings(time.Now())...)
 
 	if !a.json {
 		a.printInspection(result)

@@ -74,7 +74,7 @@ func (f probeFlags) check(args []string) error {
 }
 
 func (a *app) probe(ctx context.Context, f probeFlags, args []string) (diagnose.Result, error) {
-	bundle, err := a.loadBundle(ctx, f.bundles...)
+	bundle, err := a.loadBundle(f.bundles...)
 	if err != nil {
 		return diagnose.Result{}, err
 	}

@@ -1,46 +1,76 @@
 package trustctl
 
 import (
-	"context"
 	"fmt"
-	"io"
 	"slices"
+	"time"
 
+	"github.com/trustbundle/installer/internal/certfile"
 	"github.com/trustbundle/installer/internal/input"
+	"github.com/trustbundle/installer/internal/kube/cafile"
 	"github.com/trustbundle/installer/internal/kube/nvcfvalues"
 	"github.com/trustbundle/installer/internal/printable"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
-// load reads CA files by installing them to nowhere. So it reads exactly what
-// the installer does, and has the same warnings.
-func (a *app) load(ctx context.Context, paths ...string) (trustbundle.Report, error) {
-	report, err := trustbundle.Install(ctx, trustbundle.Options{TrustBundles: paths, OutputBundle: "-", Stdin: a.stdin, Stdout: io.Discard})
-	report.Warnings = slices.DeleteFunc(report.Warnings, func(w trustbundle.Warning) bool { return w.Code == trustbundle.WarnUnpinned })
-	return report, err
-}
-
-// loadBundle is load for a command that does not show warnings. It still names
-// the certificates that are left out.
-func (a *app) loadBundle(ctx context.Context, paths ...string) (trustbundle.Bundle, error) {
-	report, err := a.load(ctx, paths...)
-	a.warn(slices.DeleteFunc(report.Warnings, func(w trustbundle.Warning) bool { return w.Code != trustbundle.WarnNotForServers }))
-	return report.Bundle, err
-}
-
-// loadCA is load for CAs on their way into a cluster, where they are read again
-// only when it is too late to warn. With no paths it returns the empty Bundle.
-func (a *app) loadCA(ctx context.Context, paths []string) (trustbundle.Bundle, error) {
-	if len(paths) == 0 {
-		return trustbundle.Bundle{}, nil
+// load reads CA files as the installer does, and also out of Kubernetes objects.
+func (a *app) load(loader trustbundle.Loader, paths ...string) (trustbundle.Loaded, error) {
+	reader := &input.Reader{Stdin: a.stdin}
+	if a.passwordFile != "" {
+		data, err := reader.ReadFile(a.passwordFile)
+		if err != nil {
+			return trustbundle.Loaded{}, err
+		}
+		loader.Password = certfile.Password(data)
 	}
-	report, err := a.load(ctx, paths...)
-	a.warn(report.Warnings)
-	printable.List(report.Skipped, skippedLine, a.remark)
-	return report.Bundle, err
+	loader.Read = func(path string) ([]trustbundle.File, error) {
+		files, err := reader.Read(path)
+		if err != nil || len(files) != 1 || files[0].InDirectory {
+			return files, err
+		}
+		return cafile.Unpack(files[0], reader.ReadFile)
+	}
+	var loaded trustbundle.Loaded
+	err := reader.Snapshot(paths, func() (err error) {
+		loaded, err = loader.Load(paths...)
+		return err
+	})
+	return loaded, err
 }
 
-func (a *app) warn(warnings []trustbundle.Warning) { printable.List(warnings, warningLine, a.remark) }
+// loadBundle is for a command that does not show warnings. It still names all
+// that is left out.
+func (a *app) loadBundle(paths ...string) (trustbundle.Bundle, error) {
+	loaded, err := a.load(trustbundle.Loader{}, paths...)
+	printable.List(loaded.Dropped, func(d trustbundle.Dropped) string {
+		return fmt.Sprintf(`warning: %s: %s: "%s" is left out: its trust settings do not allow TLS servers`, d.Reason, d.Source, d.Subject)
+	}, a.remark)
+	printable.List(loaded.Skipped, skippedLine, a.remark)
+	return loaded.Bundle, err
+}
+
+// loadCA is for CAs on their way into a cluster, whose warnings the caller shows.
+// With no paths it returns the empty Bundle.
+func (a *app) loadCA(paths []string) (trustbundle.Bundle, []trustbundle.Warning, error) {
+	if len(paths) == 0 {
+		return trustbundle.Bundle{}, nil, nil
+	}
+	loaded, err := a.load(trustbundle.Loader{}, paths...)
+	printable.List(loaded.Skipped, skippedLine, a.remark)
+	return loaded.Bundle, loaded.Bundle.Warnings(time.Now()), err
+}
+
+// warn prints the first few warnings of each code, and a count of the rest.
+func (a *app) warn(warnings []trustbundle.Warning) {
+	byCode := map[trustbundle.WarningCode][]trustbundle.Warning{}
+	for _, w := range warnings {
+		byCode[w.Code] = append(byCode[w.Code], w)
+	}
+	for _, w := range warnings {
+		printable.List(byCode[w.Code], func(w trustbundle.Warning) string { return warningLine(withFlags(w)) }, a.remark)
+		delete(byCode, w.Code)
+	}
+}
 
 func warningLine(w trustbundle.Warning) string { return "warning: " + w.String() }
 func skippedLine(s trustbundle.Skipped) string {

@@ -11,7 +11,6 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/hint"
 	"github.com/trustbundle/installer/internal/printable"
 )
 
@@ -32,18 +31,27 @@ type terminal struct {
 	out      *bufio.Writer // keeps its first error for Flush
 	err      io.Writer
 	coloured bool
+	// watched is whether a person is likely to be reading stderr.
+	watched bool
 }
 
 func newTerminal() terminal {
-	info, err := os.Stdout.Stat()
-	isTerminal := err == nil && info.Mode()&os.ModeCharDevice != 0
 	// The older Windows console prints escape sequences as they are.
 	understands := os.Getenv("TERM") != "dumb" && (runtime.GOOS != "windows" || os.Getenv("WT_SESSION") != "")
-	return terminal{out: bufio.NewWriter(os.Stdout), err: os.Stderr, coloured: isTerminal && understands && os.Getenv("NO_COLOR") == ""}
+	return terminal{
+		out: bufio.NewWriter(os.Stdout), err: os.Stderr, watched: isTerminal(os.Stderr),
+		coloured: isTerminal(os.Stdout) && understands && os.Getenv("NO_COLOR") == "",
+	}
+}
+
+func isTerminal(f *os.File) bool {
+	info, err := f.Stat()
+	return err == nil && info.Mode()&os.ModeCharDevice != 0
 }
 
 func (t terminal) line(c colour, text string) {
-	if text = printable.String(text); t.coloured && c != plain {
+	text = printable.String(text)
+	if t.coloured && c != plain {
 		text = "\x1b[" + string(c) + "m" + text + "\x1b[0m"
 	}
 	_, _ = t.out.WriteString(text + "\n")
@@ -71,7 +79,7 @@ func (t terminal) failure(err error) {
 	if err == nil {
 		return
 	}
-	if fix := hint.Of(err); fix != "" {
+	if fix := fixFor(err); fix != "" {
 		t.remark("hint: " + fix)
 	}
 	t.remark("error: " + err.Error())
@@ -81,7 +89,8 @@ func (t terminal) failure(err error) {
 func columns(s string) (n int) {
 	const firstWide = 0x1100
 	for _, r := range s {
-		if n++; r >= firstWide {
+		n++
+		if r >= firstWide {
 			n++
 		}
 	}

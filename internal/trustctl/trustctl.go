@@ -43,7 +43,10 @@ func usageError(message string) error {
 type app struct {
 	terminal
 	stdin io.Reader
-	json  bool
+
+	// Flags that most subcommands have.
+	json         bool
+	passwordFile string
 }
 
 // Main runs trustctl on the process's own streams and returns the exit code.
@@ -52,7 +55,8 @@ func Main(ctx context.Context, args []string) int {
 	root := a.rootCommand()
 	root.SetArgs(append([]string{}, args...))
 	cmd, err := root.ExecuteContextC(ctx)
-	if flushErr := a.out.Flush(); err == nil && flushErr != nil {
+	flushErr := a.out.Flush()
+	if err == nil && flushErr != nil {
 		err = exitError{exitFailure, flushErr}
 	}
 	if err == nil {
@@ -70,17 +74,20 @@ func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "trustctl",
 		Short: "Wire a private CA into workloads, and find out why a connection is not trusted",
-		Example: `  trustctl inject --ca router-ca.pem deployment.yaml | kubectl apply -f -
-  trustctl probe router.example:443 --bundle /etc/ssl/certs/ca-certificates.crt`,
+		Example: `  trustctl policy --ca corp-ca.pem --image registry.example/installer:2 | kubectl apply -f -
+  trustctl audit --ca corp-ca.pem
+  trustctl probe server.example:443 --bundle /etc/ssl/certs/ca-certificates.crt`,
 		Version:            version.String(),
 		SilenceErrors:      true,
 		SilenceUsage:       true,
 		DisableSuggestions: true, // they come as several lines inside the error
 	}
 	for _, cmd := range []*cobra.Command{
-		a.fingerprintCommand(), a.inspectCommand(), a.diffCommand(), a.probeCommand(), a.injectCommand(), a.valuesCommand(),
+		a.fingerprintCommand(), a.inspectCommand(), a.diffCommand(), a.convertCommand(), a.probeCommand(),
+		a.injectCommand(), a.valuesCommand(),
 	} {
 		cmd.Flags().SortFlags = false
+		cmd.Flags().StringVar(&a.passwordFile, "password-file", "", "open PKCS#12 files with the password in `FILE`")
 		cmd.Flags().BoolVar(&a.json, "json", false, "print JSON")
 		run := cmd.RunE
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {

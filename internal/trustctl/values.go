@@ -1,16 +1,20 @@
 package trustctl
 
 import (
-	"context"
+	"bytes"
+	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/trustbundle/installer/internal/kube/nvcfvalues"
+	"github.com/trustbundle/installer/trustbundle"
+	"github.com/trustbundle/installer/trustbundle/inject"
 )
 
 type valuesFlags struct {
-	reuse, mountPath string
-	values, cas      []string
+	reuse, chartDefaults, mountPath string
+	values, cas                     []string
 }
 
 func (a *app) valuesCommand() *cobra.Command {
@@ -21,48 +25,84 @@ func (a *app) valuesCommand() *cobra.Command {
 		Long: `Print the Helm values for an install or upgrade of the NVCA operator's chart: the release's present
 values, the overrides on top, and every trust setting checked and written anew.
 It only prints, and never touches a cluster or a release.`,
-		Example: `  helm get values nvca-operator > current.yaml
-  trustctl values --reuse current.yaml -f override.yaml --ca router-ca.pem > next.yaml`,
+		Example: `  helm get values nvca-operator -n nvca-operator > current.yaml
+  helm show values ./nvca-operator > defaults.yaml
+  trustctl values --reuse current.yaml --chart-defaults defaults.yaml --ca corp-ca.pem > next.yaml`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.values(cmd.Context(), f) },
+		RunE: func(*cobra.Command, []string) error { return a.values(f) },
 	}
 	cmd.Flags().StringVar(&f.reuse, "reuse", "", "start from the values in `FILE`, as \"helm get values\" prints them")
+	cmd.Flags().StringVar(&f.chartDefaults, "chart-defaults", "", "keep the default mergeConfig in `FILE`, as \"helm show values\" prints it")
 	cmd.Flags().StringArrayVarP(&f.values, "values", "f", nil, "lay `FILE` on top; repeatable, later files win")
 	cmd.Flags().StringArrayVar(&f.cas, "ca", nil, "make the CAs in `FILE` the one trust source; repeatable")
 	cmd.Flags().StringVar(&f.mountPath, "mount-path", "", "mount the bundle at `DIR` in the workers")
 	return cmd
 }
 
-func (a *app) values(ctx context.Context, f valuesFlags) (err error) {
+const warnEmptyFile trustbundle.WarningCode = "empty-file"
+
+func (a *app) values(f valuesFlags) error {
 	if f.reuse == "" && len(f.values)+len(f.cas) == 0 {
 		return usageError("nothing to start from: give --reuse, -f or --ca")
 	}
-	if err := checkStdin(f.values, f.cas, []string{f.reuse}); err != nil {
+	if err := checkStdin(f.values, f.cas, []string{f.reuse, f.chartDefaults}); err != nil {
 		return err
 	}
-	upgrade := nvcfvalues.Upgrade{Flags: nvcfvalues.Flags{MountPath: f.mountPath}}
-	if f.reuse != "" {
-		if upgrade.Current, err = a.readValues(f.reuse); err != nil {
-			return err
-		}
-	}
-	if upgrade.Overrides, err = a.readValues(f.values...); err != nil {
-		return err
-	}
-	if upgrade.CA, err = a.loadCA(ctx, f.cas); err != nil {
+	upgrade, err := a.readUpgrade(f)
+	if err != nil {
 		return err
 	}
 	values, err := upgrade.Render()
+	if errors.Is(err, inject.ErrNeedsImage) {
+		return withFix(err, "NVCF's own installer would refuse that CA; issue it again, or leave it out")
+	}
 	if err != nil {
 		return noSourceIsUsage(err)
 	}
-	a.warnText(values.Warnings)
-	text := values.JSON()
-	if !a.json {
-		if text, err = values.YAML(); err != nil {
-			return err
-		}
+	if len(f.cas) == 0 {
+		a.warn(pemWarnings(values.Bundle))
 	}
+	a.warn(values.Warnings)
+	if a.json {
+		a.document(values.JSON())
+		return nil
+	}
+	text, err := values.YAML()
 	a.document(text)
-	return nil
+	return err
+}
+
+func (a *app) readUpgrade(f valuesFlags) (upgrade nvcfvalues.Upgrade, err error) {
+	upgrade.MountPath = f.mountPath
+	upgrade.Current, err = a.readHelmOutput(f.reuse, "helm get values", "the release's present values would be lost")
+	if err != nil {
+		return upgrade, err
+	}
+	upgrade.ChartDefaults, err = a.readHelmOutput(f.chartDefaults, "helm show values", "the chart's defaults are not known")
+	if err != nil {
+		return upgrade, err
+	}
+	upgrade.Overrides, err = a.readValues(f.values...)
+	if err != nil {
+		return upgrade, err
+	}
+	ca, warnings, err := a.loadCA(f.cas)
+	a.warn(warnings)
+	upgrade.CA = ca
+	return upgrade, err
+}
+
+// readHelmOutput reads a file, if one is named, that a helm command has printed.
+func (a *app) readHelmOutput(path, command, loss string) ([]nvcfvalues.Layer, error) {
+	if path == "" {
+		return nil, nil
+	}
+	name, data, err := a.readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	if len(bytes.Trim(data, " \t\r\n\ufeff")) == 0 {
+		a.warn([]trustbundle.Warning{{Code: warnEmptyFile, Message: fmt.Sprintf(`%s is empty, as a failed "%s" leaves it; if so, %s`, name, command, loss)}})
+	}
+	return nvcfvalues.Parse(name, data)
 }

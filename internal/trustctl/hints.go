@@ -1,0 +1,114 @@
+package trustctl
+
+// The libraries know no flags. This file words their errors and warnings for the
+// command line.
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/trustbundle/installer/internal/hint"
+	"github.com/trustbundle/installer/internal/kube/manifest"
+	"github.com/trustbundle/installer/internal/kube/nvcfvalues"
+	"github.com/trustbundle/installer/trustbundle"
+	"github.com/trustbundle/installer/trustbundle/inject"
+)
+
+// An ownFix is an error whose hint a subcommand has chosen.
+type ownFix struct {
+	error
+	fix string
+}
+
+func (e ownFix) Unwrap() error { return e.error }
+
+func withFix(err error, fix string) error { return ownFix{err, fix} }
+
+func fixFor(err error) string {
+	var (
+		own      ownFix
+		conflict *inject.ConflictError
+		setting  *inject.SettingError
+	)
+	switch {
+	case errors.As(err, &own):
+		return own.fix
+	case errors.Is(err, inject.ErrNoImage), errors.Is(err, inject.ErrNeedsImage):
+		return hint.Of(err) + " (--image)"
+	case errors.Is(err, trustbundle.ErrPassword):
+		return "put its password in a file, and name that with --password-file"
+	case errors.Is(err, manifest.ErrNoCAs):
+		return "give them with --ca, or include the ConfigMap"
+	case errors.As(err, &conflict):
+		return conflictFix(conflict)
+	case errors.As(err, &setting):
+		return setting.Hint() + flagsFor(setting.Setting)
+	}
+	return hint.Of(err)
+}
+
+func conflictFix(conflict *inject.ConflictError) string {
+	switch conflict.Kind {
+	case inject.ConflictMountPath:
+		return "choose another installedBundleMountPath (--mount-path), such as /nvcf/transport-tls"
+	case inject.ConflictRootUser:
+		return "give one with --run-as-user, or leave that flag out"
+	case inject.ConflictBudget:
+		return conflict.Hint() + " (--sidecar-cpu, --sidecar-memory)"
+	}
+	return conflict.Hint()
+}
+
+// flagsFor names the flags that bear on a field of [inject.Config].
+func flagsFor(setting string) string {
+	flags, ok := map[string]string{
+		"trust source":           "--ca, --from-configmap, --from-secret, --from-cluster-trust-bundle",
+		"AllContainers":          "--all-containers, --exclude",
+		"Containers":             "--container",
+		"Exclude":                "--exclude",
+		"FromClusterTrustBundle": "--from-cluster-trust-bundle",
+		"FromConfigMap":          "--from-configmap",
+		"FromSecret":             "--from-secret",
+		"HashConfigMapName":      "--configmap-hash",
+		"Image":                  "--image",
+		"ImagePullSecrets":       "--image-pull-secret",
+		"Inline":                 "--inline, --ca, --watch",
+		"Pins":                   "--expected-fingerprint, --unpinned",
+		"SidecarCPU":             "--sidecar-cpu, --watch",
+		"SidecarMemory":          "--sidecar-memory, --watch",
+		"Unpinned":               "--unpinned",
+		"Watch":                  "--watch, --ca, --configmap-hash",
+		"WithEnv":                "--with-env",
+		"WithoutEnv":             "--without-env",
+	}[setting]
+	if !ok {
+		return ""
+	}
+	return " (" + flags + ")"
+}
+
+// withFlags adds to a warning the flag that mends it.
+func withFlags(w trustbundle.Warning) trustbundle.Warning {
+	switch w.Code {
+	case inject.WarnBorrowedImage:
+		w.Message += "; name one with --image"
+	case inject.WarnVariableKept, manifest.WarnVariableOverridden:
+		w.Message += "; if you want the container's own, say so with --without-env"
+	case inject.WarnJobNeverFails:
+		w.Message += " (--watch)"
+	case manifest.WarnEarlyHook:
+		w.Message += "; --inline needs no ConfigMap"
+	case manifest.WarnOutOfReach:
+		w.Message += "; name its template with --pod-path, or wire its Pods by admission"
+	case nvcfvalues.WarnDefaultDropped:
+		w.Message += `; to keep it, give --chart-defaults what "helm show values" prints`
+	}
+	return w
+}
+
+func noSourceIsUsage(err error) error {
+	if errors.Is(err, inject.ErrNoTrustSource) {
+		return exitError{exitUsage, fmt.Errorf("%w; use --ca or -f", err)}
+	}
+	return err
+}
