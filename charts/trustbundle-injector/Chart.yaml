@@ -1,0 +1,9 @@
+apiVersion: v2
+name: trustbundle-injector
+description: Makes every Pod of a labelled namespace trust your private CAs
+type: application
+version: 2.0.0
+appVersion: "2"
+kubeVersion: ">=1.21.0-0"
+home: https://github.com/trustbundle/installer
+keywords: [tls, certificates, admission-webhook]

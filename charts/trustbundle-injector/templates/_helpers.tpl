@@ -1,0 +1,40 @@
+{{- define "injector.name" -}}
+{{- if contains .Chart.Name .Release.Name -}}
+{{- .Release.Name | trunc 55 | trimSuffix "-" -}}
+{{- else -}}
+{{- printf "%s-%s" .Release.Name .Chart.Name | trunc 55 | trimSuffix "-" -}}
+{{- end -}}
+{{- end -}}
+
+{{- define "injector.selector" -}}
+app.kubernetes.io/name: {{ .Chart.Name }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "injector.labels" -}}
+{{ include "injector.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end -}}
+
+{{- define "injector.metadata" -}}
+name: {{ include "injector.name" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "injector.labels" . | nindent 2 }}
+{{- end -}}
+
+{{- define "injector.host" -}}
+{{ include "injector.name" . }}.{{ .Release.Namespace }}.svc
+{{- end -}}
+
+{{/* Takes a list of the root context and an image's values. */}}
+{{- define "injector.image" -}}
+{{- $root := first . -}}
+{{- $image := last . -}}
+{{- $repository := $image.repository -}}
+{{- with $root.Values.mirror -}}
+{{- $repository = printf "%s/%s" (trimSuffix "/" .) (regexReplaceAll "^([^/]*[.:][^/]*|localhost)/" $repository "") -}}
+{{- end -}}
+{{- printf "%s:%v" $repository (default $root.Chart.AppVersion $image.tag) -}}
+{{- end -}}

@@ -1,0 +1,63 @@
+{{- /* The Secret is in this file because the configuration needs the CA that is made for it. */}}
+{{- $name := include "injector.name" . }}
+{{- $label := "trustbundle.github.io/inject" }}
+{{- $skipped := concat (list "kube-system" .Release.Namespace) .Values.skipNamespaces | uniq }}
+{{- $tls := dict }}
+{{- if not .Values.certManager.enabled }}
+{{- $tls = get (lookup "v1" "Secret" .Release.Namespace $name) "data" | default dict }}
+{{- if not (get $tls "ca.crt") }}
+{{- $ca := genCA $name 3650 }}
+{{- $cert := genSignedCert $name nil (list (include "injector.host" .)) 3650 $ca }}
+{{- $tls = dict "ca.crt" (b64enc $ca.Cert) "tls.crt" (b64enc $cert.Cert) "tls.key" (b64enc $cert.Key) }}
+{{- end }}
+apiVersion: v1
+kind: Secret
+metadata:
+  {{- include "injector.metadata" . | nindent 2 }}
+type: kubernetes.io/tls
+data:
+  {{- toYaml $tls | nindent 2 }}
+---
+{{- end }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "injector.labels" . | nindent 4 }}
+  {{- if .Values.certManager.enabled }}
+  annotations:
+    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}
+  {{- end }}
+# The selectors send only Pods that opted in, so failing closed can block no other.
+webhooks:
+  {{- range $by := list "namespace" "pod" }}
+  - name: {{ $by }}.trustbundle.github.io
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ toJson $skipped }}}
+        {{- if eq $by "namespace" }}
+        - {key: {{ $label }}, operator: In, values: [enabled]}
+        {{- else }}
+        - {key: {{ $label }}, operator: NotIn, values: [enabled, disabled]}
+        {{- end }}
+    objectSelector:
+      matchExpressions:
+        {{- if eq $by "namespace" }}
+        - {key: {{ $label }}, operator: NotIn, values: [disabled]}
+        {{- else }}
+        - {key: {{ $label }}, operator: In, values: [enabled]}
+        {{- end }}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
+    clientConfig:
+      service: {namespace: {{ quote $.Release.Namespace }}, name: {{ $name }}, path: /mutate}
+      {{- with get $tls "ca.crt" }}
+      caBundle: {{ . }}
+      {{- end }}
+    failurePolicy: Fail
+    reinvocationPolicy: IfNeeded
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    timeoutSeconds: {{ $.Values.timeoutSeconds }}
+  {{- end }}

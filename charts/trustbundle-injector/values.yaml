@@ -1,0 +1,49 @@
+# The private CAs, as PEM. Give them with --set-file ca=corp-ca.pem.
+ca: ""
+
+# Both images are built with "make image". An empty tag is the chart's appVersion.
+image:
+  repository: registry.example/trustctl
+  tag: ""
+  pullPolicy: IfNotPresent
+installer:
+  image:
+    repository: registry.example/nvcf-trust-bundle-install
+    tag: ""
+  # Names of pull secrets to add to wired Pods. Each namespace needs its own copy.
+  imagePullSecrets: []
+
+# A registry that takes the place of the one in both repositories.
+mirror: ""
+# Pull secrets for the webhook's own Pods, as in a Pod: [{name: regcred}].
+imagePullSecrets: []
+
+# More flags for "trustctl webhook", such as --keep-image-roots, or a --from-configmap in place of ca.
+extraArgs: []
+# Namespaces to leave alone, besides kube-system and the release's own.
+skipNamespaces: []
+
+# The webhook's own certificate. By default the chart makes one that lasts ten years, and keeps it
+# across upgrades. That needs Helm's lookup, which "helm template" and Argo CD lack: there, use
+# cert-manager.
+certManager:
+  enabled: false
+  # Empty for a self-signed issuer that the chart makes. Another one must fill in ca.crt.
+  issuerRef: {}
+
+replicas: 2
+timeoutSeconds: 10
+podDisruptionBudget:
+  enabled: true
+resources:
+  requests: {cpu: 20m, memory: 32Mi}
+  limits: {memory: 128Mi}
+# null leaves the UID to the platform, as OpenShift wants.
+runAsUser: 65532
+priorityClassName: ""
+podAnnotations: {}
+podLabels: {}
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+affinity: {}
