@@ -14,28 +14,32 @@ import (
 )
 
 // load reads CA files as the installer does, and also out of Kubernetes objects.
-func (a *app) load(loader trustbundle.Loader, paths ...string) (trustbundle.Loaded, error) {
+func (a *app) load(loader trustbundle.Loader, paths ...string) (loaded trustbundle.Loaded, err error) {
 	reader := &input.Reader{Stdin: a.stdin}
-	if a.passwordFile != "" {
-		data, err := reader.ReadFile(a.passwordFile)
-		if err != nil {
-			return trustbundle.Loaded{}, err
-		}
-		loader.Password = certfile.Password(data)
-	}
-	loader.Read = func(path string) ([]trustbundle.File, error) {
-		files, err := reader.Read(path)
-		if err != nil || len(files) != 1 || files[0].InDirectory {
-			return files, err
-		}
-		return cafile.Unpack(files[0], reader.ReadFile)
-	}
-	var loaded trustbundle.Loaded
-	err := reader.Snapshot(paths, func() (err error) {
-		loaded, err = loader.Load(paths...)
+	err = reader.Snapshot(paths, func() error {
+		loaded, err = a.loadThrough(reader.Read, loader, paths)
 		return err
 	})
 	return loaded, err
+}
+
+func (a *app) loadThrough(read trustbundle.ReadFunc, loader trustbundle.Loader, paths []string) (trustbundle.Loaded, error) {
+	if a.passwordFile != "" && a.password == "" { // once, since it may be a pipe
+		_, data, err := a.readFile(a.passwordFile)
+		if err != nil {
+			return trustbundle.Loaded{}, err
+		}
+		a.password = certfile.Password(data)
+	}
+	loader.Password = a.password
+	loader.Read = func(path string) ([]trustbundle.File, error) {
+		files, err := read(path)
+		if err != nil || len(files) != 1 || files[0].InDirectory {
+			return files, err
+		}
+		return cafile.Unpack(files[0], (&input.Reader{RegularOnly: true}).ReadFile)
+	}
+	return loader.Load(paths...)
 }
 
 // loadBundle is for a command that does not show warnings. It still names all

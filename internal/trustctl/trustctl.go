@@ -47,6 +47,8 @@ type app struct {
 	// Flags that most subcommands have.
 	json         bool
 	passwordFile string
+
+	password string // what that file holds, once it is read
 }
 
 // Main runs trustctl on the process's own streams and returns the exit code.
@@ -84,7 +86,7 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	for _, cmd := range []*cobra.Command{
 		a.fingerprintCommand(), a.inspectCommand(), a.diffCommand(), a.convertCommand(), a.probeCommand(),
-		a.injectCommand(), a.valuesCommand(),
+		a.injectCommand(), a.policyCommand(), a.webhookCommand(), a.valuesCommand(),
 	} {
 		cmd.Flags().SortFlags = false
 		cmd.Flags().StringVar(&a.passwordFile, "password-file", "", "open PKCS#12 files with the password in `FILE`")

@@ -1,0 +1,44 @@
+package trustctl
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+
+	"github.com/spf13/pflag"
+
+	"github.com/trustbundle/installer/trustbundle/inject"
+)
+
+// admissionFlags are those that webhook and policy share.
+type admissionFlags struct {
+	wiringFlags
+	skipNamespaces []string
+}
+
+func (f *admissionFlags) register(flags *pflag.FlagSet) {
+	f.wiringFlags.register(flags)
+	flags.StringArrayVar(&f.skipNamespaces, "skip-namespace", nil, "leave the namespace `NAME` alone, as kube-system always is; repeatable")
+}
+
+var objectName = regexp.MustCompile(`^[a-z0-9]([-.a-z0-9]{0,200}[a-z0-9])?$`)
+
+// config returns the wiring, but for the CAs of --ca.
+func (f *admissionFlags) config() (inject.Config, error) {
+	cfg := f.over(inject.Config{AllContainers: true, Inline: len(f.cas) > 0})
+	switch {
+	case len(f.cas) == 0 && !f.hasForeignSource():
+		return cfg, usageError("nothing to trust: give --ca, --from-configmap, --from-secret or --from-cluster-trust-bundle")
+	case cfg.Image == "":
+		return cfg, usageError("--image is needed: the image of the installer")
+	case len(f.cas) > 0 && (!cfg.Inline || cfg.Watch):
+		err := errors.New("admission cannot make a ConfigMap, so --ca is always --inline and cannot be watched")
+		return cfg, withFix(err, "keep the CAs in each namespace or in a ClusterTrustBundle, and use --from-configmap or --from-cluster-trust-bundle")
+	}
+	for _, name := range f.skipNamespaces {
+		if !objectName.MatchString(name) {
+			return cfg, usageError(fmt.Sprintf("--skip-namespace: %q is not the name of a namespace", name))
+		}
+	}
+	return cfg, checkStdin(f.cas)
+}
