@@ -112,10 +112,7 @@ func Observe(p *pod.Pod) Settings {
 		Source: observeSource(p.Spec), Image: installer.Image, RunAsUser: observeUser(p.Spec, installer),
 		Store: len(installer.FlagValues("--output-dir")) > 0, Watch: slices.Contains(installer.Args, "--watch"),
 	}
-	for _, text := range installer.FlagValues("--expected-fingerprint") {
-		pin, _ := trustbundle.ParseBundleFingerprint(text) // a bad one stays zero, which matches nothing
-		s.Pins = append(s.Pins, pin)
-	}
+	s.Pins = PinsOf(installer)
 	lender, _ := p.Spec.InitContainer(ImageLender)
 	if lender.Image == installer.Image && lender.ImagePullPolicy == installer.ImagePullPolicy && !s.Store && !s.Watch {
 		s.Image = ""
@@ -126,6 +123,16 @@ func Observe(p *pod.Pod) Settings {
 		}
 	}
 	return s
+}
+
+// PinsOf returns the pins in an installer's arguments. A malformed one is zero,
+// which matches nothing.
+func PinsOf(installer pod.Container) (pins []trustbundle.BundleFingerprint) {
+	for _, text := range installer.FlagValues("--expected-fingerprint") {
+		pin, _ := trustbundle.ParseBundleFingerprint(text)
+		pins = append(pins, pin)
+	}
+	return pins
 }
 
 func observeSource(spec *pod.Spec) Source {

@@ -1,0 +1,153 @@
+package audit
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/trustbundle/installer/internal/kube/record"
+	"github.com/trustbundle/installer/trustbundle"
+)
+
+// noPin stands for CAs that are not known.
+var noPin = trustbundle.BundleFingerprint{}
+
+// A judge gives Pods their state.
+type judge struct {
+	*Inventory
+	want trustbundle.BundleFingerprint
+}
+
+// A verdict is the state of one Pod or template, and what it trusts.
+type verdict struct {
+	state   State
+	reason  string
+	pin     trustbundle.BundleFingerprint
+	expiry  time.Time
+	optedIn bool
+}
+
+// assess leaves the question of the next Pod alone if a template answers it.
+func (j judge) assess(namespace string, f facts, hasWiredTemplate bool) verdict {
+	switch {
+	case f.unreadable != "":
+		return verdict{state: Unknown, reason: f.unreadable}
+	case !f.wired:
+		return j.assessUnwired(namespace, f)
+	}
+	source := j.contentOf(namespace, f)
+	v := verdict{pin: j.trusted(f, source), expiry: f.installed.expiry}
+	blocker := ""
+	if !hasWiredTemplate {
+		blocker = source.whyNoStart(f)
+	}
+	switch {
+	case f.failure != "":
+		v.state, v.reason = Failing, f.failure
+	case blocker != "":
+		v.state, v.reason = Stranded, "its next Pod cannot start: "+describe(f.source)+" "+blocker
+	case f.unserved != "":
+		v.state, v.reason = Partial, fmt.Sprintf("container %q is neither served nor excluded", f.unserved)
+	case v.pin == noPin && j.want != noPin && len(f.pins) > 0 && !slices.Contains(f.pins, j.want):
+		v.state, v.reason = Stale, "its pins rule out the CAs that are wanted"
+	case v.pin == noPin:
+		v.state, v.reason = Unknown, "nothing shows what it took from "+describe(f.source)
+	case j.want != noPin && v.pin != j.want:
+		v.state, v.reason = Stale, "it trusts other CAs than are wanted"
+	case source.pin != noPin && v.pin != source.pin:
+		v.state, v.reason = Stale, "it trusts other CAs than "+describe(f.source)+" holds now"
+	case j.want == noPin && source.pin == noPin:
+		v.state, v.reason = Unknown, describe(f.source)+" was not seen, and no CAs were given to compare with"
+	case f.watches && f.started && f.installed.pin == noPin:
+		v.state, v.reason = Current, "it follows "+describe(f.source)+"; its sidecar's report was not seen"
+	default:
+		v.state = Current
+	}
+	return v
+}
+
+func (j judge) assessUnwired(namespace string, f facts) verdict {
+	label := j.namespaceLabels[namespace]
+	optedIn := label == record.Enabled || f.label == record.Enabled
+	switch {
+	case f.leftAlone != "":
+		return verdict{state: Skipped, reason: f.leftAlone}
+	case label == record.Disabled || f.label == record.Disabled:
+		return verdict{state: Skipped, reason: "it has opted out"}
+	case namespace == "kube-system" || j.webhookNamespaces[namespace]:
+		return verdict{state: Skipped, reason: "its namespace is left alone"}
+	case optedIn && f.isTemplate:
+		return verdict{state: Skipped, reason: "it has no Pods; admission wires them as they are created"}
+	case optedIn:
+		return verdict{state: Unwired, reason: "it has opted in, but was not wired; it may be older than the label", optedIn: true}
+	}
+	return verdict{state: Unwired, reason: "it has no wiring"}
+}
+
+// trusted returns the fingerprint of what a Pod has installed, or will.
+func (j judge) trusted(f facts, source content) trustbundle.BundleFingerprint {
+	switch {
+	case f.installed.pin != noPin:
+		return f.installed.pin
+	case len(f.pins) == 1:
+		return f.pins[0]
+	case f.started && (!f.watches || j.isCluster):
+		return noPin // the source may have changed since, and there is no report
+	}
+	return source.pin
+}
+
+// content is what a source holds now. The zero content is not known.
+type content struct {
+	pin     trustbundle.BundleFingerprint
+	problem string
+	// pinFile is the pin that a ConfigMap holds for a sidecar.
+	pinFile string
+}
+
+func (j judge) contentOf(namespace string, f facts) content {
+	id := objectID{"ConfigMap", namespace, f.source.Name}
+	switch f.source.Kind {
+	case record.Inline:
+		return f.inline
+	case record.ClusterTrustBundle:
+		id.kind, id.namespace = "ClusterTrustBundle", ""
+	case record.OwnConfigMap, record.ConfigMap:
+	default:
+		return content{}
+	}
+	keys, found := j.sources[id]
+	switch {
+	case found:
+		return cmp.Or(keys[f.source.Key], content{problem: fmt.Sprintf("has no CAs under the key %q", f.source.Key)})
+	case j.listed[id.kind] && (f.isLive || f.source.Kind == record.OwnConfigMap):
+		return content{problem: "is gone"} // a manifest need not hold what others keep
+	}
+	return content{}
+}
+
+func (c content) whyNoStart(f facts) string {
+	pinFile, _ := trustbundle.ParseBundleFingerprint(c.pinFile) // if it is none, it matches nothing
+	switch {
+	case c.pin == noPin:
+		return c.problem
+	case len(f.pins) > 0 && !slices.Contains(f.pins, c.pin), f.readsPinFile && pinFile != c.pin:
+		return "no longer matches the pin"
+	}
+	return ""
+}
+
+func describe(s record.Source) string {
+	switch s.Kind {
+	case record.Inline:
+		return "its annotation"
+	case record.Secret:
+		return fmt.Sprintf("Secret %q", s.Name)
+	case record.ClusterTrustBundle:
+		return fmt.Sprintf("ClusterTrustBundle %q", s.Name)
+	case record.OwnConfigMap, record.ConfigMap:
+		return fmt.Sprintf("ConfigMap %q", s.Name)
+	}
+	return "its source"
+}

@@ -1,0 +1,143 @@
+// Package audit says which workloads trust which private CAs, from the objects
+// of a cluster or of manifests. It only reads, and never a Secret.
+package audit
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/trustbundle"
+)
+
+// A State is how a workload stands.
+type State string
+
+// The states.
+const (
+	Failing  State = "failing"
+	Stranded State = "stranded"
+	Unwired  State = "unwired"
+	Partial  State = "partial"
+	Stale    State = "stale"
+	Unknown  State = "unknown"
+	Current  State = "current"
+	Skipped  State = "skipped"
+)
+
+// States returns them all. A workload has the first that applies to one of its Pods.
+func States() []State {
+	return []State{Failing, Stranded, Unwired, Partial, Stale, Unknown, Current, Skipped}
+}
+
+func (s State) rank() int { return slices.Index(States(), s) }
+
+// IsProblem reports whether the state keeps the gate shut.
+func (s State) IsProblem() bool { return s != Current && s != Skipped }
+
+// A Workload is one row of the audit.
+type Workload struct {
+	Namespace string `json:"namespace"`
+	Kind      string `json:"kind"`
+	Name      string `json:"name"`
+	// Pods counts those that have not finished.
+	Pods   int    `json:"pods"`
+	State  State  `json:"state"`
+	Reason string `json:"reason"`
+	// Pins are the fingerprints of what its Pods trust, and CAs those certificates
+	// of theirs that the input shows.
+	Pins           []trustbundle.BundleFingerprint `json:"pins"`
+	CAs            []CA                            `json:"cas"`
+	EarliestExpiry time.Time                       `json:"earliestExpiry,omitzero"`
+	// Restart is a command that would mend it, if there is one.
+	Restart string `json:"restart,omitempty"`
+}
+
+// A CA is a private CA that a workload trusts.
+type CA struct {
+	Subject     string                  `json:"subject"`
+	Fingerprint trustbundle.Fingerprint `json:"fingerprint"`
+	NotAfter    time.Time               `json:"notAfter"`
+}
+
+// Report returns a row for each workload, problems first. want is what they
+// should trust; if it is empty, each is held only to its own source.
+func (inv *Inventory) Report(want trustbundle.Bundle) []Workload {
+	j := judge{Inventory: inv}
+	if want.Len() > 0 {
+		j.want = inv.learn(want)
+	}
+	inv.rollUp()
+	rows := make([]Workload, 0, len(inv.workloads))
+	for id, w := range inv.workloads {
+		rows = append(rows, j.row(id, w))
+	}
+	slices.SortFunc(rows, func(a, b Workload) int {
+		if a.State != b.State {
+			return a.State.rank() - b.State.rank()
+		}
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+	})
+	return rows
+}
+
+func (j judge) row(id objectID, w *workload) Workload {
+	row := Workload{Namespace: id.namespace, Kind: id.kind, Name: id.name, Pods: w.running, Pins: []trustbundle.BundleFingerprint{}, CAs: []CA{}}
+	worst := verdict{state: Skipped, reason: "it has finished"}
+	consider := func(v verdict) {
+		if cmp.Or(v.state.rank()-worst.state.rank(), strings.Compare(v.reason, worst.reason)) < 0 || row.State == "" {
+			worst, row.State = v, v.state
+		}
+		j.addTrust(&row, v)
+	}
+	restartHelps := true
+	for _, t := range w.templates {
+		// A template with no wiring says nothing of Pods that admission has wired.
+		if t.wired || len(w.pods) == 0 {
+			v := j.assess(id.namespace, t, false)
+			consider(v)
+			restartHelps = restartHelps && !v.state.IsProblem()
+		}
+	}
+	hasWiredTemplate := slices.ContainsFunc(w.templates, func(t facts) bool { return t.wired })
+	for _, p := range w.pods {
+		consider(j.assess(id.namespace, p, hasWiredTemplate))
+	}
+	row.State, row.Reason = worst.state, worst.reason
+	if restartHelps && len(w.pods) > 0 && (worst.state == Stale || worst.state == Unwired && (worst.optedIn || hasWiredTemplate)) {
+		row.Restart = restartCommand(id)
+	}
+	return row
+}
+
+func (j judge) addTrust(row *Workload, v verdict) {
+	if v.pin == noPin || slices.Contains(row.Pins, v.pin) {
+		return
+	}
+	row.Pins = append(row.Pins, v.pin)
+	expiries := []time.Time{row.EarliestExpiry, v.expiry}
+	for _, ca := range j.bundles[v.pin] {
+		if !slices.ContainsFunc(row.CAs, func(other CA) bool { return other.Fingerprint == ca.Fingerprint }) {
+			row.CAs, expiries = append(row.CAs, ca), append(expiries, ca.NotAfter)
+		}
+	}
+	expiries = slices.DeleteFunc(expiries, time.Time.IsZero)
+	if len(expiries) > 0 {
+		row.EarliestExpiry = slices.MinFunc(expiries, time.Time.Compare)
+	}
+	slices.SortFunc(row.Pins, func(a, b trustbundle.BundleFingerprint) int { return slices.Compare(a[:], b[:]) })
+	slices.SortStableFunc(row.CAs, func(a, b CA) int { return cmp.Or(cmp.Compare(a.Subject, b.Subject), a.NotAfter.Compare(b.NotAfter)) })
+}
+
+func restartCommand(id objectID) string {
+	if id.kind != "Deployment" && id.kind != "StatefulSet" && id.kind != "DaemonSet" {
+		return ""
+	}
+	command := "kubectl rollout restart " + printable.ShellWord(strings.ToLower(id.kind)+"/"+id.name)
+	if id.namespace != "" {
+		command += " -n " + printable.ShellWord(id.namespace)
+	}
+	return command
+}
