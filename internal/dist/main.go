@@ -4,19 +4,16 @@
 package main
 
 import (
-	"archive/tar"
-	"archive/zip"
 	"bytes"
-	"cmp"
-	"compress/gzip"
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"io/fs"
 	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"time"
+	"strings"
 )
 
 func main() {
@@ -36,6 +33,14 @@ func release(ctx context.Context, dir string) error {
 		return err
 	}
 	var sums []byte
+	publish := func(name string, pack packer, members ...member) error {
+		var archive bytes.Buffer
+		if err := pack(&archive, members); err != nil {
+			return fmt.Errorf("pack %s: %w", name, err)
+		}
+		sums = fmt.Appendf(sums, "%x  %s\n", sha256.Sum256(archive.Bytes()), name)
+		return os.WriteFile(filepath.Join(dir, name), archive.Bytes(), 0o644)
+	}
 	for _, t := range []target{
 		{"nvcf-trust-bundle-install", "linux", "amd64"}, {"nvcf-trust-bundle-install", "linux", "arm64"},
 		{"trustctl", "darwin", "amd64"}, {"trustctl", "darwin", "arm64"},
@@ -46,18 +51,22 @@ func release(ctx context.Context, dir string) error {
 		if err != nil {
 			return fmt.Errorf("build %v: %w", t, err)
 		}
-		name, pack := t.program+"_"+t.os+"_"+t.arch+".tar.gz", packTar
+		name := t.program + "_" + t.os + "_" + t.arch
 		if t.os == "windows" {
-			name, pack = t.program+"_"+t.os+"_"+t.arch+".zip", packZip
+			err = publish(name+".zip", packZip, member{t.program + ".exe", 0o755, binary})
+		} else {
+			err = publish(name+".tar.gz", packTar, member{t.program, 0o755, binary})
 		}
-		var archive bytes.Buffer
-		if err := pack(&archive, t.program, binary); err != nil {
-			return fmt.Errorf("pack %s: %w", name, err)
-		}
-		if err := os.WriteFile(filepath.Join(dir, name), archive.Bytes(), 0o644); err != nil {
+		if err != nil {
 			return err
 		}
-		sums = fmt.Appendf(sums, "%x  %s\n", sha256.Sum256(archive.Bytes()), name)
+	}
+	name, files, err := readChart()
+	if err != nil {
+		return err
+	}
+	if err := publish(name, packTar, files...); err != nil {
+		return err
 	}
 	fmt.Printf("%s", sums)
 	return os.WriteFile(filepath.Join(dir, "SHA256SUMS"), sums, 0o644)
@@ -79,25 +88,21 @@ func (t target) build(ctx context.Context) ([]byte, error) {
 	return os.ReadFile(out)
 }
 
-// epoch dates every member. Zip cannot go back further.
-func epoch() time.Time { return time.Date(1980, time.January, 1, 0, 0, 0, 0, time.UTC) }
-
-func packTar(w *bytes.Buffer, program string, binary []byte) error {
-	compressed := gzip.NewWriter(w)
-	archive := tar.NewWriter(compressed)
-	if err := archive.WriteHeader(&tar.Header{Name: program, Mode: 0o755, Size: int64(len(binary)), ModTime: epoch()}); err != nil {
+// readChart returns the chart's files, and the name that "helm package" would
+// give their archive.
+func readChart() (name string, files []member, err error) {
+	const chart = "trustbundle-injector"
+	charts := os.DirFS("charts")
+	err = fs.WalkDir(charts, chart, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		data, err := fs.ReadFile(charts, path)
+		files = append(files, member{path, 0o644, data})
+		if _, rest, found := strings.Cut(string(data), "\nversion: "); found && entry.Name() == "Chart.yaml" {
+			name = chart + "-" + strings.Fields(rest)[0] + ".tgz"
+		}
 		return err
-	}
-	_, err := archive.Write(binary)
-	return cmp.Or(err, archive.Close(), compressed.Close())
-}
-
-func packZip(w *bytes.Buffer, program string, binary []byte) error {
-	archive := zip.NewWriter(w)
-	member, err := archive.CreateHeader(&zip.FileHeader{Name: program + ".exe", Method: zip.Deflate, Modified: epoch()})
-	if err != nil {
-		return err
-	}
-	_, err = member.Write(binary)
-	return cmp.Or(err, archive.Close())
+	})
+	return name, files, err
 }
