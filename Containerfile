@@ -1,5 +1,6 @@
-# Base images are arguments, so that a private mirror can supply them.
-ARG BUILDER_IMAGE=golang:1.26
+# Base images and the module proxy are arguments, so that a private mirror can
+# supply them. Names are in full, since buildah does not resolve a short one.
+ARG BUILDER_IMAGE=docker.io/library/golang:1.26
 ARG ROOTS_IMAGE=${BUILDER_IMAGE}
 ARG WORKER_INIT_IMAGE=scratch
 
@@ -7,6 +8,9 @@ ARG WORKER_INIT_IMAGE=scratch
 # is for buildah 1.28, which does not set BUILDPLATFORM.
 FROM --platform=${BUILDPLATFORM:-linux/amd64} ${BUILDER_IMAGE} AS build
 ARG TARGETARCH
+# Go reads these from the environment, and keeps its defaults where they are not given.
+ARG GOPROXY
+ARG GOSUMDB
 WORKDIR /src
 COPY . .
 RUN CGO_ENABLED=0 GOOS=linux GOARCH=${TARGETARCH} go build -trimpath -ldflags='-s -w' -o /out/ ./cmd/... \
