@@ -46,8 +46,16 @@ func (c *Cert) Intermediate(name string, opts ...Option) *Cert {
 	return sign(caTemplate(name), NewKey(), c, opts)
 }
 
+// CrossSign returns a CA with the name and the key of other, signed by c.
+func (c *Cert) CrossSign(other *Cert) *Cert {
+	return sign(caTemplate(other.template.Subject.CommonName), other.Key, c, nil)
+}
+
 // Leaf returns a server certificate for localhost and 127.0.0.1, signed by c.
-func (c *Cert) Leaf(opts ...Option) *Cert {
+func (c *Cert) Leaf(opts ...Option) *Cert { return c.LeafWithKey(NewKey(), opts...) }
+
+// LeafWithKey is [Cert.Leaf] for a given key.
+func (c *Cert) LeafWithKey(key crypto.Signer, opts ...Option) *Cert {
 	return sign(&x509.Certificate{
 		Subject:               pkix.Name{CommonName: "localhost"},
 		DNSNames:              []string{"localhost"},
@@ -55,7 +63,7 @@ func (c *Cert) Leaf(opts ...Option) *Cert {
 		KeyUsage:              x509.KeyUsageDigitalSignature,
 		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 		BasicConstraintsValid: true,
-	}, NewKey(), c, opts)
+	}, key, c, opts)
 }
 
 // NewKey returns a P-256 key.
