@@ -1,15 +1,17 @@
 // Package diagnose verifies a server's chain against a bundle and, if that
-// fails, finds the cause. crypto/x509 gives the verdict; this package only adds
-// OpenSSL's demand for a root, and the explanation.
+// fails, finds the cause. crypto/x509 gives the verdict, with OpenSSL's demand for
+// a root added. What other clients would say is worked out beside it.
 package diagnose
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"crypto/x509"
 	"slices"
 	"time"
 
 	"github.com/trustbundle/installer/internal/certfields"
+	"github.com/trustbundle/installer/internal/clientfit"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
@@ -21,6 +23,8 @@ type Result struct {
 	Chain         []Link   `json:"chain"`
 	MissingIssuer string   `json:"missingIssuer,omitempty"`
 	Problem       *Problem `json:"problem,omitempty"`
+	// Clients is empty if no chain was seen.
+	Clients []Verdict `json:"clients,omitempty"`
 }
 
 // A Link is one certificate of a chain.
@@ -38,6 +42,8 @@ type Problem struct {
 	Hint    string `json:"hint"`
 }
 
+func (p *Problem) Error() string { return p.Message }
+
 // A Code is the stable name of a kind of [Problem].
 type Code string
 
@@ -49,110 +55,117 @@ const (
 	refusedByGo         Code = "refused-by-go"
 	expired             Code = "expired"
 	notYetValid         Code = "not-yet-valid"
-	nameMismatch        Code = "name-mismatch"
 	invalidChain        Code = "invalid-chain"
 	notTLS              Code = "not-tls"
-	unreachable         Code = "unreachable"
-	handshakeFailed     Code = "handshake-failed"
 )
 
-// A cert is a certificate from either side. If Go cannot parse one in the
-// bundle, it has only its fields.
+// The codes for which a caller may have more to suggest.
+const (
+	NameMismatch    Code = "name-mismatch"
+	Unreachable     Code = "unreachable"
+	ProxyFailed     Code = "proxy-failed"
+	HandshakeFailed Code = "handshake-failed"
+)
+
+// A cert is a certificate from either side, or from both.
 type cert struct {
-	*x509.Certificate
-	fields   certfields.Fields
+	clientfit.Link
 	inBundle bool
 }
 
-func (c cert) isRoot() bool { return c.fields.Profile().SelfIssued }
+func (c *cert) isRoot() bool { return c.Profile().SelfIssued }
 
 // An examination is one chain against one bundle.
 type examination struct {
-	sent, trusted []cert
+	sent, trusted []*cert
+	all           []*cert // each once, the bundle's first
 	name          string
 	now           time.Time
+
+	issuers    map[*cert][]*cert
+	signatures int // checked so far
 }
 
 // Chain checks the certificates that a server sends, its own first. With no
 // name, none is checked.
 func Chain(sent []*x509.Certificate, bundle trustbundle.Bundle, name string, now time.Time) Result {
-	e := examination{name: name, now: now}
-	inBundle := map[trustbundle.Fingerprint]bool{}
-	for c := range bundle.All() {
-		parsed, _ := c.X509()
-		fields, _ := certfields.Parse(c.DER())
-		e.trusted, inBundle[c.Fingerprint()] = append(e.trusted, cert{parsed, fields, true}), true
+	e, err := newExamination(sent, bundle, name, now)
+	if err != nil {
+		return failure(name, &Problem{invalidChain, "the server sent a certificate that OpenSSL would refuse: " + err.Error(), "issue it again"})
 	}
-	for _, c := range sent {
-		fields, err := certfields.Parse(c.Raw)
-		if err != nil {
-			return failure(name, invalidChain, "the server sent a certificate that OpenSSL would refuse: "+err.Error(), "issue it again")
-		}
-		e.sent = append(e.sent, cert{c, fields, inBundle[sha256.Sum256(c.Raw)]})
-	}
-
-	result := Result{ServerName: name}
+	anchored, deadEnd := e.walk()
 	path, err := e.verify()
-	if result.Verified = err == nil; !result.Verified {
-		path = e.climb()
+	result := Result{ServerName: name, Verified: err == nil}
+	if !result.Verified {
+		path = e.pathToShow(anchored, deadEnd)
 		result.Problem = e.explain(path, err)
-		if top := path[len(path)-1]; !top.isRoot() {
-			result.MissingIssuer = top.fields.Issuer.String()
+		if top := path[len(path)-1]; !top.isRoot() && len(e.issuersOf(top)) == 0 {
+			result.MissingIssuer = top.Issuer.String()
 		}
 	}
 	for _, c := range path {
-		result.Chain = append(result.Chain, Link{sha256.Sum256(c.Raw), c.fields.Subject.String(), c.NotAfter, c.inBundle})
+		result.Chain = append(result.Chain, Link{sha256.Sum256(c.Raw), c.Subject.String(), c.NotAfter, c.inBundle})
+	}
+	for _, client := range OtherClients() {
+		result.Clients = append(result.Clients, e.verdictOf(client, anchored))
 	}
 	return result
 }
 
-func failure(name string, code Code, message, fix string) Result {
-	return Result{ServerName: name, Chain: []Link{}, Problem: &Problem{code, message, fix}}
+func newExamination(sent []*x509.Certificate, bundle trustbundle.Bundle, name string, now time.Time) (*examination, error) {
+	e := &examination{name: name, now: now, issuers: map[*cert][]*cert{}}
+	for c := range bundle.All() {
+		parsed, _ := c.X509()                  // nil stands for that
+		fields, _ := certfields.Parse(c.DER()) // it passed when it was decoded
+		e.trusted = append(e.trusted, &cert{clientfit.Link{Fields: fields, X509: parsed}, true})
+	}
+	e.all = slices.Clone(e.trusted)
+	for _, c := range sent {
+		fields, err := certfields.Parse(c.Raw)
+		if err != nil {
+			return nil, err
+		}
+		if e.find(c) == nil {
+			e.all = append(e.all, &cert{Link: clientfit.Link{Fields: fields, X509: c}})
+		}
+		e.sent = append(e.sent, e.find(c))
+	}
+	return e, nil
 }
 
-// candidates returns what could stand in a chain, the bundle's first.
-func (e *examination) candidates() []cert {
-	return slices.DeleteFunc(slices.Concat(e.trusted, e.sent), func(c cert) bool { return c.Certificate == nil })
+func (e *examination) find(wanted *x509.Certificate) *cert {
+	for _, c := range e.all {
+		if bytes.Equal(c.Raw, wanted.Raw) {
+			return c
+		}
+	}
+	return nil
+}
+
+func failure(name string, problem *Problem) Result {
+	return Result{ServerName: name, Chain: []Link{}, Problem: problem}
 }
 
 // verify lets only roots be anchors. Go would stop at any certificate in the
 // bundle, but OpenSSL does not.
-func (e *examination) verify() ([]cert, error) {
+func (e *examination) verify() ([]*cert, error) {
 	opts := x509.VerifyOptions{DNSName: e.name, CurrentTime: e.now, Roots: x509.NewCertPool(), Intermediates: x509.NewCertPool()}
-	all := e.candidates()
-	for _, c := range all {
-		if c.inBundle && c.isRoot() {
-			opts.Roots.AddCert(c.Certificate)
-		} else {
-			opts.Intermediates.AddCert(c.Certificate)
+	for _, c := range e.all {
+		switch {
+		case c.X509 == nil:
+		case c.inBundle && c.isRoot():
+			opts.Roots.AddCert(c.X509)
+		default:
+			opts.Intermediates.AddCert(c.X509)
 		}
 	}
-	chains, err := e.sent[0].Verify(opts)
+	chains, err := e.sent[0].X509.Verify(opts)
 	if err != nil {
 		return nil, err
 	}
-	var path []cert
+	var path []*cert
 	for _, link := range chains[0] {
-		path = append(path, all[slices.IndexFunc(all, func(c cert) bool { return c.Equal(link) })])
+		path = append(path, e.find(link))
 	}
 	return path, nil
-}
-
-// climb follows names and signatures upwards, overlooking every other flaw, so
-// that there is a chain to show and to find fault with.
-func (e *examination) climb() []cert {
-	const maxLength = 16
-	all, path := e.candidates(), []cert{e.sent[0]}
-	for top := path[0]; !top.isRoot() && len(path) < maxLength; top = path[len(path)-1] {
-		issuers := slices.DeleteFunc(slices.Clone(all), func(c cert) bool {
-			return !c.fields.Subject.Equal(top.fields.Issuer) ||
-				slices.ContainsFunc(path, func(below cert) bool { return below.Equal(c.Certificate) }) ||
-				c.CheckSignature(top.SignatureAlgorithm, top.RawTBSCertificate, top.Signature) != nil
-		})
-		if len(issuers) == 0 {
-			break
-		}
-		path = append(path, issuers[max(0, slices.IndexFunc(issuers, func(c cert) bool { return c.fields.ValidAt(e.now) }))])
-	}
-	return path
 }

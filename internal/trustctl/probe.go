@@ -1,12 +1,14 @@
 package trustctl
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"net"
+	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -14,29 +16,30 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trustbundle/installer/internal/certfile"
+	"github.com/trustbundle/installer/internal/clientfit"
 	"github.com/trustbundle/installer/internal/diagnose"
 	"github.com/trustbundle/installer/internal/hint"
-	"github.com/trustbundle/installer/internal/printable"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
 type probeFlags struct {
-	bundles           []string
-	chain, serverName string
-	timeout           time.Duration
+	bundles, alpn, clients   []string
+	chain, serverName, proxy string
+	quic                     bool
+	timeout                  time.Duration
 }
 
 func (a *app) probeCommand() *cobra.Command {
 	var f probeFlags
 	cmd := &cobra.Command{
-		Use:   "probe (HOST:PORT | --chain FILE) --bundle FILE",
+		Use:   "probe (HOST:PORT | URL | --chain FILE) --bundle FILE",
 		Short: "Check a server's certificate against a bundle, and say why it is not trusted",
-		Long: `Check a server's certificate against a bundle, and say why it is not trusted.
-The exit code is 0 only if it verifies, up to a root in the bundle.
-
-The handshake is over TCP. For a QUIC server, such as NVCF's router, give its chain as a file.`,
-		Example: `  trustctl probe router.example:443 --bundle /etc/ssl/certs/ca-certificates.crt
-  trustctl probe --chain tls.crt --server-name router.example --bundle router-ca.pem`,
+		Long: `Check a server's certificate against a bundle, and say why it is not trusted. Go's verdict is followed
+by what OpenSSL, strict OpenSSL (Python 3.13), rustls, GnuTLS and Java would say.
+The exit code is 0 only if Go verifies it, up to a root in the bundle, and no --for-client refuses.`,
+		Example: `  trustctl probe https://server.example --bundle /etc/ssl/certs/ca-certificates.crt
+  trustctl probe router.example:443 --quic --for-client rustls --bundle corp-ca.pem
+  trustctl probe --chain tls.crt --server-name server.example --bundle corp-ca.pem`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := f.check(args); err != nil {
@@ -46,14 +49,27 @@ The handshake is over TCP. For a QUIC server, such as NVCF's router, give its ch
 			if err != nil {
 				return err
 			}
-			return a.printProbe(result)
+			return a.printProbe(result, f)
 		},
 	}
-	cmd.Flags().StringArrayVar(&f.bundles, "bundle", nil, "trust the CAs in `FILE`, and no others; repeatable")
-	cmd.Flags().StringVar(&f.chain, "chain", "", "check the server's chain in `FILE` instead of connecting")
-	cmd.Flags().StringVar(&f.serverName, "server-name", "", "the `NAME` to ask for and to check (default HOST; with --chain, none)")
-	cmd.Flags().DurationVar(&f.timeout, "timeout", 10*time.Second, "give up connecting after `DURATION`")
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.bundles, "bundle", nil, "trust the CAs in `FILE`, and no others; repeatable")
+	flags.StringVar(&f.chain, "chain", "", "check the server's chain in `FILE` instead of connecting")
+	flags.StringVar(&f.serverName, "server-name", "", "the `NAME` to ask for and to check (default HOST; with --chain, none)")
+	flags.BoolVar(&f.quic, "quic", false, "connect with QUIC, and not TCP")
+	flags.StringSliceVar(&f.alpn, "alpn", nil, "offer the application `PROTOCOL`, such as h3; repeatable (default none)")
+	flags.StringVar(&f.proxy, "proxy", "", "connect through the HTTP or HTTPS proxy at `URL`")
+	flags.StringArrayVar(&f.clients, "for-client", nil, "also fail if the client `NAME` refuses: "+strings.Join(clientNames(), ", ")+"; repeatable")
+	flags.DurationVar(&f.timeout, "timeout", 10*time.Second, "give up connecting after `DURATION`")
 	return cmd
+}
+
+func clientNames() []string {
+	names := []string{string(clientfit.Go)}
+	for _, client := range diagnose.OtherClients() {
+		names = append(names, string(client))
+	}
+	return names
 }
 
 func (f probeFlags) check(args []string) error {
@@ -64,13 +80,43 @@ func (f probeFlags) check(args []string) error {
 		return usageError("give either HOST:PORT or --chain")
 	case f.timeout <= 0:
 		return usageError("--timeout must be more than zero")
+	case f.chain != "" && (f.quic || f.proxy != "" || len(f.alpn) > 0):
+		return usageError("--quic, --alpn and --proxy are for a connection, and cannot be used with --chain")
+	case f.quic && f.proxy != "":
+		return usageError("--quic cannot go through --proxy, which carries only TCP")
 	}
-	for _, addr := range args {
-		if host, port, err := net.SplitHostPort(addr); err != nil || host == "" || port == "" || strings.Contains(addr, "/") {
-			return usageError(fmt.Sprintf("%q is not HOST:PORT", addr))
+	for _, name := range f.clients {
+		if !slices.Contains(clientNames(), name) {
+			return usageError(fmt.Sprintf("--for-client: %q is none of %s", name, strings.Join(clientNames(), ", ")))
 		}
 	}
 	return checkStdin(f.bundles, []string{f.chain})
+}
+
+func (f probeFlags) target(arg string) (diagnose.Target, error) {
+	host, port, err := net.SplitHostPort(arg)
+	if strings.Contains(arg, "/") {
+		host = ""
+		if u, urlErr := url.Parse(arg); urlErr == nil && u.Scheme == "https" {
+			host, port, err = u.Hostname(), cmp.Or(u.Port(), "443"), nil
+		}
+	}
+	if err != nil || host == "" || port == "" {
+		return diagnose.Target{}, usageError(fmt.Sprintf("%q is not HOST:PORT or an https:// URL", arg))
+	}
+	t := diagnose.Target{Addr: net.JoinHostPort(host, port), Name: cmp.Or(f.serverName, host), ALPN: f.alpn, QUIC: f.quic}
+	if f.proxy == "" {
+		return t, nil
+	}
+	proxy := f.proxy
+	if !strings.Contains(proxy, "://") {
+		proxy = "http://" + proxy
+	}
+	t.Proxy, err = url.Parse(proxy)
+	if err != nil || t.Proxy.Hostname() == "" || t.Proxy.Scheme != "http" && t.Proxy.Scheme != "https" {
+		return t, usageError("--proxy must be an http:// or https:// URL") // it may hold a password, so it is not repeated
+	}
+	return t, nil
 }
 
 func (a *app) probe(ctx context.Context, f probeFlags, args []string) (diagnose.Result, error) {
@@ -85,10 +131,15 @@ func (a *app) probe(ctx context.Context, f probeFlags, args []string) (diagnose.
 		}
 		return diagnose.Chain(chain, bundle, f.serverName, time.Now()), nil
 	}
+	target, err := f.target(args[0])
+	if err != nil {
+		return diagnose.Result{}, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, f.timeout)
 	defer cancel()
-	host, _, _ := net.SplitHostPort(args[0]) // checked with the flags
-	return diagnose.Server(ctx, args[0], cmp.Or(f.serverName, host), bundle), nil
+	// One handshake needs no large buffer, and this is quic-go's only switch for the warning.
+	_ = os.Setenv("QUIC_GO_DISABLE_RECEIVE_BUFFER_WARNING", "true")
+	return diagnose.Server(ctx, target, bundle), nil
 }
 
 // readChain returns the certificates in the file's order, but with the server's
@@ -98,13 +149,15 @@ func (a *app) readChain(path string) ([]*x509.Certificate, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Parse words a refusal; Decode keeps the order, which a Bundle does not.
-	_, err = trustbundle.Parse(data)
-	if bad := (*trustbundle.ParseError)(nil); errors.As(err, &bad) {
-		bad.Path = name
+	// The loader words a refusal; Decode keeps the order, which a Bundle does not.
+	read := func(string) ([]trustbundle.File, error) {
+		return []trustbundle.File{{Name: name, Data: bytes.Clone(data)}}, nil
 	}
-	file, decodeErr := certfile.Decode(data)
-	if err = cmp.Or(err, decodeErr); err != nil {
+	if _, err := (trustbundle.Loader{Read: read, Password: a.password}).Load(path); err != nil {
+		return nil, err
+	}
+	file, err := (&certfile.Decoder{Password: a.password}).Decode(data)
+	if err != nil {
 		return nil, err
 	}
 	var chain []*x509.Certificate
@@ -119,44 +172,4 @@ func (a *app) readChain(path string) ([]*x509.Certificate, error) {
 		chain[0], chain[i] = chain[i], chain[0]
 	}
 	return chain, nil
-}
-
-func (a *app) printProbe(r diagnose.Result) error {
-	if a.json {
-		if err := printable.JSON(a.out, r); err != nil {
-			return err
-		}
-	} else {
-		a.drawChain(r)
-	}
-	if r.Problem != nil {
-		return hint.With(fmt.Errorf("not trusted (%s): %s", r.Problem.Code, r.Problem.Message), r.Problem.Hint)
-	}
-	return nil
-}
-
-func (a *app) drawChain(r diagnose.Result) {
-	branch := func(depth int) string {
-		if depth == 0 {
-			return ""
-		}
-		return strings.Repeat("   ", depth-1) + "└─ "
-	}
-	for depth, link := range r.Chain {
-		from := "from the server"
-		if link.InBundle {
-			from = "in the bundle"
-		}
-		a.line(plain, fmt.Sprintf("%s%s  (%s, %s, expires %s)", branch(depth), link.Subject, from,
-			shortFingerprint(link.Fingerprint), link.NotAfter.Format(time.DateOnly)))
-	}
-	if r.MissingIssuer != "" {
-		a.line(red, branch(len(r.Chain))+r.MissingIssuer+"  (not found)")
-	}
-	switch {
-	case r.Verified && r.ServerName == "":
-		a.line(green, "trusted; no name was checked (see --server-name)")
-	case r.Verified:
-		a.line(green, "trusted for "+r.ServerName)
-	}
 }

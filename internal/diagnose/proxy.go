@@ -1,0 +1,59 @@
+package diagnose
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base64"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+)
+
+// tunnel returns a connection to addr through a proxy. One that itself speaks
+// HTTPS must be trusted by roots.
+func tunnel(ctx context.Context, proxy *url.URL, addr string, roots *x509.CertPool) (net.Conn, error) {
+	dial, port := new(net.Dialer).DialContext, "80"
+	if proxy.Scheme == "https" {
+		dial, port = (&tls.Dialer{Config: &tls.Config{RootCAs: roots}}).DialContext, "443"
+	}
+	conn, err := dial(ctx, "tcp", net.JoinHostPort(proxy.Hostname(), cmp.Or(proxy.Port(), port)))
+	if err != nil {
+		return nil, err
+	}
+	stop := context.AfterFunc(ctx, func() { conn.Close() })
+	defer stop()
+	if err := connect(conn, addr, proxy.User); err != nil {
+		conn.Close()
+		if ctx.Err() != nil {
+			return nil, errors.New("it did not answer before the timeout")
+		}
+		return nil, err
+	}
+	return conn, nil
+}
+
+func connect(conn net.Conn, addr string, user *url.Userinfo) error {
+	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: addr}, Host: addr, Header: http.Header{}}
+	if user != nil {
+		password, _ := user.Password()
+		request.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+	}
+	if err := request.Write(conn); err != nil {
+		return err
+	}
+	// A TLS server waits for the client, so the buffer takes nothing of the tunnel's.
+	const mostHeader = 64 << 10
+	response, err := http.ReadResponse(bufio.NewReader(io.LimitReader(conn, mostHeader)), request) //nolint:bodyclose // its body is the tunnel
+	if err != nil {
+		return err
+	}
+	if response.StatusCode/100 != 2 {
+		return errors.New("it answered " + response.Status)
+	}
+	return nil
+}
