@@ -2,11 +2,16 @@ package e2e
 
 import (
 	"crypto/x509"
+	"encoding/json"
+	"fmt"
+	"maps"
 	"net"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/trustbundle/installer/internal/diagnose"
 	"github.com/trustbundle/installer/internal/testca"
 )
 
@@ -58,6 +63,38 @@ func TestProbeAgreesWithOpenSSL(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestProbeForeseesEachClient(t *testing.T) {
+	sh := newShell(t)
+	cases := chainCases(sh)
+	names := slices.Sorted(maps.Keys(cases))
+	var trials []trial
+	foreseen := map[string][]diagnose.Verdict{}
+	causes := map[string]diagnose.Code{
+		"root with Ed448": "refused-by-go", "root with RSA-PSS": "refused-by-go", "renewal only sent": "expired",
+		"20 intermediates, expired": "expired", "loop": "unknown-issuer", "another key": "wrong-key",
+	}
+	for i, name := range names {
+		c := cases[name]
+		trials = append(trials, trial{sh.write(fmt.Sprint(i, ".pem"), pemOf(c.trusted...)), portOf(c.sent[0].Serve(t, c.sent[1:]...))})
+		var result diagnose.Result
+		sh.check(json.Unmarshal([]byte(sh.try("trustctl", "probe", "--json", "https://localhost:"+trials[i].port+"/", "--bundle", trials[i].bundle).stdout), &result))
+		if len(result.Clients) == 0 || causes[name] != "" && result.Problem.Code != causes[name] {
+			t.Fatalf("%s: %+v", name, result.Problem)
+		}
+		for _, v := range result.Clients {
+			foreseen[string(v.Client)] = append(foreseen[string(v.Client)], v)
+		}
+	}
+	for client, ours := range foreseen {
+		for i, theirs := range askClient(sh, client, trials) {
+			if ours[i].Accepts != (theirs == "ok") {
+				t.Errorf("%s, %s: we say %q, and it says %q", names[i], client, ours[i].Reasons, theirs)
+			}
+		}
+	}
+	t.Logf("%d chains, %d clients", len(names), len(foreseen))
 }
 
 func TestProbeOfAPortWithoutTLS(t *testing.T) {
