@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"crypto/x509"
+	"encoding/base64"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -17,6 +18,7 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"software.sslmate.com/src/go-pkcs12"
 
 	"github.com/trustbundle/installer/internal/testca"
 )
@@ -69,6 +71,8 @@ func Run(t *testing.T, dir, bin string) {
 func fixtures() (files map[string]string, vars []string) {
 	const day = testca.Day
 	router, next, public := testca.Root("Router CA"), testca.Root("Next CA"), testca.Root("Public One")
+	odd := testca.OddRoots()
+	encode := func(s string) string { return base64.StdEncoding.EncodeToString([]byte(s)) }
 	intermediate := router.Intermediate("Issuing CA")
 	files = map[string]string{
 		"router.pem":       router.PEM(),
@@ -86,6 +90,10 @@ func fixtures() (files map[string]string, vars []string) {
 		"hostile.pem":      testca.Root("Evil\x1b[2J\nerror: forged").PEM(),
 		"forged.pem":       router.Intermediate("Router CA", func(c *x509.Certificate) { c.AuthorityKeyId = nil }).PEM(),
 		"cut.pem":          next.PEM()[:200],
+		"odd.pem":          odd["policy constraints, critical"].PEM(),
+		"store.jks":        testca.JKS(router),
+		"locked.p12":       testca.PKCS12(pkcs12.Modern2023, "s3cret", router),
+		"tls-secret.yaml":  fmt.Sprintf("kind: Secret\ndata:\n  ca.crt: %s\n  tls.crt: e30=\n  tls.key: %s\n", encode(router.PEM()), encode(router.KeyPEM())),
 		"key.pem":          router.KeyPEM(),
 	}
 	return files, []string{

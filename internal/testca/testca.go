@@ -12,6 +12,7 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"net"
+	"strings"
 	"time"
 )
 
@@ -96,6 +97,15 @@ func sign(template *x509.Certificate, key crypto.Signer, issuer *Cert, opts []Op
 
 // PEM returns the certificate as a CERTIFICATE block.
 func (c *Cert) PEM() string { return Block("CERTIFICATE", c.DER) }
+
+// PEM returns certificates as one file.
+func PEM(all ...*Cert) string {
+	var text strings.Builder
+	for _, c := range all {
+		text.WriteString(c.PEM())
+	}
+	return text.String()
+}
 
 // KeyPEM returns the private key as a PKCS#8 block.
 func (c *Cert) KeyPEM() string { return Block("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(c.Key))) }
