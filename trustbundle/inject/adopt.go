@@ -19,7 +19,12 @@ func (pl *planner) withHarmlessEdits(want, existing pod.Container) pod.Container
 		want.ImagePullPolicy = policy
 	}
 	want.Env = existing.Env // the installer reads no variable
-	want.VolumeMounts = append(slices.Clone(want.VolumeMounts), slices.DeleteFunc(slices.Clone(existing.VolumeMounts), pl.isNoToken)...)
+	if slices.Equal(want.VolumeMounts, slices.DeleteFunc(slices.Clone(existing.VolumeMounts), pl.isToken)) {
+		want.VolumeMounts = existing.VolumeMounts
+	} else {
+		tokens := slices.DeleteFunc(slices.Clone(existing.VolumeMounts), func(m pod.Mount) bool { return !pl.isToken(m) })
+		want.VolumeMounts = slices.Concat(want.VolumeMounts, tokens)
+	}
 	if pl.pod.Meta().UID != "" || keepsResources(want.Resources, existing.Resources) {
 		want.Resources = existing.Resources // once a Pod is stored, its containers are sized one by one
 	}
@@ -33,10 +38,10 @@ func (pl *planner) withHarmlessEdits(want, existing pod.Container) pod.Container
 	return want
 }
 
-// isNoToken is false for a mount of a service account's token.
-func (pl *planner) isNoToken(m pod.Mount) bool {
+// isToken reports whether a mount is that of a service account's token.
+func (pl *planner) isToken(m pod.Mount) bool {
 	v, defined := pl.pod.Spec.Volume(m.Name)
-	return !isWithin(path.Clean(m.MountPath), "/var/run/secrets") || defined && v.Projected == nil && v.Secret == nil
+	return isWithin(path.Clean(m.MountPath), "/var/run/secrets") && (!defined || v.Projected != nil || v.Secret != nil)
 }
 
 // keepsResources reports whether existing has only filled in what want leaves open.
@@ -54,7 +59,7 @@ func keepsResources(want, existing pod.Resources) bool {
 // hasGained reports whether an installer has powers or files that want lacks,
 // and that no other settings would have given it.
 func (pl *planner) hasGained(existing, want pod.Container) bool {
-	foreign := func(m pod.Mount) bool { return !slices.Contains(pl.existing.Volumes, m.Name) && pl.isNoToken(m) }
+	foreign := func(m pod.Mount) bool { return !slices.Contains(pl.existing.Volumes, m.Name) && !pl.isToken(m) }
 	if existing.SecurityContext == nil || len(existing.VolumeDevices) > 0 || slices.ContainsFunc(existing.VolumeMounts, foreign) {
 		return true
 	}

@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"pgregory.net/rapid"
 
 	"github.com/trustbundle/installer/internal/hint"
 	"github.com/trustbundle/installer/internal/kube/yamldoc"
@@ -208,39 +207,6 @@ func TestAMissingImageIsRecognisable(t *testing.T) {
 			t.Errorf("with %s: err = %v", inits, err)
 		}
 	}
-}
-
-func TestWiringDependsOnlyOnTheLastSettings(t *testing.T) {
-	pods := rapid.SampledFrom([][]byte{
-		podWith("", ""),
-		podWith(`env: [{name: SSL_CERT_FILE, value: /mine}], volumeMounts: [{name: v, mountPath: /data}],`, `volumes: [{name: v}], imagePullSecrets: [{name: a}],`),
-	})
-	configs := rapid.Custom(func(t *rapid.T) inject.Config {
-		cfg := inject.Config{
-			Bundle:           rapid.SampledFrom([]trustbundle.Bundle{ca, nextCA}).Draw(t, "ca"),
-			MountPath:        rapid.SampledFrom([]string{"", "/tls"}).Draw(t, "path"),
-			Containers:       rapid.SliceOfN(rapid.SampledFrom([]string{"init", "app", "llm-worker"}), 0, 3).Draw(t, "containers"),
-			ImagePullSecrets: rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b"}), 0, 2).Draw(t, "secrets"),
-			RunAsUser:        rapid.SampledFrom([]inject.UID{0, 7, inject.NoUID}).Draw(t, "user"),
-		}
-		if rapid.Bool().Draw(t, "image") {
-			cfg.Image, cfg.Store, cfg.Watch = "ours:1", rapid.Bool().Draw(t, "store"), rapid.Bool().Draw(t, "watch")
-		}
-		return cfg
-	})
-	rapid.Check(t, func(t *rapid.T) {
-		pod, first, second := pods.Draw(t, "pod"), configs.Draw(t, "first"), configs.Draw(t, "second")
-		rewired := must(wire(second, must(wire(first, pod))))
-		if diff := cmp.Diff(at(must(wire(second, pod)), ""), at(rewired, "")); diff != "" {
-			t.Fatalf("the first settings left a trace (-want +got):\n%s", diff)
-		}
-		if again := must(must(inject.New(second)).Patch(rewired)); len(again) > 0 {
-			t.Fatalf("a second run gives %s", must(json.Marshal(again)))
-		}
-		if diff := cmp.Diff(at(pod, ""), at(must(wire(inject.Config{Mode: inject.ModeSystem}, rewired)), "")); diff != "" {
-			t.Fatalf("unwiring is not the original (-want +got):\n%s", diff)
-		}
-	})
 }
 
 func FuzzApply(f *testing.F) {

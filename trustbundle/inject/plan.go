@@ -26,7 +26,7 @@ func (in *Injector) Plan(podJSON []byte) (Plan, error) {
 	pl := &planner{Injector: in, settings: in.settings, pod: &p, podJSON: podJSON, existing: existing}
 	served, skip := pl.choose()
 	switch {
-	case skip != nil:
+	case skip != nil && (typeErr == nil || !in.admission):
 		return pl.skipped(*skip), nil
 	case typeErr != nil:
 		return Plan{Served: namesOf(served)}, notAPod(typeErr)

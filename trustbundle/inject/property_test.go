@@ -1,0 +1,160 @@
+package inject_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+
+	"github.com/trustbundle/installer/internal/kube/manifest"
+	"github.com/trustbundle/installer/internal/kube/yamldoc"
+	"github.com/trustbundle/installer/trustbundle"
+	"github.com/trustbundle/installer/trustbundle/inject"
+)
+
+// edit applies operations with the library that the API server uses.
+func edit(pod []byte, operations ...string) []byte {
+	return must(must(jsonpatch.DecodePatch([]byte("[" + strings.Join(operations, ",") + "]"))).Apply(pod))
+}
+
+func drawPod(t *rapid.T) []byte {
+	pods := [][]byte{
+		podWith("", ""),
+		withMetadata(`{annotations: {a: b}}`, podWith(`env: [{name: SSL_CERT_FILE, value: /mine}], volumeMounts: [{name: v, mountPath: /etc/pki}], resources: {limits: {cpu: 1}},`,
+			`volumes: [{name: v}], imagePullSecrets: [{name: a}],`)),
+	}
+	return pods[rapid.IntRange(0, len(pods)-1).Draw(t, "pod")]
+}
+
+// drawConfig draws field by field, so that a failure prints no certificate.
+func drawConfig(t *rapid.T) inject.Config {
+	maybe := func(what string) bool { return rapid.IntRange(0, 3).Draw(t, what) == 0 }
+	some := func(what string, names ...string) []string {
+		return rapid.SliceOfN(rapid.SampledFrom(names), 0, 2).Draw(t, what)
+	}
+	cfg := inject.Config{
+		Bundle: ca, MountPath: rapid.SampledFrom([]string{"", "/tls"}).Draw(t, "path"),
+		Containers: some("containers", "init", "app", "llm-worker"), ImagePullSecrets: some("secrets", "a", "b"),
+		RunAsUser: rapid.SampledFrom([]inject.UID{0, 7, inject.NoUID}).Draw(t, "user"),
+	}
+	if maybe("next CA") {
+		cfg.Bundle = nextCA
+	}
+	if maybe("borrowed image") {
+		return cfg
+	}
+	cfg.Image, cfg.Store, cfg.Watch = "ours:1", maybe("store"), maybe("watch")
+	if maybe("first wiring") {
+		return cfg
+	}
+	cfg.Inline, cfg.AllClients, cfg.KeepImageRoots = !cfg.Watch && maybe("inline"), maybe("all clients"), maybe("image roots")
+	cfg.WithEnv, cfg.WithoutEnv = some("with", "OWN", "AWS_CA_BUNDLE"), some("without", "SSL_CERT_DIR")
+	if maybe("all containers") {
+		cfg.AllContainers, cfg.Containers, cfg.Exclude = true, nil, some("exclude", "init", "app")
+	}
+	if !cfg.Inline && maybe("foreign") {
+		cfg.Bundle, cfg.FromSecret.Name, cfg.Pins = trustbundle.Bundle{}, "kept", []trustbundle.BundleFingerprint{cfg.Bundle.Fingerprint()}
+	}
+	return cfg
+}
+
+func same(t *rapid.T, what string, want, got []byte) {
+	if diff := cmp.Diff(at(want, ""), at(got, "")); diff != "" {
+		t.Fatalf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+func isCurrent(t *rapid.T, cfg inject.Config, pod []byte) {
+	if plan := must(must(inject.New(cfg)).Plan(pod)); plan.State != inject.StateCurrent {
+		t.Fatalf("a second run gives %s", must(json.Marshal(plan.Patch)))
+	}
+}
+
+func TestWiringDependsOnlyOnTheLastSettings(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		pod, first, second := drawPod(t), drawConfig(t), drawConfig(t)
+		rewired := must(wire(second, must(wire(first, pod))))
+		same(t, "the first settings left a trace", must(wire(second, pod)), rewired)
+		isCurrent(t, second, rewired)
+		same(t, "unwiring", pod, must(wire(inject.Config{Mode: inject.ModeSystem}, rewired)))
+
+		stored := must(inject.ConfigOf(rewired))
+		if stored.ConfigMapName != "" {
+			stored.Bundle = second.Bundle
+		}
+		stored.ImagePullSecrets = second.ImagePullSecrets // the first record has only those that it added
+		isCurrent(t, stored, rewired)
+	})
+}
+
+func TestBothAppliersAgreeWithTheAPIServers(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		pod := edit(drawPod(t), `{"op": "add", "path": "/kind", "value": "Pod"}`)
+		for _, cfg := range []inject.Config{drawConfig(t), drawConfig(t), {Mode: inject.ModeSystem}} {
+			injector := must(inject.New(cfg))
+			want := must(must(jsonpatch.DecodePatch(must(json.Marshal(must(injector.Patch(pod)))))).Apply(pod))
+			same(t, "Apply", want, must(injector.Apply(pod)))
+
+			var text strings.Builder
+			block := must(yamldoc.Encode(yamldoc.FromJSON(pod)))
+			must(0, must(manifest.Inject(manifest.Options{Config: cfg}, must(yamldoc.Open("pod", block)))).Write(&text))
+			docs := must(yamldoc.Parse("wired", []byte(text.String())))
+			same(t, "the YAML applier", want, yamldoc.JSON(docs[len(docs)-1].Root))
+			pod = want
+		}
+	})
+}
+
+// appendTo adds an item at either end of a list that may not be there yet.
+func appendTo(t *rapid.T, pod []byte, list, item string) []byte {
+	if at(pod, strings.ReplaceAll(list, "/", " ")) == nil {
+		return edit(pod, fmt.Sprintf(`{"op": "add", "path": %q, "value": [%s]}`, list, item))
+	}
+	return edit(pod, fmt.Sprintf(`{"op": "add", "path": "%s/%s", "value": %s}`, list, rapid.SampledFrom([]string{"0", "-"}).Draw(t, "end"), item))
+}
+
+func TestAUsersEditsSurviveRewiring(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		first, second := drawConfig(t), drawConfig(t)
+		pod := must(wire(first, drawPod(t)))
+		edits := map[string]string{
+			"/spec/containers/1/env": `{"name": "users-variable"}`, "/spec/containers/1/volumeMounts": `{"name": "users-mount", "mountPath": "/mine"}`,
+			"/spec/volumes": `{"name": "users-volume"}`, "/spec/imagePullSecrets": `{"name": "users-secret"}`,
+		}
+		for _, list := range []string{"/spec/containers/1/env", "/spec/containers/1/volumeMounts", "/spec/volumes", "/spec/imagePullSecrets"} {
+			pod = appendTo(t, pod, list, edits[list])
+		}
+		isCurrent(t, first, pod)
+		isCurrent(t, first, appendTo(t, pod, "/spec/containers/1/volumeMounts", `{"name": "nvcf-trust-merged-certs", "mountPath": "/also", "readOnly": true}`))
+
+		pod = must(wire(second, appendTo(t, pod, "/spec/initContainers", `{"name": "users-container", "image": "app"}`)))
+		isCurrent(t, second, pod)
+		unwired := string(must(wire(inject.Config{Mode: inject.ModeSystem}, pod)))
+		if strings.Count(unwired, "users-") != len(edits)+1 || strings.Contains(unwired, "trust") {
+			t.Fatalf("unwiring leaves %s", unwired)
+		}
+	})
+}
+
+func TestAdmissionPluginsEditsAreLeftAlone(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		cfg := drawConfig(t)
+		pod := must(wire(cfg, podWith("", "")))
+		var operations []string
+		for _, list := range []string{"initContainers", "containers"} {
+			for i, c := range at(pod, "spec "+list).([]any) {
+				path := fmt.Sprintf("/spec/%s/%d", list, i)
+				pod = appendTo(t, pod, path+"/volumeMounts", `{"name": "token", "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount", "readOnly": true}`)
+				operations = append(operations, `{"op": "add", "path": "`+path+`/imagePullPolicy", "value": "Always"}`)
+				if c.(map[string]any)["resources"] == nil && !cfg.Watch {
+					operations = append(operations, `{"op": "add", "path": "`+path+`/resources", "value": {"limits": {"cpu": "1"}, "requests": {"cpu": "1"}}}`)
+				}
+			}
+		}
+		isCurrent(t, cfg, edit(pod, operations...))
+	})
+}
