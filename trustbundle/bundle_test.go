@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
@@ -162,4 +163,25 @@ func FuzzParseBundleFingerprint(f *testing.F) {
 			t.Errorf("ParseBundleFingerprint(%q) = %v, %v", s, pin, err)
 		}
 	})
+}
+
+func TestNoBundleMatchesNoPins(t *testing.T) {
+	bundle, err := trustbundle.Parse([]byte(testca.Root("CA").PEM()))
+	if err != nil || !errors.As(bundle.Verify(), new(*trustbundle.MismatchError)) {
+		t.Errorf("Verify passes with no pins (%v)", err)
+	}
+}
+
+func TestLoadingSaysWhatItSkips(t *testing.T) {
+	dir := t.TempDir()
+	testca.WriteFile(t, dir, "a.pem", testca.Root("A").PEM()+testca.Root("Mail").Trusted(testca.Email(), nil))
+	testca.WriteFile(t, dir, "second-ca", testca.Root("B").PEM())
+	loaded, err := trustbundle.Loader{}.Load(dir)
+	if err != nil || loaded.Bundle.Len() != 1 || len(loaded.Skipped) != 1 || len(loaded.Dropped) != 1 {
+		t.Errorf("skipped %v, dropped %v, err = %v", loaded.Skipped, loaded.Dropped, err)
+	}
+	bundle, _ := trustbundle.Load(dir)
+	if warnings := fmt.Sprint(bundle.Warnings(time.Now())); !strings.Contains(warnings, "skipped: "+dir) {
+		t.Errorf("Load warns of %s", warnings)
+	}
 }

@@ -72,3 +72,31 @@ func TestInstallerLinksNothingHeavy(t *testing.T) {
 		t.Error("go.mod would force a Kubernetes version on importers")
 	}
 }
+
+// A stuck writer is a pipe that no one reads.
+type stuck chan struct{}
+
+func (s stuck) Write(p []byte) (int, error) {
+	<-s
+	return len(p), nil
+}
+
+func TestWatchGoesOnWhenItsLogIsStuck(t *testing.T) {
+	dir, log := t.TempDir(), make(stuck)
+	defer close(log)
+	ctx, stop := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop()
+	for i := range 3 {
+		ca := testca.Root("CA").PEM()
+		args := []string{"--watch", "--interval=5ms", "--system-bundle=", "--trust-bundle", testca.WriteFile(t, dir, "in.pem", ca), "--output-bundle", filepath.Join(dir, "out")}
+		if i == 0 {
+			running.Go(func() { installcmd.Run(ctx, args, installcmd.Env{Stdout: log, Stderr: log}) })
+		}
+		testca.Eventually(t, "an update", func() bool {
+			data, _ := os.ReadFile(filepath.Join(dir, "out"))
+			return string(data) == ca
+		})
+	}
+}

@@ -6,9 +6,11 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"sync"
@@ -177,4 +179,68 @@ func TestCallbacksAndShutdown(t *testing.T) {
 			t.Error("the last good bundle was not kept")
 		}
 	})
+}
+
+func TestABaseCannotSwitchVerificationOff(t *testing.T) {
+	roots, _ := watchCA(t, testca.Root("CA"))
+	rt := roots.Transport(&http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}})
+	if _, err := get(t, rt, testca.Root("Stranger").Leaf().Serve(t), false); err == nil {
+		t.Error("a stranger was trusted")
+	}
+}
+
+func TestNoSessionIsResumed(t *testing.T) {
+	ca := testca.Root("CA")
+	roots, _ := watchCA(t, ca)
+	var fullHandshakes atomic.Int64
+	addr := testca.Serve(t, func() tls.Certificate {
+		fullHandshakes.Add(1)
+		return ca.Leaf().TLS()
+	})
+	rt := roots.Transport(&http.Transport{TLSClientConfig: &tls.Config{ClientSessionCache: tls.NewLRUClientSessionCache(1)}})
+	for range 3 {
+		if _, err := get(t, rt, addr, false); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if fullHandshakes.Load() != 3 {
+		t.Errorf("only %d of 3 connections were shown the chain", fullHandshakes.Load())
+	}
+}
+
+func TestAConnectionThatIsBusyAtAChangeIsClosedAfterIt(t *testing.T) {
+	ca := testca.Root("CA")
+	var open atomic.Int64
+	release := make(chan struct{})
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_ = http.NewResponseController(w).Flush()
+		<-release
+		_, _ = io.WriteString(w, "whole")
+	}))
+	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		open.Add(map[http.ConnState]int64{http.StateNew: 1, http.StateClosed: -1}[state])
+	}
+	server.EnableHTTP2, server.TLS = true, &tls.Config{Certificates: []tls.Certificate{ca.Leaf().TLS()}}
+	server.StartTLS()
+	defer server.Close()
+
+	roots, rotate := watchCA(t, ca)
+	rt := roots.Transport(nil)
+	var bodies []io.ReadCloser
+	for range 5 {
+		rotate(ca.PEM() + testca.Root("Next").PEM())
+		req, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL, nil)
+		resp, err := rt.RoundTrip(req) //nolint:bodyclose // closed below
+		if err != nil {
+			t.Fatal(err)
+		}
+		bodies = append(bodies, resp.Body)
+	}
+	close(release)
+	for _, body := range bodies {
+		if text, err := io.ReadAll(body); string(text) != "whole" || body.Close() != nil {
+			t.Errorf("got %q, %v", text, err)
+		}
+	}
+	testca.Eventually(t, "all but the last connection to close", func() bool { return open.Load() == 1 })
 }
