@@ -94,9 +94,10 @@ func (j judge) row(id objectID, w *workload) Workload {
 	}
 	restartHelps := true
 	for _, t := range w.templates {
-		// A template with no wiring says nothing of Pods that admission has wired.
-		if t.wired || len(w.pods) == 0 {
-			v := j.assess(id.namespace, t, false)
+		// Beside Pods a template counts only where it has something to say. One with no
+		// wiring says nothing of Pods that admission has wired.
+		v := j.assess(id.namespace, t, false)
+		if len(w.pods) == 0 || t.wired && v.state != Unknown {
 			consider(v)
 			restartHelps = restartHelps && !v.state.IsProblem()
 		}
