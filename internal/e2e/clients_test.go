@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"encoding/json"
-	"net"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,22 +13,28 @@ import (
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
 
-// clients returns shell commands that succeed if they trust localhost:$PORT.
-func clients() map[string]string {
-	const url = "https://localhost:$PORT/"
+// javaClient gets a URL, and requires the system properties that follow it to be set.
+const javaClient = `class Get { public static void main(String[] a) throws Exception {
+	new java.net.URL(a[0]).openStream();
+	for (int i = 1; i < a.length; i++) java.util.Objects.requireNonNull(System.getProperty(a[i]));
+} }`
+
+// clients returns shell commands that succeed if they trust host:$PORT.
+func clients(host string) map[string]string {
+	url := "https://" + host + ":$PORT/"
 	return map[string]string{
 		"curl":       "curl -sS " + url,
 		"wget":       "wget -O- " + url,
 		"git":        "git ls-remote " + url,
-		"openssl":    "openssl s_client -verify_return_error -verify_hostname localhost -connect 127.0.0.1:$PORT",
-		"gnutls-cli": "gnutls-cli -p $PORT localhost",
+		"openssl":    "openssl s_client -verify_return_error -4 -verify_hostname " + host + " -connect " + host + ":$PORT",
+		"gnutls-cli": "gnutls-cli -p $PORT " + host,
 		"urllib":     `/usr/bin/python3 -c "import urllib.request as u; u.urlopen('` + url + `')"`,
 		"requests":   `/usr/bin/python3 -c "import requests; requests.get('` + url + `')"`,
 		"ruby":       `ruby -rnet/http -e "Net::HTTP.get(URI('` + url + `'))"`,
-		"node":       `node -e "require('https').get('https://127.0.0.1:$PORT/', () => process.exit())"`,
+		"node":       `node -e "require('https').get('` + url + `', {family: 4}, () => process.exit())"`,
 		"java":       "java -cp . Get " + url,
-		"go":         "client localhost:$PORT",
-		"rustls":     `DENO_DIR=deno DENO_NO_UPDATE_CHECK=1 DENO_TLS_CA_STORE=system deno eval "await fetch('` + url + `')"`,
+		"go":         "client " + host + ":$PORT",
+		"rustls":     `DENO_DIR=$HOME/deno DENO_NO_UPDATE_CHECK=1 DENO_TLS_CA_STORE=system deno eval "await fetch('` + url + `')"`,
 	}
 }
 
@@ -50,7 +55,7 @@ func TestClientMatrix(t *testing.T) {
 	router, system := testca.Root("Router"), testca.Root("System")
 	sh.write("router.pem", router.PEM())
 	sh.write("system.pem", system.PEM())
-	sh.run("javac", sh.write("Get.java", `class Get { public static void main(String[] a) throws Exception { new java.net.URL(a[0]).openStream(); } }`))
+	sh.run("javac", sh.write("Get.java", javaClient))
 	install := []string{installer, "--quiet", "--system-bundle=system.pem", "--trust-bundle=router.pem"}
 	sh.run(append(install, "--output-dir=store")...)
 	sh.run(installer, "--system-bundle=", "--trust-bundle=system.pem", "--output-dir=image")
@@ -59,7 +64,7 @@ func TestClientMatrix(t *testing.T) {
 	}
 	ports := map[string]string{}
 	for name, ca := range map[string]*testca.Cert{"router": router, "system": system, "stranger": testca.Root("Stranger")} {
-		_, ports[name], _ = net.SplitHostPort(ca.Leaf().Serve(t))
+		ports[name] = portOf(ca.Leaf().Serve(t))
 	}
 	distrust := regexp.MustCompile(`(?i)verif|issuer|unknown authority|certification path`)
 
@@ -73,12 +78,12 @@ func TestClientMatrix(t *testing.T) {
 		"entrypoint store":  {over("image", append(install, "--output-dir=a store", "--")...), "router system stranger", "wget gnutls-cli"},
 		"entrypoint bundle": {over("image", append(install, "--output-bundle=ca.crt", "--")...), "router system stranger", "wget gnutls-cli java"},
 	} {
-		for client, command := range clients() {
+		for client, command := range clients("localhost") {
 			t.Run(name+"/"+client, func(t *testing.T) {
 				t.Parallel()
 				excepted := setup.exceptions == "all" || slices.Contains(strings.Fields(setup.exceptions), client)
 				for server := range strings.FieldsSeq(setup.servers) {
-					r := sh.in(t).with("PORT=" + ports[server]).try(slices.Concat(setup.prefix, []string{"sh", "-c", command})...)
+					r := sh.in(t).with("PORT="+ports[server], "HOME="+sh.dir).try(slices.Concat(setup.prefix, []string{"sh", "-c", command})...)
 					want, output := server == "system" || server == "router" && !excepted, r.stdout+r.stderr
 					if (r.code == 0) != want || !want && !distrust.MatchString(output) {
 						t.Errorf("%s: exit %d, want trust: %v\n%s", server, r.code, want, output)

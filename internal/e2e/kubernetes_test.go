@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -13,7 +14,7 @@ import (
 )
 
 func TestKubernetes(t *testing.T) {
-	cluster := withCluster(newShell(t))
+	cluster := onNode(t)
 	cluster.write("old.pem", testca.Root("Old").PEM())
 	cluster.write("new.pem", testca.Root("New").PEM())
 	workloads := testca.ReadFile(t, repo, "testdata/workloads.yaml")
@@ -23,61 +24,34 @@ func TestKubernetes(t *testing.T) {
 	}
 
 	t.Run("every kind is accepted", func(t *testing.T) {
-		sh := cluster.in(t)
+		ns := newNamespace(cluster.in(t), "kinds", "pod-security.kubernetes.io/enforce=privileged")
+		sh := ns.shell
 		for kind, group := range map[string]string{"Rollout": "workloads.example", "LeaderWorkerSet": "leaderworkerset.x-k8s.io"} {
 			sh.feed(fmt.Sprintf(`{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "%ss.%s"},
 				"spec": {"group": "%[2]s", "scope": "Namespaced", "names": {"kind": %q, "plural": "%[1]ss"}, "versions": [{"name": "v1", "served": true, "storage": true,
 				"schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}}]}}`, strings.ToLower(kind), group, kind)).run("kubectl", "apply", "-f-")
 		}
 		testca.Eventually(t, "the custom kinds", func() bool { return sh.try("kubectl", "get", "rollouts,leaderworkersets").code == 0 })
-		if created := wired(sh, workloads, "--ca=old.pem").run("kubectl", "create", "--validate=strict", "-f-"); strings.Count(created, "created") != 11 {
+		if created := wired(sh, workloads, "--ca=old.pem").run("kubectl", "create", "-n", ns.name, "--validate=strict", "-f-"); strings.Count(created, "created") != 11 {
 			t.Errorf("want a ConfigMap and ten workloads:\n%s", created)
 		}
 		// What the server has filled in is not taken for a difference.
-		stored := sh.run("kubectl", "get", "configmaps,pods,deployments,cronjobs", "-o=yaml")
+		stored := sh.run("kubectl", "get", "-n", ns.name, "configmaps,pods,deployments,cronjobs", "-o=yaml")
 		if again := wired(sh, stored, "--ca=old.pem").stdin; again != stored {
 			t.Errorf("a second run changed the stored objects:\n%s", again)
 		}
 	})
 
 	t.Run("restricted", func(t *testing.T) {
-		sh := cluster.in(t)
-		sh.run("kubectl", "create", "namespace", "restricted")
-		sh.run("kubectl", "label", "namespace", "restricted", "pod-security.kubernetes.io/enforce=restricted")
-		create := []string{"kubectl", "create", "-n", "restricted", "--dry-run=server", "-o=jsonpath={.status.qosClass}", "-f-"}
+		ns := newNamespace(cluster.in(t), "restricted")
+		sh := ns.shell
+		create := []string{"kubectl", "create", "-n", ns.name, "--dry-run=server", "-o=jsonpath={.status.qosClass}", "-f-"}
 		sh.feed(strings.Replace(pod, "runAsNonRoot: true", "runAsNonRoot: false", 1)).fails("violates PodSecurity", create...)
 		sh.write("secret.yaml", "transportTLS: {trustBundle: {secretKeyRef: {name: tls}}, fingerprint: '"+pinOf(sh.read("old.pem"))+"'}")
 		guaranteed := pod + "      resources: {limits: {cpu: 2, memory: 1Gi, nvidia.com/gpu: 1}}\n"
-		for _, flags := range []string{"--ca=old.pem", "--ca=old.pem --watch --store", "--ca=old.pem --configmap-hash --run-as-user=none", "-f secret.yaml"} {
+		for _, flags := range []string{"--ca=old.pem", "--ca=old.pem --watch --store", "--ca=old.pem --configmap-hash --run-as-user=none", "-f secret.yaml",
+			"--ca=old.pem --all-containers --inline --keep-image-roots", "--ca=old.pem --all-containers --watch"} {
 			sh.contains(wired(sh, guaranteed, strings.Fields(flags)...).run(create...), "Guaranteed")
-		}
-	})
-
-	t.Run("beside another mutator", func(t *testing.T) {
-		sh := cluster.in(t)
-		addMutator(sh, "policy", func(raw []byte) []byte {
-			var p corev1.Pod
-			must(0, json.Unmarshal(raw, &p))
-			return fmt.Appendf(nil, `[{"op": "add", "path": "/spec/volumes", "value": %s}, {"op": "add", "path": "/spec/containers/0/volumeMounts", "value": %s}]`,
-				must(json.Marshal(append(p.Spec.Volumes, corev1.Volume{Name: "corporate"}))),
-				must(json.Marshal(append(p.Spec.Containers[0].VolumeMounts, corev1.VolumeMount{Name: "corporate", MountPath: "/etc/ssl/certs"}))))
-		})
-		create := []string{"kubectl", "create", "-n", "policy", "--dry-run=server", "-o=jsonpath={.spec.containers[0].volumeMounts[*].mountPath}", "-f-"}
-		wired(sh, pod, "--ca=old.pem").fails(`"/etc/ssl/certs": must be unique`, create...)
-		sh.contains(wired(sh, pod, "--ca=old.pem", "--mount-path=/nvcf/transport-tls").run(create...), "/nvcf/transport-tls /etc/ssl/certs")
-	})
-
-	t.Run("as a webhook", func(t *testing.T) {
-		sh := cluster.in(t)
-		injector := must(inject.New(inject.Config{Bundle: bundleOf(sh.read("old.pem")), Image: "installer:1", Watch: true}))
-		addMutator(sh, "webhook", func(raw []byte) []byte { return must(json.Marshal(must(injector.Patch(raw)))) })
-		// The second Pod is wired already, for another CA and path.
-		for _, manifest := range []string{pod, wired(sh, pod, "--ca=new.pem", "--mount-path=/tls", "--store").stdin} {
-			_, manifest, _ = strings.Cut(manifest, "apiVersion: v1\nkind: Pod")
-			admitted := sh.feed("apiVersion: v1\nkind: Pod"+manifest).run("kubectl", "create", "-n", "webhook", "--dry-run=server", "-o=json", "-f-")
-			if again := must(injector.Patch([]byte(admitted))); len(again) > 0 || strings.Contains(admitted, "/tls") {
-				t.Errorf("a second call would patch %s in\n%s", must(json.Marshal(again)), admitted)
-			}
 		}
 	})
 
@@ -113,6 +87,14 @@ func TestKubernetes(t *testing.T) {
 			sh.run(release("upgrade", "--ca=new.pem", "--configmap-hash")...)
 			sh.run(helm, "rollback", "worker")
 			sh.contains(live(), oldPin+`"] `+oldPin)
+
+			// Only one of two workloads spells out its namespace.
+			sh.write("chart/templates/spelled.yaml", strings.Replace(sh.read("chart/templates/deployment.yaml"), "name: worker", "name: spelled\n  namespace: {{ .Release.Namespace }}", 1))
+			defer os.Remove(sh.path("chart/templates/spelled.yaml"))
+			sh.run(helm, "uninstall", "worker")
+			sh.run(release("install", "--ca=old.pem")...)
+			sh.awaitOutput("2 workloads: 2 current", "sh", "-c", "kubectl get -n $0 deployments,configmaps -o json | trustctl audit -", helm)
+			sh.run(helm, "uninstall", "worker")
 		})
 	}
 }

@@ -39,7 +39,13 @@ func TestMain(m *testing.M) {
 	if out, err := exec.CommandContext(context.Background(), "ip", "link", "set", "lo", "up").CombinedOutput(); err != nil {
 		log.Fatalf("bring up loopback: %v: %s", err, out)
 	}
-	os.Exit(m.Run())
+	code := m.Run()
+	if world.node != nil {
+		if err := world.node.Stop(); err != nil {
+			log.Fatal(err)
+		}
+	}
+	os.Exit(code)
 }
 
 // runIsolated builds the programs, and runs this binary again in new namespaces.
@@ -52,7 +58,7 @@ func runIsolated(ctx context.Context) error {
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	if err := os.Chmod(scratch, 0o755); err != nil { // for podman, which runs as nobody
+	if err := os.Chmod(scratch, 0o755); err != nil { // for the node, whose root is another user
 		return err
 	}
 	bin := filepath.Join(scratch, "bin") + "/"
@@ -208,3 +214,5 @@ func must[T any](v T, err error) T {
 func bundleOf(pem string) trustbundle.Bundle { return must(trustbundle.Parse([]byte(pem))) }
 func pinOf(pem string) string                { return bundleOf(pem).Fingerprint().String() }
 func inRepo(name string) string              { return must(filepath.Abs(filepath.Join(repo, name))) }
+
+func words(text string) string { return strings.Join(strings.Fields(text), " ") }

@@ -34,7 +34,7 @@ func TestReleaseArchives(t *testing.T) {
 	sh.run("git", "clone", "-q", "first", "second")
 	sh.with("TZ=Asia/Tokyo").run("sh", "-c", "umask 077; make -C second dist")
 	sh.run("diff", "-r", "dist", "second/dist")
-	if sums := sh.cd(sh.path("dist")).run("sha256sum", "-c", "SHA256SUMS"); strings.Count(sums, "OK") != 7 {
+	if sums := sh.cd(sh.path("dist")).run("sha256sum", "-c", "SHA256SUMS"); strings.Count(sums, "OK") != 8 {
 		t.Errorf("SHA256SUMS covers:\n%s", sums)
 	}
 
@@ -48,6 +48,7 @@ func TestReleaseArchives(t *testing.T) {
 			t.Errorf("the %s installer has %d bytes", arch, size)
 		}
 	}
+	sh.run("sh", "-c", "helm lint --strict dist/trustbundle-injector-*.tgz")
 	windows := must(zip.OpenReader(sh.path("dist/trustctl_windows_amd64.zip")))
 	sh.contains(windows.File[0].Name, "trustctl.exe")
 	sh.check(windows.Close())

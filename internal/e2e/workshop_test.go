@@ -1,0 +1,87 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/trustbundle/installer/internal/e2e/node"
+	"github.com/trustbundle/installer/internal/testca"
+)
+
+// The images on the node. The first three come from the Containerfile.
+const (
+	installerImage  = "registry.example/installer:2"
+	trustctlImage   = "registry.example/trustctl:2"
+	workerInitImage = "registry.example/worker-init-with-installer:1"
+	// appImage has BusyBox, client and server, and the public roots.
+	appImage = "registry.example/app:1"
+)
+
+// world is made by the first test that needs a part of it, and lasts for the run.
+var world struct {
+	public   *testca.Cert // one of the stand-in builder's roots
+	roots    string       // all of them
+	node     *node.Node
+	hasTried bool
+}
+
+// A workshop builds images with buildah, in storage of its own. No registry is needed.
+type workshop struct{ shell }
+
+func newWorkshop(tb testing.TB) workshop {
+	sh := shell{TB: tb, dir: filepath.Join(os.Getenv(scratchVar), "workshop")}
+	storage := fmt.Sprintf("[storage]\ndriver=\"vfs\"\ngraphroot=%q\nrunroot=%q\n", sh.path("graph"), sh.path("run"))
+	w := workshop{sh.with("CONTAINERS_STORAGE_CONF="+sh.write("storage.conf", storage), "BUILDAH_ISOLATION=chroot")}
+	if world.public != nil {
+		return w
+	}
+	public := testca.Root("Public")
+	world.roots = pemOf(append(rsaRoots(140), public)...)
+	w.write("roots.pem", world.roots)
+	// The stand-in has the name of the Containerfile's default, so that the default is what is tested.
+	w.assemble("docker.io/library/golang:1.26", withBusyBox+withRoots, "--env=PATH=/bin:/goroot/bin", "--env=GOMODCACHE=/gomod", "--env=GOCACHE=/gocache")
+	w.assemble("registry.example/worker-init:3", withRoots+`cp "$BIN/worker-init" "$BIN/client" .`, `--entrypoint=["/worker-init"]`, "--user=1000:1000")
+	world.public = public
+	return w
+}
+
+// Steps for [workshop.assemble].
+const (
+	withBusyBox = `mkdir -p bin; mkdir -m 1777 tmp; cp /bin/busybox bin; for p in $(busybox --list); do [ $p = busybox ] || ln -s busybox bin/$p; done; `
+	withRoots   = `install -D -m 644 "$ROOTS" etc/ssl/certs/ca-certificates.crt; `
+)
+
+// assemble makes an image of what a script puts into its working directory.
+func (w workshop) assemble(name, script string, config ...string) {
+	w.Helper()
+	container := strings.TrimSpace(w.run("buildah", "from", "scratch"))
+	root := w.cd(strings.TrimSpace(w.run("buildah", "mount", container)))
+	root.with("BIN="+built(""), "ROOTS="+w.path("roots.pem")).run("sh", "-ec", "umask 022; chmod 755 .; "+script)
+	w.run(append(append([]string{"buildah", "config"}, config...), container)...)
+	w.run("buildah", "commit", "--quiet", "--rm", container, name)
+}
+
+// builderFlags mount Go and its caches into the stand-in builder.
+func (w workshop) builderFlags() string {
+	paths := strings.Fields(w.run("go", "env", "GOROOT", "GOMODCACHE", "GOCACHE"))
+	return fmt.Sprintf("--pull=never -v %s:/goroot:ro -v %s:/gomod:ro -v %s:/gocache", paths[0], paths[1], paths[2])
+}
+
+// build runs "make image" in a checkout.
+func (w workshop) build(checkout, name, target, flags string) {
+	w.Helper()
+	w.run("make", "-C", checkout, "image", "IMAGE="+name, "TARGET="+target, "BUILDFLAGS="+flags+" "+w.builderFlags())
+}
+
+// deliver puts images on the node.
+func (w workshop) deliver(names ...string) {
+	w.Helper()
+	for _, name := range names {
+		w.run("buildah", "push", "--quiet", name, "docker-archive:"+w.path("image.tar")+":"+name)
+		w.check(world.node.Import(w.Context(), w.path("image.tar")))
+		w.check(os.Remove(w.path("image.tar")))
+	}
+}
