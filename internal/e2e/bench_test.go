@@ -5,6 +5,7 @@ import (
 	"crypto/rsa"
 	"crypto/x509"
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -18,7 +19,7 @@ import (
 )
 
 // These benchmarks time whole processes on tmpfs and take their own samples, so
-// they are run with -benchtime=1x. docs/performance.md has the targets.
+// they are run with -benchtime=1x. docs/performance.md has the figures.
 
 // rsaRoots returns roots of the size that public ones have, about 1.5 kB of PEM.
 func rsaRoots(n int) (roots []*testca.Cert) {
@@ -147,6 +148,7 @@ func BenchmarkLimits(b *testing.B) {
 		{"BEGIN-lines", repeat("-----BEGIN CERTIFICATE-----\n")},
 		{"nested-DER", repeat("\x30\x80")},
 		{"base64", repeat("QUFB")},
+		{"JSON-strings", func(size int) string { return "[" + repeat(string(must(json.Marshal(ca.PEM())))+",")(size-9) + "0]" }},
 		{"words", repeat("M\n")},
 		{"one-block", func(size int) string { return testca.Block("CERTIFICATE", make([]byte, size*7/10)) }},
 	} {
@@ -164,21 +166,6 @@ func BenchmarkLimits(b *testing.B) {
 			b.ReportMetric(seconds[1]/seconds[0], "x-quarter-time")
 		})
 	}
-}
-
-func BenchmarkInject(b *testing.B) {
-	sh := benchShell(b, 0)
-	deployment := testca.ReadFile(b, repo, "testdata/deployment.yaml")
-	inject := func(n int) []string {
-		var stream strings.Builder
-		for i := range n {
-			stream.WriteString("---\n" + strings.Replace(deployment, "name: worker", fmt.Sprint("name: worker-", i), 1))
-		}
-		return []string{"trustctl", "inject", "--ca=router.pem", sh.write(fmt.Sprint(n, ".yaml"), stream.String())}
-	}
-	ms := race(sh, 3, inject(1000), inject(10_000))
-	b.ReportMetric(ms[0]/1e3, "s/1000")
-	b.ReportMetric(ms[1]/ms[0], "x-for-10000")
 }
 
 func BenchmarkWatch(b *testing.B) {

@@ -1,0 +1,146 @@
+package e2e
+
+import (
+	"bytes"
+	"crypto/tls"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/trustbundle/installer/internal/e2e/node"
+	"github.com/trustbundle/installer/internal/testca"
+	"github.com/trustbundle/installer/trustbundle/inject"
+)
+
+// apiClient creates Pods with no kubectl to wait for.
+type apiClient struct {
+	*http.Client
+	token string
+}
+
+func trusting(pem string) *http.Client {
+	return &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: bundleOf(pem).CertPool()}, MaxIdleConnsPerHost: 200}}
+}
+
+func newAPIClient(sh shell) apiClient {
+	token := regexp.MustCompile(`token: (\w+)`).FindStringSubmatch(testca.ReadFile(sh, world.node.Kubeconfig()))[1]
+	return apiClient{trusting(testca.ReadFile(sh, world.node.Dir, "node.crt")), token}
+}
+
+func (c apiClient) create(ns namespace, manifest string) {
+	request := must(http.NewRequestWithContext(ns.Context(), http.MethodPost, "https://"+node.IP+":6443/api/v1/namespaces/"+ns.name+"/pods", strings.NewReader(manifest)))
+	request.Header = http.Header{"Authorization": {"Bearer " + c.token}, "Content-Type": {"application/yaml"}}
+	response, err := c.Do(request)
+	ns.check(err)
+	defer response.Body.Close()
+	if body := must(io.ReadAll(response.Body)); response.StatusCode != http.StatusCreated {
+		ns.Fatalf("%s", body)
+	}
+}
+
+// BenchmarkPodStart times from a Pod's creation until its worker calls.
+func BenchmarkPodStart(b *testing.B) {
+	const rounds = 10
+	ns, started := newNamespace(onNode(b), "start"), make(chan time.Time, 1)
+	ns.write("ca.pem", testca.Root("Corp").PEM())
+	api := newAPIClient(ns.shell)
+	script := "wget -qO- http://" + plainServer(b, func(string) { started <- time.Now() }) + "/" + stay
+	pod := podOf("NAME", podSpec(script, ""))
+	guaranteed := strings.Replace(pod, "{name: app,", "{name: app, resources: {limits: {cpu: 1, memory: 64Mi}},", 1)
+	sidecar := func(pod string, flags ...string) string {
+		configMap, wired, _ := strings.Cut(ns.inject(pod, append(flags, "--ca=ca.pem", "--watch", "--image="+installerImage)...)[len("---"):], "\n---\n")
+		ns.apply(configMap)
+		return wired
+	}
+	variants := []struct{ name, manifest string }{
+		{"unwired", pod},
+		{"idle-init", podOf("NAME", podSpec(script, "initContainers: ["+container("idle", "true")+"],"))},
+		{"init", ns.inject(pod, allInline("ca.pem")...)},
+		{"image-roots", ns.inject(pod, append(allInline("ca.pem"), "--keep-image-roots")...)},
+		{"sidecar", sidecar(pod, "--all-containers")},
+		{"guaranteed-sidecar", sidecar(guaranteed, "--all-containers")},
+		{"first-sidecar", sidecar(pod, "--container=app")},
+	}
+	totals := make([]time.Duration, len(variants))
+	for round := range rounds {
+		for i, v := range variants {
+			// The kubelet looks at its containers once a second, so the rounds cover each phase.
+			time.Sleep(time.Second + time.Until(time.Now().Truncate(time.Second).Add(time.Second+time.Duration(round)*time.Second/rounds)))
+			name, start := fmt.Sprintf("p%d-%d", round, i), time.Now()
+			api.create(ns, strings.ReplaceAll(v.manifest, "NAME", name))
+			totals[i] += (<-started).Sub(start)
+			ns.kubectl("delete", "pod", name, "--grace-period=1")
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	for i, v := range variants {
+		b.ReportMetric(totals[i].Seconds()/rounds, v.name+"-s")
+	}
+}
+
+// BenchmarkAdmission creates Pods that no scheduler takes, in turns.
+func BenchmarkAdmission(b *testing.B) {
+	sh, ca := onNode(b), testca.Root("Corp").PEM()
+	sh.write("ca.pem", ca)
+	none, fixed, webhook, policy := newNamespace(sh, "none"), newNamespace(sh, "fixed"), newNamespace(sh, "webhook"), newNamespace(sh, "policy", optIn)
+	pod := podOf("NAME", podSpec("true", "schedulerName: none,"))
+	model, _ := none.admit(strings.ReplaceAll(pod, "NAME", "model"))
+	injector := must(inject.New(inject.Config{Bundle: bundleOf(ca), Inline: true, AllContainers: true, Image: installerImage, Admission: true}))
+	patch := must(json.Marshal(must(injector.Patch(must(json.Marshal(model))))))
+	addMutator(fixed, "fixed", func([]byte) []byte { return patch })
+	fixed.awaitAdmission(installer, true)
+	useWebhook(webhook, "--ca=ca.pem")
+	usePolicy(policy, "--ca=ca.pem")
+
+	const rounds = 401
+	api, all := newAPIClient(sh), []namespace{none, fixed, webhook, policy}
+	samples := make([][]float64, len(all))
+	for round := range rounds {
+		for i, ns := range all {
+			start := time.Now()
+			api.create(ns, strings.ReplaceAll(pod, "NAME", fmt.Sprint("p", round)))
+			samples[i] = append(samples[i], time.Since(start).Seconds()*1e3)
+		}
+	}
+	median := func(i int) float64 { return slices.Sorted(slices.Values(samples[i]))[rounds/2] }
+	b.ReportMetric(0, "ns/op")
+	for i, name := range []string{"none", "fixed-patch", "webhook", "policy"} {
+		b.ReportMetric(median(i), name+"-ms")
+	}
+	b.ReportMetric(median(2)/median(1), "webhook-x-fixed")
+}
+
+func BenchmarkWebhookUnderLoad(b *testing.B) {
+	const clients, each = 200, 100
+	ns := newNamespace(onNode(b), "load")
+	addr, ca, server := startWebhook(ns.shell, "--ca="+ns.write("ca.pem", testca.Root("Corp").PEM()))
+	pod, _ := ns.admit(podOf("p", podSpec("true", "")))
+	review := fmt.Appendf(nil, `{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {"uid": "1", "kind": {"kind": "Pod"}, "operation": "CREATE", "object": %s}}`, must(json.Marshal(pod)))
+	client, start := trusting(ca.PEM()), time.Now()
+	var all sync.WaitGroup
+	for range clients {
+		all.Go(func() {
+			for range each {
+				response, err := client.Do(must(http.NewRequestWithContext(b.Context(), http.MethodPost, "https://"+addr+"/mutate", bytes.NewReader(review))))
+				if err != nil {
+					b.Error(err)
+					return
+				}
+				if body := must(io.ReadAll(response.Body)); response.Body.Close() != nil || !bytes.Contains(body, []byte("JSONPatch")) {
+					b.Errorf("%s", body)
+				}
+			}
+		})
+	}
+	all.Wait()
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(clients*each/time.Since(start).Seconds(), "requests/s")
+	b.ReportMetric(float64(peakKB(ns.shell, server.Process.Pid))*1024/1e6, "MB")
+}
