@@ -197,7 +197,7 @@ func TestThePolicyIsValidV1(t *testing.T) {
 }
 
 func TestThePolicyTakesTheLargestBundle(t *testing.T) {
-	ns, large := newNamespace(onNode(t), "large", optIn), pemOf(rsaRoots(80)...)
+	ns, large := newNamespace(onNode(t), "large", optIn), testca.PEM(rsaRoots(80)...)
 	usePolicy(ns, "--ca="+ns.write("ca.pem", large))
 	if p, _ := ns.admit(podOf("p", podSpec("true", ""))); len(large) < 110_000 || pinOf(p.Annotations["trustbundle.github.io/ca"]) != pinOf(large) {
 		t.Errorf("a bundle of %d bytes did not arrive", len(large))

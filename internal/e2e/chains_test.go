@@ -24,14 +24,6 @@ type chainCase struct{ sent, trusted []*testca.Cert }
 
 func certs(all ...*testca.Cert) []*testca.Cert { return all }
 
-func pemOf(all ...*testca.Cert) string {
-	var text strings.Builder
-	for _, c := range all {
-		text.WriteString(c.PEM())
-	}
-	return text.String()
-}
-
 func rsaKey(bits int) crypto.Signer { return must(rsa.GenerateKey(rand.Reader, bits)) }
 
 func extension(critical bool, value []byte, arcs ...int) testca.Option {

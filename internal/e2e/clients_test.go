@@ -109,3 +109,11 @@ func TestCurlByBundleAndByHashNames(t *testing.T) {
 	sh.run("curl", "-sS", "--cacert", "empty/ca.pem", "--capath", "store", url)
 	sh.fails("issuer", "curl", "-sS", "--cacert", "empty/ca.pem", "--capath", "empty", url)
 }
+
+func TestAJVMWithAStoreOfItsOwnStillWorks(t *testing.T) {
+	sh, ca := newShell(t), testca.Root("Corp")
+	sh.run("keytool", "-importcert", "-noprompt", "-file", sh.write("ca.pem", ca.PEM()), "-keystore", "own.p12", "-storepass", "their-own")
+	sh.run("javac", sh.write("Get.java", javaClient))
+	sh.with("JAVA_TOOL_OPTIONS=-Djavax.net.ssl.trustStore=own.p12 -Djavax.net.ssl.trustStorePassword=their-own -Djavax.net.ssl.trustStoreType=PKCS12").
+		run(installer, "--system-bundle=", "--trust-bundle=ca.pem", "--output-dir=store", "--", "java", "-cp", ".", "Get", "https://"+ca.Leaf().Serve(t))
+}

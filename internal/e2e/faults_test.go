@@ -200,3 +200,21 @@ func TestDefaultPathsOnOtherDistributions(t *testing.T) {
 		sh.contains(report, "installed 2 certificates in /merged-certs/ca-certificates.crt")
 	}
 }
+
+func TestTwoUsersTakeTurnsAtOneStore(t *testing.T) {
+	sh, a, b := newShell(t), testca.Root("A").PEM(), testca.Root("B").PEM()
+	sh.write("a.pem", a)
+	sh.write("both.pem", a+b)
+	as := func(uid, dir, ca string) []string {
+		return []string{"setpriv", "--reuid=" + uid, "--regid=7", "--clear-groups", installer, "--system-bundle=", "--trust-bundle=" + ca, "--output-dir=" + dir}
+	}
+	sh.run("sh", "-ec", "mkdir shared sticky; chgrp 7 shared; chmod 2775 shared; chmod 1777 sticky")
+	sh.run(as("1001", "shared", "a.pem")...)
+	sh.run(as("1002", "shared", "both.pem")...)
+	sh.run(as("1002", "shared", "a.pem")...)
+	if got := sh.run("sh", "-c", "cat shared/*.0"); got != a {
+		t.Errorf("the store holds\n%s", got)
+	}
+	sh.run(as("1001", "sticky", "a.pem")...)
+	sh.fails("sticky bit", as("1002", "sticky", "both.pem")...)
+}

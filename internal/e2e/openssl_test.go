@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -49,16 +50,52 @@ func TestFilesThatRealToolsWrite(t *testing.T) {
 		"openssl genpkey -algorithm ed25519 -outform DER":               "private key",
 		"openssl pkey -in key.pem -pubout -outform DER":                 "public key",
 		"openssl req -new -key key.pem -subj /CN=x -outform DER":        "certificate request",
-		"cat ca.p12":     "PKCS#12",
-		"base64 ca.p12":  "PKCS#12",
+		"cat ca.p12": "private key",
+		"openssl pkcs12 -export -nokeys -in ca.pem -passout pass:":                                            "",
+		"openssl pkcs12 -export -nokeys -in ca.pem -passout pass:changeit -legacy":                            "",
+		"openssl pkcs12 -export -nokeys -in ca.pem -passout pass: -certpbe NONE -nomac":                       "",
+		"openssl pkcs12 -export -nokeys -in ca.pem -passout pass:other":                                       "password",
+		"keytool -importcert -noprompt -file ca.pem -keystore java.p12 -storepass changeit >&2; cat java.p12": "",
+		"base64 ca.p12":  "private key",
 		"gzip -c ca.pem": "gzip",
-		"keytool -importcert -noprompt -file ca.pem -storetype JKS -keystore ca.jks -storepass changeit >&2; cat ca.jks": "JKS",
+		"keytool -importcert -noprompt -file ca.pem -storetype JKS -keystore ca.jks -storepass changeit >&2; cat ca.jks": "",
 	} {
 		sh.write("input", sh.run("sh", "-c", script))
 		if refusal != "" {
 			sh.fails(refusal, "trustctl", "fingerprint", "input")
 		} else if got := sh.run("trustctl", "fingerprint", "input"); got != pinOf(ca.PEM())+"\n" {
 			t.Errorf("%s: got %s", script, got)
+		}
+	}
+}
+
+func TestTheCommandInEachHintMendsTheFile(t *testing.T) {
+	sh, ca := newShell(t), testca.Root("CA")
+	sh.write("in.pem", ca.PEM())
+	sh.write("key.pem", ca.KeyPEM())
+	sh.write("in.p11-kit", "[p11-kit-object-v1]\nlabel: \"good\"\ntrusted: true\n"+ca.PEM()+"\n[p11-kit-object-v1]\nlabel: \"bad\"\nx-distrusted: true\n"+testca.Root("Bad").PEM())
+	for _, script := range []string{
+		"cat in.pem key.pem",
+		"gzip -c in.pem",
+		"sed 's/^/> /' in.pem",
+		"iconv -t UTF-32 in.pem",
+		"cat in.p11-kit",
+		"openssl x509 -in in.pem -addreject serverAuth",
+		"openssl pkcs12 -export -in in.pem -inkey key.pem -passout pass:",
+		"kubectl create secret generic s --from-file=ca.crt=in.pem --dry-run=client -o yaml",
+	} {
+		const name = "it's a file"
+		sh.write(name, sh.run("sh", "-c", script))
+		refusal := sh.try(installer, "--system-bundle=", "--trust-bundle", name, "--output-bundle=out.crt").stderr
+		command := regexp.MustCompile(`hint: .*?: (.*)`).FindStringSubmatch(refusal)
+		if command == nil {
+			t.Fatalf("%s: no command in %q", script, refusal)
+		}
+		sh.check(os.RemoveAll(sh.path("ca.pem")))
+		// p11-kit reads only the system's store. With no terminal, a password comes from stdin.
+		sh.feed("\n").run("bwrap", "--new-session", "--dev-bind", "/", "/", "--ro-bind", name, "/etc/ssl/certs/ca-certificates.crt", "sh", "-ec", command[1])
+		if got := sh.run("trustctl", "fingerprint", "ca.pem"); got != pinOf(ca.PEM())+"\n" {
+			t.Errorf("%s gives other CAs", command[1])
 		}
 	}
 }

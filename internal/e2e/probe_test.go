@@ -77,7 +77,7 @@ func TestProbeForeseesEachClient(t *testing.T) {
 	}
 	for i, name := range names {
 		c := cases[name]
-		trials = append(trials, trial{sh.write(fmt.Sprint(i, ".pem"), pemOf(c.trusted...)), portOf(c.sent[0].Serve(t, c.sent[1:]...))})
+		trials = append(trials, trial{sh.write(fmt.Sprint(i, ".pem"), testca.PEM(c.trusted...)), portOf(c.sent[0].Serve(t, c.sent[1:]...))})
 		var result diagnose.Result
 		sh.check(json.Unmarshal([]byte(sh.try("trustctl", "probe", "--json", "https://localhost:"+trials[i].port+"/", "--bundle", trials[i].bundle).stdout), &result))
 		if len(result.Clients) == 0 || causes[name] != "" && result.Problem.Code != causes[name] {

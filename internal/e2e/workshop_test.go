@@ -39,7 +39,7 @@ func newWorkshop(tb testing.TB) workshop {
 		return w
 	}
 	public := testca.Root("Public")
-	world.roots = pemOf(append(rsaRoots(140), public)...)
+	world.roots = testca.PEM(append(rsaRoots(140), public)...)
 	w.write("roots.pem", world.roots)
 	// The stand-in has the name of the Containerfile's default, so that the default is what is tested.
 	w.assemble("docker.io/library/golang:1.26", withBusyBox+withRoots, "--env=PATH=/bin:/goroot/bin", "--env=GOMODCACHE=/gomod", "--env=GOCACHE=/gocache")

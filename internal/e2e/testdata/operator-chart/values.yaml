@@ -1,0 +1,12 @@
+image:
+  tag: default
+agentConfig:
+  mergeConfig: |
+    cluster:
+      validationPolicy:
+        name: Unrestricted
+operatorConfig:
+  workload:
+    transportTLS:
+      trustBundle:
+        secretKeyRef: {name: "", key: ca.crt}
