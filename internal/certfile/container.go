@@ -45,7 +45,8 @@ func (d *Decoder) decodeBinary(data []byte) ([]Entry, *Error) {
 			return nil, cutOffDER()
 		}
 		var err *Error
-		if entries, err = d.appendObject(entries, object, 0); err != nil {
+		entries, err = d.appendObject(entries, object, 0)
+		if err != nil {
 			return nil, err
 		}
 		data = bytes.TrimLeft(rest, " \t\r\n")

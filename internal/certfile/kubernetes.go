@@ -19,7 +19,8 @@ type objectOutline struct {
 func outline(text []byte) objectOutline {
 	var o objectOutline
 	has := func(word string) bool { return bytes.Contains(text, []byte(word)) }
-	if !has("kind") && !has("metadata") && !has(lastApplied) && !has(kubeconfigCA) {
+	// A plain bundle has no colon, and one byte is far quicker to look for than a word.
+	if !has(":") || !has("kind") && !has("metadata") && !has(lastApplied) && !has(kubeconfigCA) {
 		return o
 	}
 	switch {

@@ -50,7 +50,8 @@ func (m *markReader) line(line []byte) *Error {
 		return notCertificate("a diff, which has the old version beside the new", "give the file as it is after the change")
 	}
 	field, value, _ := bytes.Cut(bytes.TrimLeft(line, "- "), []byte(":"))
-	if value = bytes.Trim(value, " ,"); string(value) == "true" || string(value) == "false" {
+	value = bytes.Trim(value, " ,")
+	if string(value) == "true" || string(value) == "false" {
 		if withdrawsTrust(string(bytes.Trim(field, `"`)), string(value) == "true") {
 			return markedUntrusted()
 		}
@@ -62,7 +63,7 @@ func (m *markReader) line(line []byte) *Error {
 // A p11-kit file passes if it holds nothing but anchors in PEM.
 func refuseTrustSource(text []byte) *Error {
 	const p11Object = "[p11-kit-object-v1]"
-	if bytes.Contains(text, []byte("\nCKA_CLASS CK_OBJECT_CLASS")) || bytes.HasPrefix(text, []byte("BEGINDATA")) || bytes.Contains(text, []byte("\nBEGINDATA")) {
+	if bytes.Contains(text, []byte("_CLASS CK_OBJECT_CLASS")) {
 		return notCertificate("Mozilla's NSS certdata.txt, which lists distrusted roots too",
 			"give the PEM bundle that is made from it, such as a distribution's ca-certificates.crt")
 	}
@@ -73,7 +74,8 @@ func refuseTrustSource(text []byte) *Error {
 	number := 0
 	for line := range bytes.Lines(text) {
 		number++
-		if line = bytes.TrimSpace(line); string(line) != p11Object {
+		line = bytes.TrimSpace(line)
+		if string(line) != p11Object {
 			object.read(line)
 			continue
 		}
@@ -96,7 +98,8 @@ func (o *p11Fields) read(line []byte) {
 		return
 	}
 	field, value, _ := strings.Cut(string(line), ":")
-	switch value = strings.TrimSpace(value); field {
+	value = strings.TrimSpace(value)
+	switch field {
 	case beginMarker + " CERTIFICATE" + dashes:
 		o.certificate = true
 	case "trusted":

@@ -46,7 +46,8 @@ func appendPKCS7(entries []Entry, contentInfo []byte, line int) ([]Entry, *Error
 			return nil, damaged
 		}
 		var err *Error
-		if entries, err = appendCertificate(entries, certificate.whole, line); err != nil {
+		entries, err = appendCertificate(entries, certificate.whole, line)
+		if err != nil {
 			return nil, err
 		}
 		certificates = rest

@@ -185,7 +185,8 @@ func startsEncodedDER(text []byte) bool {
 	var digits [8]byte
 	text = text[:min(len(text), 256)]
 	for i := range digits {
-		if text = trimLeadingSpace(text); len(text) == 0 || !isBase64Digit(text[0]) {
+		text = trimLeadingSpace(text)
+		if len(text) == 0 || !isBase64Digit(text[0]) {
 			return false
 		}
 		digits[i], text = text[0], text[1:]

@@ -178,7 +178,8 @@ func shape(der []byte) (tags, first []byte) {
 	object, _, ok := readBER(der)
 	for rest := object.content; ok && len(tags) < enough; {
 		var member element
-		if member, rest, ok = readBER(rest); ok {
+		member, rest, ok = readBER(rest)
+		if ok {
 			tags = append(tags, member.tag)
 			if first == nil {
 				first = member.whole

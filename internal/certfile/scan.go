@@ -102,7 +102,8 @@ func (s *scanner) block() *Error {
 
 	s.out = append(s.out, der...)
 	der = s.out[len(s.out)-len(der) : len(s.out) : len(s.out)]
-	if s.file.Entries, err = s.appendBlock(s.file.Entries, name, der, start); err != nil {
+	s.file.Entries, err = s.appendBlock(s.file.Entries, name, der, start)
+	if err != nil {
 		return err.at(start)
 	}
 	return nil

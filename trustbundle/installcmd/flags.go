@@ -81,8 +81,8 @@ With a command, it installs and then becomes that command, with SSL_CERT_FILE an
 other clients' variables pointing at the result.
 
 Examples:
-  ` + name + ` --trust-bundle router-ca.pem --output-bundle out/ca-certificates.crt
-  ` + name + ` --trust-bundle router-ca.pem --output-dir /tmp/certs -- curl https://router
+  ` + name + ` --trust-bundle corp-ca.pem --output-bundle out/ca-certificates.crt
+  ` + name + ` --trust-bundle corp-ca.pem --output-dir /tmp/certs -- curl https://server
 
 Flags:
 ` + new(config).flagSet().FlagUsagesWrapped(100) + `

@@ -73,7 +73,7 @@ func (t terminal) report(r trustbundle.Report) {
 	}
 	switch {
 	case t.cfg.json:
-		_ = printable.JSON(t.out, r) // it fails only as the writer does, which keeps its error for flush
+		writeReport(t.out, r)
 	case !t.cfg.quiet:
 		t.textReport(r)
 	}

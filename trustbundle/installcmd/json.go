@@ -1,0 +1,46 @@
+package installcmd
+
+import (
+	"bytes"
+	"io"
+
+	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/trustbundle"
+)
+
+// writeReport writes the JSON of r, with its lists item by item. encoding/json
+// would hold all of the text at once, which can be many times the input.
+func writeReport(w io.Writer, r trustbundle.Report) {
+	writeValue(w, `{"output":`, r.Output)
+	writeValue(w, `,"changed":`, r.Changed)
+	writeValue(w, `,"pinned":`, r.Pinned)
+	writeValue(w, `,"trustFingerprint":`, r.TrustFingerprint)
+	writeValue(w, `,"bundleFingerprint":`, r.BundleFingerprint)
+	writeValue(w, `,"counts":`, r.Counts)
+	writeList(w, "certificates", r.Certificates)
+	if len(r.Dropped) > 0 {
+		writeList(w, "dropped", r.Dropped)
+	}
+	if len(r.Skipped) > 0 {
+		writeList(w, "skipped", r.Skipped)
+	}
+	writeList(w, "warnings", r.Warnings)
+	_, _ = io.WriteString(w, "}\n")
+}
+
+// writeValue ignores errors: these types always encode, and w keeps its own.
+func writeValue[T any](w io.Writer, before string, value T) {
+	text := bytes.NewBufferString(before)
+	_ = printable.JSON(text, value)
+	_, _ = w.Write(bytes.TrimSuffix(text.Bytes(), []byte("\n")))
+}
+
+func writeList[T any](w io.Writer, name string, items []T) {
+	_, _ = io.WriteString(w, `,"`+name+`":[`)
+	separator := ""
+	for _, item := range items {
+		writeValue(w, separator, item)
+		separator = ","
+	}
+	_, _ = io.WriteString(w, "]")
+}
