@@ -81,7 +81,8 @@ func (w *treeWriter) survey(tree Tree) error {
 	for _, e := range entries {
 		name, target := e.Name(), ""
 		if e.Type() == fs.ModeSymlink {
-			if target, err = os.Readlink(w.join(name)); err != nil {
+			target, err = os.Readlink(w.join(name))
+			if err != nil {
 				return err
 			}
 		}

@@ -152,7 +152,8 @@ func await(ts *testscript.TestScript, _ bool, args []string) {
 	pattern := regexp.MustCompile("(?m)" + args[0])
 	var data []byte
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
-		if data, _ = os.ReadFile(ts.MkAbs(args[1])); pattern.Match(data) {
+		data, _ = os.ReadFile(ts.MkAbs(args[1]))
+		if pattern.Match(data) {
 			return
 		}
 	}

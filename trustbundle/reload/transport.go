@@ -26,7 +26,8 @@ func (r *Roots) DialTLSContext(ctx context.Context, network, addr string) (net.C
 func (r *Roots) Transport(base *http.Transport) http.RoundTripper {
 	if base == nil {
 		var ok bool
-		if base, ok = http.DefaultTransport.(*http.Transport); !ok {
+		base, ok = http.DefaultTransport.(*http.Transport)
+		if !ok {
 			base = &http.Transport{Proxy: http.ProxyFromEnvironment}
 		}
 	}

@@ -28,9 +28,11 @@ func layoutOf(root Node) layout {
 				return
 			}
 			if n.Kind == yaml.MappingNode && i%2 == 1 && isBlock(child) {
-				if step := child.Column - n.Content[i-1].Column; child.Kind == yaml.SequenceNode && !sawList {
+				step := child.Column - n.Content[i-1].Column
+				switch {
+				case child.Kind == yaml.SequenceNode && !sawList:
 					l.compactList, sawList = step == 0, true
-				} else if child.Kind == yaml.MappingNode && !sawMapping {
+				case child.Kind == yaml.MappingNode && !sawMapping:
 					l.indent, sawMapping = min(max(step, 2), 8), true
 				}
 			}
