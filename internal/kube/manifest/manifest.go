@@ -58,6 +58,7 @@ type run struct {
 	Options
 	injector *inject.Injector // nil with Update
 	output   *yamldoc.Output
+	patcher  patcher
 	sources  map[objectID]keyedObject
 	// rename is for Helm: see [run.separateNamespaces].
 	rename     func(namespace string) bool

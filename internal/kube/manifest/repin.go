@@ -37,7 +37,7 @@ func (v *visitor) visitIdlePod(pod node, podJSON []byte) (node, error) {
 	case plan.State == inject.StateSkipped && hasOtherPin(pod, bundle.Fingerprint()):
 		v.warn(WarnStranded, fmt.Sprintf("its ConfigMap %q is rewritten, but its pin cannot be changed here; set it to %s, or its next Pod will not start", id.name, bundle.Fingerprint()))
 	}
-	return apply(pod, plan.Patch), nil
+	return v.patcher.apply(pod, plan.Patch), nil
 }
 
 // contentOf returns the CAs in a ConfigMap that is needed, and their key.

@@ -120,7 +120,7 @@ func (v *visitor) visitPod(pod node) (node, error) {
 		return v.visitIdlePod(pod, podJSON)
 	}
 
-	wired := apply(pod, plan.Patch)
+	wired := v.patcher.apply(pod, plan.Patch)
 	v.matched++
 	v.containers += len(plan.Served)
 	if len(plan.Served) > 0 {
@@ -206,18 +206,3 @@ func trustVolume(pod node) node {
 }
 
 func trustConfigMap(pod node) string { return nameIn(yamldoc.Get(trustVolume(pod), "configMap")) }
-
-func apply(pod node, patch inject.Patch) node {
-	for _, op := range patch {
-		path := strings.Split(op.Path, "/")[1:]
-		for i, step := range path {
-			path[i] = strings.ReplaceAll(step, "~1", "/")
-		}
-		edit := yamldoc.Set
-		if op.Op == "add" {
-			edit = yamldoc.Insert
-		}
-		pod = edit(pod, path, yamldoc.FromJSON(op.Value))
-	}
-	return pod
-}
