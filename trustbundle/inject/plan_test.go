@@ -77,6 +77,10 @@ func TestPlans(t *testing.T) {
 		"made privileged":  {all(), given("/securityContext/privileged", "true"), "outdated " + everyone + " !installer-altered"},
 		"a capability":     {all(), given("/securityContext/capabilities/add", `["SYS_ADMIN"]`), "outdated " + everyone + " !installer-altered"},
 		"a foreign mount":  {all(), given("/volumeMounts/-", `{"name": "v", "mountPath": "/etc/ssl/certs"}`), "outdated " + everyone + " !installer-altered"},
+		"a host's files in a token's place": {
+			all(), edit(given("/volumeMounts/-", `{"name": "h", "mountPath": "/var/run/secrets/x"}`), `{"op": "add", "path": "/spec/volumes/-", "value": {"name": "h", "hostPath": {}}}`),
+			"outdated " + everyone + " !installer-altered",
+		},
 		"another argument": {all(), given("/args/-", `"--trust-bundle=/more"`), "outdated " + everyone},
 
 		"admission: wired before": {all(admission), wired, "skipped -:wired-elsewhere"},
@@ -178,5 +182,12 @@ func TestKeepingImageRootsRunsOnceInEachImage(t *testing.T) {
 		if len(wired.Spec.InitContainers) != 3 || filledIn[c.VolumeMounts[0].Name] != c.Image {
 			t.Errorf("%s gets the roots of %q", c.Image, filledIn[c.VolumeMounts[0].Name])
 		}
+	}
+}
+
+func TestARecordCannotClaimAUsersContainer(t *testing.T) {
+	forged := strings.Replace(string(must(wire(all(), podWith("", "")))), `installers\":[`, `installers\":[\"init\",`, 1)
+	if _, err := wire(inject.Config{Mode: inject.ModeSystem}, []byte(forged)); err == nil {
+		t.Error("unwiring would remove it")
 	}
 }

@@ -53,6 +53,7 @@ func TestStates(t *testing.T) {
 	inline, first := wired(inject.Config{Bundle: ca, Inline: true, AllContainers: true}), wired(inject.Config{Bundle: ca})
 	stale := wired(inject.Config{Bundle: other, Inline: true})
 	unpinned := wired(inject.Config{FromSecret: inject.SecretKeyRef{Name: "tls"}, Unpinned: true})
+	following := wired(inject.Config{FromConfigMap: inject.ConfigMapKeyRef{Name: "nvcf-transport-trust-bundle", Key: "nvcf-ca-bundle.pem"}, Unpinned: true})
 	receipt := func(b trustbundle.Bundle) string { return `{"trustFingerprint": "` + b.Fingerprint().String() + `"}` }
 
 	for name, tc := range map[string]struct {
@@ -72,6 +73,7 @@ func TestStates(t *testing.T) {
 		"no receipt":               {[]string{unpinned}, "unknown 1 0 false"},
 		"a receipt":                {[]string{ended(unpinned, 0, receipt(ca)), deployment(unpinned)}, "current 1 1 false"},
 		"another receipt":          {[]string{ended(unpinned, 0, receipt(other))}, "stale 1 0 true"},
+		"a source that moved on":   {[]string{ended(following, 0, receipt(ca)), configMap(other)}, "stale 1 1 true"},
 		"no wiring":                {[]string{plainPod}, "unwired 1 0 false"},
 		"older than the label":     {[]string{plainPod, namespace("enabled")}, "unwired 1 0 true"},
 		"opted out":                {[]string{plainPod, namespace("disabled")}, "skipped 1 0 false"},
@@ -86,6 +88,21 @@ func TestStates(t *testing.T) {
 			if len(rows) != 1 || rows[0].Kind+"/"+rows[0].Name != "Deployment/web" || fmt.Sprint(rows[0].State, " ", rows[0].Pods, len(rows[0].CAs), rows[0].Restart != "") != tc.want {
 				t.Errorf("%s: got %+v, want %s", name, rows, tc.want)
 			}
+		}
+	}
+}
+
+func TestASidecarsLastWordCounts(t *testing.T) {
+	pin := bundleOf("Corp").Fingerprint()
+	text, textRefusal := "installed 3\n  trust      "+pin.String()+" (matches the pin)\n", "error: update refused, the last good output stays: bad\n"
+	report, refusal := `{"trustFingerprint":"`+pin.String()+`"}`+"\n", `{"error":"bad"}`+"\n"
+	for log, refusing := range map[string]bool{
+		text: false, text + textRefusal: true, text + textRefusal + "the inputs are good again\n": false,
+		report: false, report + refusal: true, report + refusal + report: false,
+	} {
+		var f facts
+		if err := NewInventory().readLog(&f, strings.NewReader(log)); err != nil || f.installed.pin != pin || strings.HasSuffix(f.failure, ": bad") != refusing {
+			t.Errorf("got %+v, %v from\n%s", f, err, log)
 		}
 	}
 }
