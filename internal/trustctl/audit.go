@@ -67,17 +67,24 @@ func (a *app) audit(ctx context.Context, f auditFlags, paths []string) error {
 	deadline, progress := time.Now().Add(f.wait), ""
 	for {
 		inventory, err := a.takeInventory(ctx, f.cluster, paths)
-		if err != nil {
+		isLast := !time.Now().Before(deadline)
+		var now string
+		switch {
+		case err != nil && (isLast || progress == ""):
 			return err
+		case err != nil: // the cluster has answered before, and may again
+			now = err.Error()
+		default:
+			rows := inventory.Report(want)
+			if countProblems(rows) == 0 || isLast {
+				return a.printAudit(rows, inventory.Unseen, f)
+			}
+			now = tally(rows)
 		}
-		rows := inventory.Report(want)
-		if countProblems(rows) == 0 || !time.Now().Before(deadline) {
-			return a.printAudit(rows, inventory.Unseen, f)
-		}
-		if now := tally(rows); a.watched && now != progress {
+		if a.watched && now != progress {
 			a.remark("waiting: " + now)
-			progress = now
 		}
+		progress = now
 		time.Sleep(min(pause, time.Until(deadline)))
 	}
 }
