@@ -18,8 +18,9 @@
 // # Trusting a CA in this process
 //
 // [Load] reads files and directories, and [Parse] reads bytes. Both take PEM,
-// DER and PKCS#7 as people really save them, and refuse whatever they cannot
-// account for. [Merge] joins bundles, and [Bundle.CertPool] gives the roots for
+// DER, PKCS#7 and keystores as people really save them, and refuse whatever they
+// cannot account for. A [Loader] also takes a password, and returns what it left
+// out. [Merge] joins bundles, and [Bundle.CertPool] gives the roots for
 // a tls.Config. To follow a CA as it is rotated, use package
 // [github.com/trustbundle/installer/trustbundle/reload].
 //

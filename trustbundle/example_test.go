@@ -19,7 +19,11 @@ func ExampleInstall() {
 	}
 	defer os.RemoveAll(dir)
 
-	pin, _ := trustbundle.ParseBundleFingerprint("sha256:906b7898b66811ccd2712a858c9c43db5309e04922183642d8a98449bde1169e")
+	pin, err := trustbundle.ParseBundleFingerprint("sha256:906b7898b66811ccd2712a858c9c43db5309e04922183642d8a98449bde1169e")
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
 	report, err := trustbundle.Install(context.Background(), trustbundle.Options{
 		TrustBundles: []string{"../testdata/router-ca.pem"},
 		Pins:         []trustbundle.BundleFingerprint{pin},
@@ -38,7 +42,7 @@ func ExampleLoad() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	_ = &tls.Config{RootCAs: bundle.CertPool()} // trusts the router and nothing else
+	_ = &tls.Config{RootCAs: bundle.CertPool()} // trusts these CAs and nothing else
 	fmt.Println(bundle.Fingerprint())
 	// Output: sha256:906b7898b66811ccd2712a858c9c43db5309e04922183642d8a98449bde1169e
 }
