@@ -26,12 +26,15 @@ lint: ## Run go vet and golangci-lint on both modules
 	golangci-lint run
 	cd internal/e2e && golangci-lint run
 
-e2e: ## Test with real clients, images and an API server (root; see .ci/install-tools)
+e2e: ## Test with real clients, images and a Kubernetes node (root; see .ci/install-tools)
 	$(GO) mod download
-	$(GO) -C internal/e2e test -count=1 -timeout=25m $(TESTFLAGS) ./...
+	$(GO) -C internal/e2e mod download
+	$(GO) -C internal/e2e test -count=1 -timeout=35m $(TESTFLAGS) ./...
 
 bench: ## Measure speed, memory and size beside the alternatives (needs what e2e needs)
-	$(GO) -C internal/e2e test -run='^$$' -bench=. -benchtime=1x -timeout=25m $(TESTFLAGS) .
+	$(GO) mod download
+	$(GO) -C internal/e2e mod download
+	$(GO) -C internal/e2e test -run='^$$' -bench=. -benchtime=1x -timeout=35m $(TESTFLAGS) .
 
 DIST ?= dist
 dist: ## Build reproducible archives and SHA256SUMS into dist/

@@ -80,7 +80,8 @@ func BenchmarkInstall(b *testing.B) {
 			sh := benchShell(b, roots)
 			ours := []string{installer, "--system-bundle=system.pem", "--trust-bundle=router.pem", "--output-bundle=out/ca.crt", "--expected-fingerprint=" + pinOf(sh.read("router.pem"))}
 			baseline := []string{"concatenate", "system.pem", "router.pem", "out/ca.crt"}
-			ms := race(sh, 401, ours, baseline)
+			ms := race(sh, 401, ours, baseline, append([]string{buildFirstRelease(sh) + installer}, ours[1:]...))
+			b.ReportMetric(ms[2]/ms[1], "first-release-x-baseline")
 			b.ReportMetric(ms[0], "ms")
 			b.ReportMetric(ms[1], "baseline-ms")
 			b.ReportMetric(ms[0]/ms[1], "x-baseline")

@@ -32,10 +32,10 @@ func BenchmarkInject(b *testing.B) {
 		list.WriteString("- " + strings.ReplaceAll(strings.TrimSpace(deployment), "\n", "\n  ") + "\n")
 		fmt.Fprintf(&values, "key%d:\n  image: {repository: registry.example/a, tag: '1'}\n  replicas: 2\n", i)
 	}
+	first := buildFirstRelease(sh)
 	inject := []string{"trustctl", "inject", "--ca=router.pem"}
-	sh.run("sh", "-ec", `mkdir first; git -C "$0" archive $1 | tar -xC first; make -C first build`, inRepo(""), firstRelease)
 	sh.run(append(inject, sh.write("stream.yaml", stream.String()))...) // it must succeed
-	measure(b, sh, "first-release", "first/bin/trustctl", "inject", "--ca=router.pem", "stream.yaml")
+	measure(b, sh, "first-release", first+"trustctl", "inject", "--ca=router.pem", "stream.yaml")
 	measure(b, sh, "stream", append(inject, "stream.yaml")...)
 	measure(b, sh, "list", append(inject, sh.write("list.yaml", list.String()))...)
 	measure(b, sh, "all-inline", append(inject, "--all-containers", "--inline", "--image=i", "stream.yaml")...)

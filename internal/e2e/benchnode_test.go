@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"regexp"
 	"slices"
@@ -39,8 +40,9 @@ func (c apiClient) create(ns namespace, manifest string) {
 	request.Header = http.Header{"Authorization": {"Bearer " + c.token}, "Content-Type": {"application/yaml"}}
 	response, err := c.Do(request)
 	ns.check(err)
-	defer response.Body.Close()
-	if body := must(io.ReadAll(response.Body)); response.StatusCode != http.StatusCreated {
+	body := must(io.ReadAll(response.Body))
+	ns.check(response.Body.Close())
+	if response.StatusCode != http.StatusCreated {
 		ns.Fatalf("%s", body)
 	}
 }
@@ -103,9 +105,9 @@ func BenchmarkAdmission(b *testing.B) {
 	api, all := newAPIClient(sh), []namespace{none, fixed, webhook, policy}
 	samples := make([][]float64, len(all))
 	for round := range rounds {
-		for i, ns := range all {
+		for _, i := range rand.Perm(len(all)) { // each Pod slows the next
 			start := time.Now()
-			api.create(ns, strings.ReplaceAll(pod, "NAME", fmt.Sprint("p", round)))
+			api.create(all[i], strings.ReplaceAll(pod, "NAME", fmt.Sprint("p", round)))
 			samples[i] = append(samples[i], time.Since(start).Seconds()*1e3)
 		}
 	}
