@@ -8,7 +8,7 @@ image:
   pullPolicy: IfNotPresent
 installer:
   image:
-    repository: registry.example/nvcf-trust-bundle-install
+    repository: registry.example/installer
     tag: ""
   # Names of pull secrets to add to wired Pods. Each namespace needs its own copy.
   imagePullSecrets: []

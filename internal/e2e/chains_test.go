@@ -12,6 +12,7 @@ import (
 	"encoding/asn1"
 	"encoding/pem"
 	"fmt"
+	"maps"
 	"net"
 	"slices"
 	"strings"
@@ -150,7 +151,7 @@ func chainCases(sh shell) map[string]chainCase {
 		}
 		return slices.Insert(chain, 0, chain[0].Leaf(options...))
 	}
-	for name, c := range map[string]chainCase{
+	maps.Copy(cases, map[string]chainCase{
 		"self-signed CA":             {certs(selfSignedCA), certs(selfSignedCA)},
 		"self-signed leaf":           {certs(selfSigned), certs(selfSigned)},
 		"only the leaf trusted":      {certs(leaf, issuing), certs(leaf)},
@@ -178,8 +179,6 @@ func chainCases(sh shell) map[string]chainCase {
 		"16 intermediates":           {long(16), certs(root)},
 		"20 intermediates":           {long(20), certs(root)},
 		"20 intermediates, expired":  {long(20, testca.Valid(-9*day, -day)), certs(root)},
-	} {
-		cases[name] = c
-	}
+	})
 	return cases
 }

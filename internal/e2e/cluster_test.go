@@ -107,9 +107,9 @@ func (s shell) awaitOutput(pattern string, args ...string) string {
 	}
 }
 
-func (ns namespace) awaitLog(pattern, workload string) string {
+func (ns namespace) awaitLog(pattern, workload string) {
 	ns.Helper()
-	return ns.await(pattern, "logs", workload, "--container=app")
+	ns.await(pattern, "logs", workload, "--container=app")
 }
 
 // admit returns a Pod as the API server would store it, and kubectl's warnings.

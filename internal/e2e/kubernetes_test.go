@@ -90,7 +90,7 @@ func TestKubernetes(t *testing.T) {
 
 			// Only one of two workloads spells out its namespace.
 			sh.write("chart/templates/spelled.yaml", strings.Replace(sh.read("chart/templates/deployment.yaml"), "name: worker", "name: spelled\n  namespace: {{ .Release.Namespace }}", 1))
-			defer os.Remove(sh.path("chart/templates/spelled.yaml"))
+			defer os.RemoveAll(sh.path("chart/templates/spelled.yaml"))
 			sh.run(helm, "uninstall", "worker")
 			sh.run(release("install", "--ca=old.pem")...)
 			sh.awaitOutput("2 workloads: 2 current", "sh", "-c", "kubectl get -n $0 deployments,configmaps -o json | trustctl audit -", helm)

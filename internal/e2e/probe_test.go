@@ -110,11 +110,12 @@ func TestProbeOfAPortWithoutTLS(t *testing.T) {
 	sh.fails("QUIC.*\n.*cannot connect", append(probe, silent.Addr().String())...)
 }
 
-func TestColourIsOnlyForATerminal(t *testing.T) {
+func TestColourAndASummaryAreOnlyForATerminal(t *testing.T) {
 	sh := newShell(t).with("TERM=xterm", "NO_COLOR=")
 	sh.write("ca.pem", testca.Root("CA").PEM())
 	onTerminal := []string{"script", "-qec", "trustctl inspect ca.pem", "/dev/null"}
 	sh.contains(sh.run(onTerminal...), "\x1b[1mSUBJECT")
+	sh.contains(sh.run("script", "-qec", "trustctl inject --ca ca.pem "+inRepo("testdata/deployment.yaml")+" >out.yaml", "/dev/null"), "wired 1 container in 1 Pod template")
 	if out := sh.with("NO_COLOR=1").run(onTerminal...) + sh.run("trustctl", "inspect", "ca.pem"); strings.Contains(out, "\x1b") {
 		t.Errorf("colour in %q", out)
 	}

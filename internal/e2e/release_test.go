@@ -9,12 +9,16 @@ import (
 	"github.com/trustbundle/installer/internal/testca"
 )
 
-const firstRelease = "2bb6b9d"
+// buildFirstRelease takes it from git history into "first", and returns the directory of its programs.
+func buildFirstRelease(sh shell) string {
+	const commit = "2bb6b9d"
+	sh.run("sh", "-ec", `mkdir first; git -C "$0" archive $1 | tar -xC first; make -C first build`, inRepo(""), commit)
+	return sh.path("first/bin") + "/"
+}
 
-// TestPromisesOfTheFirstRelease builds it from git history.
 func TestPromisesOfTheFirstRelease(t *testing.T) {
 	sh, old, next := newShell(t), testca.Root("Old"), testca.Root("Next")
-	sh.run("sh", "-ec", `mkdir first; git -C "$0" archive $1 | tar -xC first; make -C first build`, inRepo(""), firstRelease)
+	buildFirstRelease(sh)
 	sh.write("old.pem", old.PEM())
 	sh.write("next.pem", next.PEM())
 	sh.write("system.pem", testca.Root("System").PEM())

@@ -1,0 +1,149 @@
+package e2e
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/quic-go/quic-go"
+
+	"github.com/trustbundle/installer/internal/testca"
+)
+
+var (
+	codeBlock     = regexp.MustCompile("(?ms)^```(\\w+)\n(.*?)^```$")
+	shellFunction = regexp.MustCompile(`(?m)^\w+\(\) .*\n`)
+	pinText       = regexp.MustCompile(`sha256:\w{64}`)
+	date          = regexp.MustCompile(`\d{4}-\d\d-\d\d`)
+	localLink     = regexp.MustCompile(`\]\(([^):#]*)#?([^)]*)\)`)
+)
+
+func pages() []string { return append(must(filepath.Glob(inRepo("docs/*.md"))), inRepo("README.md")) }
+
+// TestDocs follows each page from top to bottom in a fresh checkout, with a
+// namespace "team" in which the Deployment of app.yaml runs. It runs sh blocks,
+// saves YAML blocks under the name in their first line, compares console blocks
+// and the audit's table with the program's output, and looks for Go blocks in
+// the source.
+func TestDocs(t *testing.T) {
+	ca := testca.Root("Corp CA")
+	leaf := ca.Leaf(func(c *x509.Certificate) { c.DNSNames = append(c.DNSNames, "stargate") })
+	serveTCPAndQUIC(t, "127.0.0.1:8443", leaf)
+	stage := stageForDocs(t)
+	source := words(strings.ReplaceAll(stage.run("sh", "-c", `find "$0" -name '*.go' -exec cat {} +`, inRepo("")), "\n//", "\n"))
+
+	for _, page := range pages() {
+		t.Run(filepath.Base(page), func(t *testing.T) {
+			team := namespace{checkout(stage.in(t).cd(newShell(t).dir), "checkout"), "team"}
+			team.run("cp", "-r", operatorChart, "testdata/deployment.yaml", ".")
+			team.write("corp-ca.pem", ca.PEM())
+			team.write("next-ca.pem", testca.Root("Next CA").PEM())
+			team.write("tls.crt", leaf.PEM())
+			team.write("chart/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}")
+			team.write("chart/templates/app.yaml", strings.ReplaceAll(deploymentOf("NAME", podSpec("true"+stay, "")), "NAME", "'{{ .Release.Name }}'"))
+			team.apply(team.read(filepath.Base(team.write("app.yaml", deploymentOf("app", podSpec("true"+stay, ""))))))
+			defer clearAfterPage(team)
+			followPage(team, testca.ReadFile(t, page), source)
+		})
+	}
+}
+
+func followPage(team namespace, page, source string) {
+	printed, functions := "", ""
+	for _, block := range codeBlock.FindAllStringSubmatch(page, -1) {
+		first, rest, _ := strings.Cut(block[2], "\n")
+		switch language, text := block[1], block[2]; {
+		case language == "sh" && strings.Contains(text, "$REPO_URL"):
+			fromGit(newShell(team.TB)).run("bash", "-euo", "pipefail", "-c", text)
+		case language == "sh":
+			printed = team.run("timeout", "6m", "bash", "-euo", "pipefail", "-c", functions+text)
+			functions += strings.Join(shellFunction.FindAllString(text, -1), "")
+			// A reader would take longer than the API server does to take a policy up.
+			if pin := pinText.FindString(team.run("kubectl", "get", "mutatingadmissionpolicies", "--output=json")); pin != "" {
+				team.awaitAdmission(pin, true)
+			}
+		case language == "yaml":
+			team.write(strings.TrimPrefix(first, "# "), text)
+		case language == "console":
+			if diff := cmp.Diff(rest, team.run(strings.Fields(first)[1:]...)); diff != "" {
+				team.Errorf("%s (-page +program):\n%s", first, diff)
+			}
+		case language == "go" && !strings.Contains(source, words(text)):
+			team.Errorf("not in the source:\n%s", text)
+		case strings.HasPrefix(text, "NAMESPACE"):
+			team.contains(date.ReplaceAllString(printed, "YYYY-MM-DD"), text)
+		}
+	}
+}
+
+// stageForDocs returns a shell with what the pages take for granted.
+func stageForDocs(t *testing.T) shell {
+	sh, w := onNode(t), newWorkshop(t)
+	w.run("buildah", "tag", "docker.io/library/golang:1.26", "registry.example/golang:1.26")
+	sh.script("builder", `shift; exec buildah build `+w.builderFlags()+` "$@"`)
+	sh.script("bin/trustctl", `[ "$1" != policy ] || set -- "$@" --api-version=v1beta1; exec `+built("trustctl")+` "$@"`)
+	sh = sh.with(w.env...).with("BUILDER="+sh.path("builder"), "PATH="+sh.path("bin")+":"+os.Getenv("PATH"),
+		"KUBECONFIG="+sh.write("kubeconfig", testca.ReadFile(t, world.node.Kubeconfig())))
+	sh.keep(`{apiVersion: v1, kind: Namespace, metadata: {name: team, labels: {pod-security.kubernetes.io/enforce: restricted}}}`)
+	sh.run("kubectl", "config", "set-context", "--current", "--namespace=team")
+	sh.run("helm", "install", "nvca-operator", inRepo(operatorChart), "--namespace=nvca-operator", "--create-namespace", "--set=clusterID=a")
+	return sh
+}
+
+func clearAfterPage(team namespace) {
+	team.run("kubectl", "delete", "mutatingadmissionpolicies,mutatingadmissionpolicybindings", "--all")
+	team.awaitAdmission(installer, false)
+	team.run("kubectl", "label", "namespace", team.name, "trustbundle.github.io/inject-")
+	team.kubectl("delete", "deployments,replicasets", "--all")
+	team.kubectl("delete", "pods", "--all", "--grace-period=1")
+}
+
+func serveTCPAndQUIC(t *testing.T, addr string, leaf *testca.Cert) {
+	config := &tls.Config{Certificates: []tls.Certificate{leaf.TLS()}}
+	listener := must(quic.ListenAddr(addr, config.Clone(), nil))
+	server := &http.Server{Addr: addr, TLSConfig: config, ReadHeaderTimeout: time.Minute}
+	go func() { _ = server.ListenAndServeTLS("", "") }()
+	t.Cleanup(func() { _, _ = server.Close(), listener.Close() })
+}
+
+func TestDocsListEveryCode(t *testing.T) {
+	sh := newShell(t)
+	for source, page := range map[string]string{
+		"trustbundle/warning.go": "docs/installer.md", "trustbundle/installcmd/environ.go": "docs/clients.md",
+		"internal/diagnose/diagnose.go": "docs/trustctl.md", "internal/kube/audit/report.go": "docs/audit.md",
+		"trustbundle/inject/outcome.go": "docs/kubernetes.md", "internal/kube/manifest/warnings.go": "docs/kubernetes.md",
+		"internal/kube/nvcfvalues/settings.go": "docs/nvcf.md",
+	} {
+		codes := regexp.MustCompile(`(?:Code|\b(?:Failing|Stranded|Unwired|Partial|Stale|Unknown|Current|Skipped) +State) = "(.*?)"`).FindAllStringSubmatch(testca.ReadFile(t, repo, source), -1)
+		if len(codes) == 0 {
+			t.Errorf("no codes in %s", source)
+		}
+		for _, code := range codes {
+			sh.contains(testca.ReadFile(t, repo, page), "`"+code[1]+"`")
+		}
+	}
+}
+
+func TestDocsLinksLeadSomewhere(t *testing.T) {
+	notInAnchor := regexp.MustCompile(`[^-a-z0-9 \n#]`)
+	for _, page := range pages() {
+		for _, link := range localLink.FindAllStringSubmatch(testca.ReadFile(t, page), -1) {
+			target := page
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(page), link[1])
+			}
+			text, err := os.ReadFile(target)
+			anchors := strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(string(text)), ""), " ", "-")
+			if err != nil || link[2] != "" && !strings.Contains(anchors, "#-"+link[2]+"\n") {
+				t.Errorf("%s: broken link %s", page, link[0])
+			}
+		}
+	}
+}
