@@ -96,13 +96,21 @@ func BenchmarkAdmission(b *testing.B) {
 	model, _ := none.admit(strings.ReplaceAll(pod, "NAME", "model"))
 	injector := must(inject.New(inject.Config{Bundle: bundleOf(ca), Inline: true, AllContainers: true, Image: installerImage, Admission: true}))
 	patch := must(json.Marshal(must(injector.Patch(must(json.Marshal(model))))))
-	addMutator(fixed, "fixed", func([]byte) []byte { return patch })
+	const addr = node.CallerIP + ":9443"
+	issuer := testca.Root("Fixed")
+	leaf := leafForPods(issuer)
+	sh.start("fixed.log", "fixed-webhook", addr, sh.write("fixed.crt", leaf.PEM()), sh.write("fixed.key", leaf.KeyPEM()), string(patch))
+	register(fixed, "fixed", addr, issuer, "IfNeeded")
 	fixed.awaitAdmission(installer, true)
+	// The ServiceAccount plugin edits the installer, which makes for a second call.
+	once := newNamespace(sh, "once")
+	register(once, "fixed", addr, issuer, "Never")
+	once.awaitAdmission(installer, true)
 	useWebhook(webhook, "--ca=ca.pem")
 	usePolicy(policy, "--ca=ca.pem")
 
 	const rounds = 401
-	api, all := newAPIClient(sh), []namespace{none, fixed, webhook, policy}
+	api, all := newAPIClient(sh), []namespace{none, fixed, webhook, policy, once}
 	samples := make([][]float64, len(all))
 	for round := range rounds {
 		for _, i := range rand.Perm(len(all)) { // each Pod slows the next
@@ -113,7 +121,7 @@ func BenchmarkAdmission(b *testing.B) {
 	}
 	median := func(i int) float64 { return slices.Sorted(slices.Values(samples[i]))[rounds/2] }
 	b.ReportMetric(0, "ns/op")
-	for i, name := range []string{"none", "fixed-patch", "webhook", "policy"} {
+	for i, name := range []string{"none", "fixed-patch", "webhook", "policy", "fixed-called-once"} {
 		b.ReportMetric(median(i), name+"-ms")
 	}
 	b.ReportMetric(median(2)/median(1), "webhook-x-fixed")
