@@ -6,6 +6,7 @@ package trustctl
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/trustbundle/installer/internal/hint"
 	"github.com/trustbundle/installer/internal/kube/manifest"
@@ -41,8 +42,8 @@ func fixFor(err error) string {
 		return "give them with --ca, or include the ConfigMap"
 	case errors.As(err, &conflict):
 		return conflictFix(conflict)
-	case errors.As(err, &setting):
-		return setting.Hint() + flagsFor(setting.Setting)
+	case errors.As(err, &setting) && len(flagsFor(setting.Setting)) > 1:
+		return setting.Hint() + " (" + strings.Join(flagsFor(setting.Setting), ", ") + ")"
 	}
 	return hint.Of(err)
 }
@@ -59,11 +60,12 @@ func conflictFix(conflict *inject.ConflictError) string {
 	return conflict.Hint()
 }
 
-// flagsFor names the flags that bear on a field of [inject.Config].
-func flagsFor(setting string) string {
-	flags, ok := map[string]string{
-		"trust source":           "--ca, --from-configmap, --from-secret, --from-cluster-trust-bundle",
-		"AllContainers":          "--all-containers, --exclude",
+// flagsFor returns the flag for a field of [inject.Config], and then any others
+// that bear on it.
+func flagsFor(field string) []string {
+	return strings.Fields(map[string]string{
+		"AllClients":             "--all-clients",
+		"AllContainers":          "--all-containers --exclude",
 		"Containers":             "--container",
 		"Exclude":                "--exclude",
 		"FromClusterTrustBundle": "--from-cluster-trust-bundle",
@@ -72,19 +74,26 @@ func flagsFor(setting string) string {
 		"HashConfigMapName":      "--configmap-hash",
 		"Image":                  "--image",
 		"ImagePullSecrets":       "--image-pull-secret",
-		"Inline":                 "--inline, --ca, --watch",
-		"Pins":                   "--expected-fingerprint, --unpinned",
-		"SidecarCPU":             "--sidecar-cpu, --watch",
-		"SidecarMemory":          "--sidecar-memory, --watch",
+		"Inline":                 "--inline --ca --watch",
+		"KeepImageRoots":         "--keep-image-roots",
+		"Pins":                   "--expected-fingerprint --unpinned",
+		"SidecarCPU":             "--sidecar-cpu --watch",
+		"SidecarMemory":          "--sidecar-memory --watch",
+		"Store":                  "--store",
 		"Unpinned":               "--unpinned",
-		"Watch":                  "--watch, --ca, --configmap-hash",
+		"Watch":                  "--watch --ca --configmap-hash",
 		"WithEnv":                "--with-env",
 		"WithoutEnv":             "--without-env",
-	}[setting]
-	if !ok {
-		return ""
+	}[field])
+}
+
+// messageOf returns an error's text, with a flag in the place of a field's name.
+func messageOf(err error) string {
+	var setting *inject.SettingError
+	if errors.As(err, &setting) && len(flagsFor(setting.Setting)) > 0 {
+		return strings.Replace(err.Error(), setting.Error(), flagsFor(setting.Setting)[0]+": "+setting.Err.Error(), 1)
 	}
-	return " (" + flags + ")"
+	return err.Error()
 }
 
 // withFlags adds to a warning the flag that mends it.

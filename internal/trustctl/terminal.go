@@ -83,7 +83,7 @@ func (t terminal) failure(err error) {
 	if fix := fixFor(err); fix != "" {
 		t.remark("hint: " + fix)
 	}
-	t.remark("error: " + err.Error())
+	t.remark("error: " + messageOf(err))
 }
 
 // columns returns at least the width of s on a terminal.
