@@ -24,7 +24,10 @@ import (
 // out, or f itself if it is none of these forms. A kubeconfig may name other
 // files, which are read with readFile.
 func Unpack(f input.File, readFile func(path string) ([]byte, error)) ([]input.File, error) {
-	objects := objectsIn(f)
+	objects, err := objectsIn(f)
+	if err != nil {
+		return nil, err
+	}
 	if !slices.ContainsFunc(objects, holdsCAs) {
 		return []input.File{f}, nil
 	}
@@ -41,15 +44,15 @@ func Unpack(f input.File, readFile func(path string) ([]byte, error)) ([]input.F
 	return u.files, nil
 }
 
-// objectsIn returns nil unless f is YAML or JSON with nothing but objects in it.
-func objectsIn(f input.File) (objects []manifest.Object) {
+// objectsIn returns none unless f is YAML or JSON with nothing but objects in it.
+func objectsIn(f input.File) (objects []manifest.Object, err error) {
 	isUTF16 := bytes.HasPrefix(f.Data, []byte{0xff, 0xfe}) || bytes.HasPrefix(f.Data, []byte{0xfe, 0xff})
 	if !isUTF16 && !bytes.Contains(f.Data, []byte("kind")) && !bytes.Contains(f.Data, []byte("clusters")) {
-		return nil
+		return nil, nil
 	}
 	docs, err := yamldoc.Parse(f.Name, f.Data)
-	if err != nil {
-		return nil // the decoder of certificates has the last word
+	if err != nil && isMeantAsAnObject(f.Data) {
+		return nil, err
 	}
 	for _, d := range docs {
 		for o := range manifest.Objects(d.Root, nil) {
@@ -57,12 +60,19 @@ func objectsIn(f input.File) (objects []manifest.Object) {
 				o.Kind = "Config"
 			}
 			if o.Kind == "" {
-				return nil
+				return nil, nil
 			}
 			objects = append(objects, o)
 		}
 	}
-	return objects
+	return objects, nil
+}
+
+// isMeantAsAnObject tells a damaged one from a CA file that is no YAML at all.
+func isMeantAsAnObject(data []byte) bool {
+	_, err := certfile.Decode(bytes.Clone(data))
+	var refusal *certfile.Error
+	return errors.As(err, &refusal) && refusal.Kind == certfile.Kubernetes
 }
 
 func holdsCAs(o manifest.Object) bool {

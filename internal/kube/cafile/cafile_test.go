@@ -37,6 +37,7 @@ func documents(ca *testca.Cert) map[string]string {
 		`{clusters: [{cluster: {certificate-authority-data: CA64}}], users: [{user: {client-certificate-data: OTHER64, client-key-data: KEY64}}]}`: "0",
 
 		`{kind: Secret, data: {tls.crt: CA64, tls.key: KEY64}}`:                                   "error: no certificate",
+		"kind: Secret\ndata:\n\tca.crt: CA64\n":                                                   "error: indented with a tab",
 		`{kind: Secret, data: {ca.crt: BOTH64}}`:                                                  "error: private key",
 		`{kind: ConfigMap, data: {a: $CA, b: $CUT}}`:                                              "error: no END line",
 		`{kind: Config, clusters: [{cluster: {certificate-authority-data: DATA+OMITTED-AGAIN}}]}`: "error: not base64",
