@@ -62,7 +62,7 @@ func TestStates(t *testing.T) {
 	}{
 		"inline":                   {[]string{inline, inline}, "current 2 1 false"},
 		"the first wiring":         {[]string{first, configMap(ca)}, "current 1 1 false"},
-		"NVCF's agent":             {[]string{merge(first, `{"metadata": {"annotations": null}}`), configMap(ca)}, "current 1 1 false"},
+		"NVCF's agent":             {[]string{strings.ReplaceAll(merge(first, `{"metadata": {"annotations": null}}`), `"--`, `"-`), configMap(ca)}, "current 1 1 false"},
 		"half-way through":         {[]string{inline, stale}, "stale 2 2 true"},
 		"a stale template":         {[]string{stale, deployment(stale)}, "stale 1 1 false"},
 		"a rewritten ConfigMap":    {[]string{first, configMap(other)}, "stranded 1 1 false"},

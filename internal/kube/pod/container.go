@@ -3,6 +3,7 @@ package pod
 import (
 	"encoding/json"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -33,13 +34,17 @@ const Always = "Always"
 // IsSidecar reports whether an init container keeps running.
 func (c Container) IsSidecar() bool { return c.RestartPolicy == Always }
 
-// FlagValues returns what follows each use of a flag in the arguments.
+// FlagValues returns the value of each use of a long flag, with one dash or two.
 func (c Container) FlagValues(flag string) (values []string) {
-	for i, arg := range c.Args {
-		if value, joined := strings.CutPrefix(arg, flag+"="); joined {
+	args := slices.Concat(c.Command, c.Args)
+	for i, arg := range args {
+		name, value, joined := strings.Cut(arg, "=")
+		switch {
+		case name != flag && name != flag[1:]:
+		case joined:
 			values = append(values, value)
-		} else if arg == flag && i+1 < len(c.Args) {
-			values = append(values, c.Args[i+1])
+		case i+1 < len(args):
+			values = append(values, args[i+1])
 		}
 	}
 	return values
