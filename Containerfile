@@ -3,17 +3,19 @@
 ARG BUILDER_IMAGE=docker.io/library/golang:1.26
 ARG ROOTS_IMAGE=${BUILDER_IMAGE}
 ARG WORKER_INIT_IMAGE=scratch
+# It goes on under another name, or a builder image's own GOPROXY would win in buildah.
+ARG GOPROXY
+ARG MODULE_PROXY=${GOPROXY}
 
 # Go cross-compiles, so nothing ever runs on the target platform. The fallback
 # is for buildah 1.28, which does not set BUILDPLATFORM.
 FROM --platform=${BUILDPLATFORM:-linux/amd64} ${BUILDER_IMAGE} AS build
 ARG TARGETARCH
-# Go reads these from the environment, and keeps its defaults where they are not given.
-ARG GOPROXY
-ARG GOSUMDB
+ARG MODULE_PROXY
 WORKDIR /src
 COPY . .
-RUN CGO_ENABLED=0 GOOS=linux GOARCH=${TARGETARCH} go build -trimpath -ldflags='-s -w' -o /out/ ./cmd/... \
+RUN GOPROXY="${MODULE_PROXY:-$GOPROXY}" CGO_ENABLED=0 GOOS=linux GOARCH=${TARGETARCH} \
+    go build -trimpath -ldflags='-s -w' -o /out/ ./cmd/... \
  && chmod 0755 /out/* && mkdir /skeleton && mkdir -m 0777 /skeleton/merged-certs
 
 FROM --platform=${BUILDPLATFORM:-linux/amd64} ${ROOTS_IMAGE} AS roots

@@ -59,7 +59,7 @@ func TestAnImageBuildsFromAModuleProxy(t *testing.T) {
 	defer proxy.Close()
 	// The builder's own module cache is empty here, so only the proxy can supply it.
 	flags := "BUILDFLAGS=" + strings.Replace(w.builderFlags(), cache+":/gomod:ro", newShell(t).dir+":/gomod", 1)
-	w.fails("GOPROXY=off", "make", "-C", inRepo(""), "image", "IMAGE=mirrored", flags+" --build-arg GOPROXY=off")
+	w.fails("GOPROXY=off", "make", "-C", inRepo(""), "image", "IMAGE=mirrored", flags)
 	w.run("make", "-C", inRepo(""), "image", "IMAGE=mirrored", flags+" --build-arg GOPROXY="+proxy.URL)
 }
 
