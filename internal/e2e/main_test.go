@@ -24,6 +24,8 @@ import (
 const (
 	installer = "nvcf-trust-bundle-install"
 	repo      = "../.."
+	// firstRelease is its commit.
+	firstRelease = "2bb6b9d"
 	// scratchVar names a directory for the whole run. Its bin is first on PATH.
 	scratchVar = "E2E_SCRATCH"
 )
@@ -36,6 +38,7 @@ func TestMain(m *testing.M) {
 		return
 	}
 	testca.ScrubEnv()
+	must(0, os.Setenv("GOPROXY", "off"))
 	if out, err := exec.CommandContext(context.Background(), "ip", "link", "set", "lo", "up").CombinedOutput(); err != nil {
 		log.Fatalf("bring up loopback: %v: %s", err, out)
 	}
@@ -68,6 +71,8 @@ func runIsolated(ctx context.Context) error {
 	for _, cmd := range []*exec.Cmd{
 		exec.CommandContext(ctx, "go", "-C", repo, "build", "-trimpath", "-ldflags=-s -w", "-o", bin, "./cmd/..."),
 		exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags=-s -w", "-o", bin, "./cmd/..."),
+		// There is no network from here on.
+		exec.CommandContext(ctx, "sh", "-ec", `mkdir "$0"; git -C "$1" archive $2 go.mod go.sum | tar -xC "$0"; go -C "$0" mod download`, filepath.Join(scratch, "modules"), repo, firstRelease),
 		tests,
 	} {
 		cmd.Env, cmd.Stdout, cmd.Stderr = env, os.Stdout, os.Stderr

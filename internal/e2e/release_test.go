@@ -11,8 +11,7 @@ import (
 
 // buildFirstRelease takes it from git history into "first", and returns the directory of its programs.
 func buildFirstRelease(sh shell) string {
-	const commit = "2bb6b9d"
-	sh.run("sh", "-ec", `mkdir first; git -C "$0" archive $1 | tar -xC first; make -C first build`, inRepo(""), commit)
+	sh.run("sh", "-ec", `mkdir first; git -C "$0" archive $1 | tar -xC first; make -C first build`, inRepo(""), firstRelease)
 	return sh.path("first/bin") + "/"
 }
 
