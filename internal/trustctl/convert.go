@@ -18,9 +18,6 @@ No key is ever printed.`,
   kubectl get secret server-tls -o yaml | trustctl convert - > corp-ca.pem`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(_ *cobra.Command, paths []string) error {
-			if err := checkStdin(paths); err != nil {
-				return err
-			}
 			bundle, err := a.loadBundle(paths...)
 			switch {
 			case err != nil:

@@ -16,9 +16,6 @@ func (a *app) fingerprintCommand() *cobra.Command {
   kubectl get secret server-tls -o yaml | trustctl fingerprint -`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(_ *cobra.Command, paths []string) error {
-			if err := checkStdin(paths); err != nil {
-				return err
-			}
 			bundle, err := a.loadBundle(paths...)
 			switch {
 			case err != nil:

@@ -32,9 +32,6 @@ func (a *app) inspectCommand() *cobra.Command {
   trustctl inspect --expires-within 30d /nvcf/trust`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(_ *cobra.Command, paths []string) error {
-			if err := checkStdin(paths); err != nil {
-				return err
-			}
 			loaded, err := a.load(trustbundle.Loader{AllowLeaves: true}, paths...)
 			if err != nil {
 				return err

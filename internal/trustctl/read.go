@@ -15,6 +15,9 @@ import (
 
 // load reads CA files as the installer does, and also out of Kubernetes objects.
 func (a *app) load(loader trustbundle.Loader, paths ...string) (loaded trustbundle.Loaded, err error) {
+	if err := checkStdin(paths); err != nil {
+		return trustbundle.Loaded{}, err
+	}
 	reader := &input.Reader{Stdin: a.stdin}
 	err = reader.Snapshot(paths, func() error {
 		loaded, err = a.loadThrough(reader.Read, loader, paths)
