@@ -48,6 +48,14 @@ func JSON[T any](w io.Writer, v T) error {
 	return enc.Encode(v)
 }
 
+// JSONValue returns what [JSON] writes, without the newline, as a piece of a
+// longer line. It is for types that always encode.
+func JSONValue[T any](v T) []byte {
+	var text bytes.Buffer
+	_ = JSON(&text, v)
+	return bytes.TrimSuffix(text.Bytes(), []byte("\n"))
+}
+
 // jsonEscaper relies on json.Encoder writing a whole value at a time, so that
 // no rune is split between two writes.
 type jsonEscaper struct{ w io.Writer }

@@ -21,9 +21,9 @@ func (a *app) printAuditJSON(rows []audit.Workload, unseen []string) {
 		if i > 0 {
 			a.document([]byte(","))
 		}
-		a.document(jsonOf(row))
+		a.document(printable.JSONValue(row))
 	}
-	a.document(slices.Concat([]byte(`],"counts":`), jsonOf(countStates(rows)), []byte(`,"unseen":`), jsonOf(append([]string{}, unseen...)), []byte("}\n")))
+	a.document(slices.Concat([]byte(`],"counts":`), printable.JSONValue(countStates(rows)), []byte(`,"unseen":`), printable.JSONValue(append([]string{}, unseen...)), []byte("}\n")))
 }
 
 func (a *app) printAuditTable(rows []audit.Workload) {

@@ -6,7 +6,6 @@ package trustctl
 
 import (
 	"bufio"
-	"bytes"
 	"io"
 	"os"
 	"runtime"
@@ -109,11 +108,4 @@ func cell(s string, n int) string {
 		s = string(runes) + "..."
 	}
 	return s + strings.Repeat(" ", n-columns(s))
-}
-
-// jsonOf returns a piece of a line of JSON, for a type that always encodes.
-func jsonOf[T any](v T) []byte {
-	var text bytes.Buffer
-	_ = printable.JSON(&text, v)
-	return bytes.TrimSuffix(text.Bytes(), []byte("\n"))
 }

@@ -1,7 +1,6 @@
 package installcmd
 
 import (
-	"bytes"
 	"io"
 
 	"github.com/trustbundle/installer/internal/printable"
@@ -28,11 +27,10 @@ func writeReport(w io.Writer, r trustbundle.Report) {
 	_, _ = io.WriteString(w, "}\n")
 }
 
-// writeValue ignores errors: these types always encode, and w keeps its own.
+// writeValue ignores errors, which w keeps.
 func writeValue[T any](w io.Writer, before string, value T) {
-	text := bytes.NewBufferString(before)
-	_ = printable.JSON(text, value)
-	_, _ = w.Write(bytes.TrimSuffix(text.Bytes(), []byte("\n")))
+	_, _ = io.WriteString(w, before)
+	_, _ = w.Write(printable.JSONValue(value))
 }
 
 func writeList[T any](w io.Writer, name string, items []T) {
