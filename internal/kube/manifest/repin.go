@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/trustbundle/installer/internal/kube/yamldoc"
+	"github.com/trustbundle/installer/internal/kube/pod"
+	"github.com/trustbundle/installer/internal/kube/record"
 	"github.com/trustbundle/installer/trustbundle"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
@@ -34,7 +35,7 @@ func (v *visitor) visitIdlePod(pod node, podJSON []byte) (node, error) {
 		return nil, err
 	case plan.State == inject.StateOutdated:
 		v.note(fmt.Sprintf("it was not named, but gets the new pin, since its ConfigMap %q is rewritten", id.name))
-	case plan.State == inject.StateSkipped && hasOtherPin(pod, bundle.Fingerprint()):
+	case plan.State == inject.StateSkipped && hasOtherPin(podJSON, bundle.Fingerprint()):
 		v.warn(WarnStranded, fmt.Sprintf("its ConfigMap %q is rewritten, but its pin cannot be changed here; set it to %s, or its next Pod will not start", id.name, bundle.Fingerprint()))
 	}
 	return v.patcher.apply(pod, plan.Patch), nil
@@ -73,12 +74,11 @@ func repin(podJSON []byte, key string, bundle trustbundle.Bundle) (inject.Plan, 
 	return injector.Plan(podJSON)
 }
 
-func hasOtherPin(pod node, pin trustbundle.BundleFingerprint) bool {
-	var args []string
-	for _, c := range containersOf(pod) {
-		for _, arg := range yamldoc.Items(yamldoc.Get(c, "args")) {
-			args = append(args, yamldoc.Text(arg))
-		}
-	}
-	return slices.Contains(args, "--expected-fingerprint") && !slices.Contains(args, pin.String())
+func hasOtherPin(podJSON []byte, pin trustbundle.BundleFingerprint) bool {
+	var p pod.Pod
+	_ = json.Unmarshal(podJSON, &p) // it has been planned, so it has a spec
+	return slices.ContainsFunc(p.Spec.AllContainers(), func(c pod.Container) bool {
+		pins := record.PinsOf(c)
+		return len(pins) > 0 && !slices.Contains(pins, pin)
+	})
 }
