@@ -186,7 +186,7 @@ func (v *visitor) updatedConfig(podJSON []byte) (inject.Config, error) {
 
 // bundleIn returns the CAs that a Pod finds in the manifest's ConfigMap, if any.
 func (v *visitor) bundleIn(pod node) trustbundle.Bundle {
-	keys := v.source(configMapID(v.object.Namespace(), trustConfigMap(pod)))
+	keys := v.sources[configMapID(v.object.Namespace(), trustConfigMap(pod))]
 	for _, item := range yamldoc.Items(yamldoc.Get(trustVolume(pod), "configMap", "items")) {
 		bundle, err := trustbundle.Parse([]byte(keys[yamldoc.Text(yamldoc.Get(item, "key"))]))
 		if err == nil {
