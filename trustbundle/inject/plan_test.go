@@ -191,3 +191,15 @@ func TestARecordCannotClaimAUsersContainer(t *testing.T) {
 		t.Error("unwiring would remove it")
 	}
 }
+
+func TestServesAlsoWhatCannotBeWired(t *testing.T) {
+	conflicting := podWith("", "volumes: [{name: nvcf-trust-merged-certs}],")
+	if !must(inject.New(inject.Config{Bundle: ca})).Serves(conflicting) {
+		t.Error("a Pod with llm-worker is not served")
+	}
+	for _, cfg := range []inject.Config{{Bundle: ca, Containers: []string{"other"}}, {Mode: inject.ModeSystem}} {
+		if must(inject.New(cfg)).Serves(must(wire(all(), podWith("", "")))) {
+			t.Errorf("it is served in mode %q with containers %q", cfg.Mode, cfg.Containers)
+		}
+	}
+}
