@@ -9,7 +9,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/trustbundle/installer/internal/kube/pod"
+	"github.com/trustbundle/installer/internal/pod"
 )
 
 // withHarmlessEdits returns want with the edits of existing that may stay.

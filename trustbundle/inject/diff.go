@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/kube/pod"
 	"github.com/trustbundle/installer/internal/kube/record"
+	"github.com/trustbundle/installer/internal/pod"
 )
 
 const initContainers = "/spec/initContainers"

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/trustbundle/installer/internal/clientenv"
-	"github.com/trustbundle/installer/internal/kube/pod"
+	"github.com/trustbundle/installer/internal/pod"
 )
 
 // mountPaths returns every path at which a container is to see the store, the

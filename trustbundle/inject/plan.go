@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/trustbundle/installer/internal/kube/pod"
 	"github.com/trustbundle/installer/internal/kube/record"
+	"github.com/trustbundle/installer/internal/pod"
 	"github.com/trustbundle/installer/internal/printable"
 	"github.com/trustbundle/installer/trustbundle"
 )

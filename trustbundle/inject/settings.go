@@ -5,8 +5,8 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/kube/pod"
 	"github.com/trustbundle/installer/internal/kube/record"
+	"github.com/trustbundle/installer/internal/pod"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/trustbundle/installer/internal/hint"
-	"github.com/trustbundle/installer/internal/kube/pod"
 	"github.com/trustbundle/installer/internal/kube/record"
+	"github.com/trustbundle/installer/internal/pod"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

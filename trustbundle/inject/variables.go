@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/trustbundle/installer/internal/clientenv"
-	"github.com/trustbundle/installer/internal/kube/pod"
+	"github.com/trustbundle/installer/internal/pod"
 )
 
 func isKnownVariable(name string) bool {

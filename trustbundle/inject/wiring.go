@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/trustbundle/installer/internal/kube/pod"
 	"github.com/trustbundle/installer/internal/kube/record"
+	"github.com/trustbundle/installer/internal/pod"
 )
 
 // wiring is all that a Pod should have of ours. The zero wiring is nothing.

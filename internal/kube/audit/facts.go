@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trustbundle/installer/internal/kube/pod"
 	"github.com/trustbundle/installer/internal/kube/record"
+	"github.com/trustbundle/installer/internal/pod"
 	"github.com/trustbundle/installer/internal/receipt"
 	"github.com/trustbundle/installer/trustbundle"
 )

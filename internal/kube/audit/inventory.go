@@ -9,9 +9,9 @@ import (
 	"sync"
 
 	"github.com/trustbundle/installer/internal/kube/manifest"
-	"github.com/trustbundle/installer/internal/kube/pod"
 	"github.com/trustbundle/installer/internal/kube/record"
 	"github.com/trustbundle/installer/internal/kube/yamldoc"
+	"github.com/trustbundle/installer/internal/pod"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

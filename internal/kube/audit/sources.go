@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/trustbundle/installer/internal/input"
-	"github.com/trustbundle/installer/internal/kube/pod"
+	"github.com/trustbundle/installer/internal/pod"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

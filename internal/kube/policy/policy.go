@@ -13,8 +13,8 @@ import (
 	"text/template"
 
 	"github.com/trustbundle/installer/internal/clientenv"
-	"github.com/trustbundle/installer/internal/kube/pod"
 	"github.com/trustbundle/installer/internal/kube/record"
+	"github.com/trustbundle/installer/internal/pod"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
 

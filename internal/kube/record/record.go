@@ -14,7 +14,7 @@ import (
 	"strings"
 
 	"github.com/trustbundle/installer/internal/hint"
-	"github.com/trustbundle/installer/internal/kube/pod"
+	"github.com/trustbundle/installer/internal/pod"
 )
 
 // A Version is a version of the record.

@@ -15,7 +15,7 @@ import (
 	"strings"
 
 	"github.com/trustbundle/installer/internal/clientenv"
-	"github.com/trustbundle/installer/internal/kube/pod"
+	"github.com/trustbundle/installer/internal/pod"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
