@@ -27,23 +27,23 @@ import (
 func (ns namespace) awaitAdmission(text string, has bool) {
 	ns.Helper()
 	testca.Eventually(ns, "admission to change", func() bool {
-		r := ns.feed(podOf("probe", podSpec("true", ""))).try("kubectl", "-n", ns.name, "create", "--dry-run=server", "--output=json", "-f-")
-		return r.code == 0 && strings.Contains(r.stdout, text) == has
+		r := ns.Feed(podOf("probe", podSpec("true", ""))).Try("kubectl", "-n", ns.name, "create", "--dry-run=server", "--output=json", "-f-")
+		return r.Code == 0 && strings.Contains(r.Stdout, text) == has
 	})
 }
 
 // keep applies cluster-wide objects until the test ends.
-func (s shell) keep(manifest string) {
+func keep(s shell, manifest string) {
 	s.Helper()
-	s.feed(manifest).run("kubectl", "apply", "-f-")
-	s.Cleanup(func() { s.feed(manifest).run("kubectl", "delete", "--ignore-not-found", "-f-") })
+	s.Feed(manifest).Run("kubectl", "apply", "-f-")
+	s.Cleanup(func() { s.Feed(manifest).Run("kubectl", "delete", "--ignore-not-found", "-f-") })
 }
 
 // usePolicy has the policy wire ns, which has opted in.
 func usePolicy(ns namespace, flags ...string) {
 	ns.Helper()
 	ns.Cleanup(func() { ns.awaitAdmission(installer, false) })
-	ns.keep(ns.run(append([]string{"trustctl", "policy", "--api-version=v1beta1", "--image=" + installerImage}, flags...)...))
+	keep(ns.shell, ns.Run(append([]string{"trustctl", "policy", "--api-version=v1beta1", "--image=" + installerImage}, flags...)...))
 	ns.awaitAdmission(installer, true)
 }
 
@@ -59,17 +59,17 @@ func useWebhook(ns namespace, flags ...string) {
 func startWebhook(sh shell, flags ...string) (addr string, ca *testca.Cert, cmd *exec.Cmd) {
 	ca = testca.Root("Webhook")
 	leaf, listener := leafForPods(ca), must(new(net.ListenConfig).Listen(sh.Context(), "tcp", node.CallerIP+":0"))
-	sh.check(listener.Close())
+	sh.Check(listener.Close())
 	addr = listener.Addr().String()
-	cmd = sh.start("webhook.log", append([]string{"trustctl", "webhook", "--listen=" + addr, "--image=" + installerImage,
-		"--tls-cert=" + sh.write("tls.crt", leaf.PEM()), "--tls-key=" + sh.write("tls.key", leaf.KeyPEM())}, flags...)...)
-	sh.awaitOutput("listening", "cat", "webhook.log")
+	cmd = sh.Start("webhook.log", append([]string{"trustctl", "webhook", "--listen=" + addr, "--image=" + installerImage,
+		"--tls-cert=" + sh.Write("tls.crt", leaf.PEM()), "--tls-key=" + sh.Write("tls.key", leaf.KeyPEM())}, flags...)...)
+	sh.AwaitOutput("listening", "cat", "webhook.log")
 	return addr, ca, cmd
 }
 
 // register sends the Pods of ns to a webhook. The API server calls them in the order of their names.
 func register(ns namespace, name, addr string, ca *testca.Cert, reinvocation string) {
-	ns.keep(fmt.Sprintf(`apiVersion: admissionregistration.k8s.io/v1
+	keep(ns.shell, fmt.Sprintf(`apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata: {name: %s-%s}
 webhooks:
@@ -137,10 +137,10 @@ func corpus() (pods []string) {
 // admitAll returns the Pods as they would be stored, but for what differs by nature.
 func (ns namespace) admitAll(pods string) (admitted []corev1.Pod) {
 	ns.Helper()
-	decoder := json.NewDecoder(strings.NewReader(ns.feed(pods).run("kubectl", "-n", ns.name, "create", "--dry-run=server", "--validate=false", "--output=json", "-f-")))
+	decoder := json.NewDecoder(strings.NewReader(ns.Feed(pods).Run("kubectl", "-n", ns.name, "create", "--dry-run=server", "--validate=false", "--output=json", "-f-")))
 	for decoder.More() {
 		var p corev1.Pod
-		ns.check(decoder.Decode(&p))
+		ns.Check(decoder.Decode(&p))
 		if text, wired := p.Annotations["trustbundle.github.io/wiring"]; wired {
 			p.Annotations["trustbundle.github.io/wiring"] = strings.Replace(text, `"admission":true,`, "", 1)
 		}
@@ -152,7 +152,7 @@ func (ns namespace) admitAll(pods string) (admitted []corev1.Pod) {
 
 func TestThreeWaysGiveTheSamePod(t *testing.T) {
 	sh, ca := onNode(t), testca.Root("Corp").PEM()
-	sh.write("ca.pem", ca)
+	sh.Write("ca.pem", ca)
 	pods := strings.Join(corpus(), "\n")
 	for name, tc := range map[string]struct{ flags, injectOnly string }{
 		"defaults": {"--ca=ca.pem", "--inline --all-containers"},
@@ -160,14 +160,14 @@ func TestThreeWaysGiveTheSamePod(t *testing.T) {
 		"named":    {"--from-secret=tls --expected-fingerprint=" + pinOf(ca) + " --container=app --container=second --all-clients", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			ns := newNamespace(sh.in(t), name, optIn, "pod-security.kubernetes.io/enforce=privileged")
-			want := ns.admitAll(ns.inject(pods, strings.Fields(tc.flags+" "+tc.injectOnly+" --image="+installerImage)...))
+			ns := newNamespace(sh.In(t), name, optIn, "pod-security.kubernetes.io/enforce=privileged")
+			want := ns.admitAll(ns.Inject(pods, strings.Fields(tc.flags+" "+tc.injectOnly+" --image="+installerImage)...))
 			if wired := slices.DeleteFunc(slices.Clone(want), func(p corev1.Pod) bool { return len(p.Spec.Volumes) < 2 }); len(want) != 121 || len(wired) < 50 {
 				t.Fatalf("%d Pods, %d wired", len(want), len(wired))
 			}
 			for way, use := range map[string]func(namespace, ...string){"policy": usePolicy, "webhook": useWebhook} {
 				t.Run(way, func(t *testing.T) {
-					ns := namespace{ns.in(t), ns.name}
+					ns := namespace{ns.In(t), ns.name}
 					use(ns, strings.Fields(tc.flags)...)
 					for i, got := range ns.admitAll(pods) {
 						if diff := cmp.Diff(want[i], got); diff != "" {
@@ -183,13 +183,13 @@ func TestThreeWaysGiveTheSamePod(t *testing.T) {
 // The node is too old to run this form.
 func TestThePolicyIsValidV1(t *testing.T) {
 	sh := newShell(t)
-	docs := strings.Split(sh.run("trustctl", "policy", "--image=i", "--ca="+sh.write("ca.pem", testca.Root("Corp").PEM())), "\n---\n")
+	docs := strings.Split(sh.Run("trustctl", "policy", "--image=i", "--ca="+sh.Write("ca.pem", testca.Root("Corp").PEM())), "\n---\n")
 	var policy registrationv1.MutatingAdmissionPolicy
-	sh.check(yaml.UnmarshalStrict([]byte(docs[0]), &policy))
+	sh.Check(yaml.UnmarshalStrict([]byte(docs[0]), &policy))
 	for _, doc := range docs[1:] {
 		var binding registrationv1.MutatingAdmissionPolicyBinding
-		sh.check(yaml.UnmarshalStrict([]byte(doc), &binding))
-		sh.contains(binding.APIVersion+" "+binding.Spec.PolicyName, registrationv1.SchemeGroupVersion.String()+" "+policy.Name)
+		sh.Check(yaml.UnmarshalStrict([]byte(doc), &binding))
+		sh.Contains(binding.APIVersion+" "+binding.Spec.PolicyName, registrationv1.SchemeGroupVersion.String()+" "+policy.Name)
 	}
 	if len(docs) != 3 || policy.APIVersion != registrationv1.SchemeGroupVersion.String() {
 		t.Errorf("%d documents, of %s", len(docs), policy.APIVersion)
@@ -198,7 +198,7 @@ func TestThePolicyIsValidV1(t *testing.T) {
 
 func TestThePolicyTakesTheLargestBundle(t *testing.T) {
 	ns, large := newNamespace(onNode(t), "large", optIn), testca.PEM(rsaRoots(80)...)
-	usePolicy(ns, "--ca="+ns.write("ca.pem", large))
+	usePolicy(ns, "--ca="+ns.Write("ca.pem", large))
 	if p, _ := ns.admit(podOf("p", podSpec("true", ""))); len(large) < 110_000 || pinOf(p.Annotations["trustbundle.github.io/ca"]) != pinOf(large) {
 		t.Errorf("a bundle of %d bytes did not arrive", len(large))
 	}
@@ -225,14 +225,14 @@ func corporateMount(raw []byte) []byte {
 
 func TestBesideAnotherWebhook(t *testing.T) {
 	sh, ca := onNode(t), testca.Root("Corp")
-	sh.write("ca.pem", ca.PEM())
+	sh.Write("ca.pem", ca.PEM())
 	script := "client " + serverFor(t, ca) + " && echo $CURL_CA_BUNDLE $(ls /etc/ssl/certs | wc -l)" + stay
 	for name, tc := range map[string]struct {
 		use    func(namespace, ...string)
 		theirs string
 	}{"theirs first": {useWebhook, "a-theirs"}, "ours first": {useWebhook, "z-theirs"}, "policy": {usePolicy, "z-theirs"}} {
 		t.Run(name, func(t *testing.T) {
-			ns := newNamespace(sh.in(t), name, optIn)
+			ns := newNamespace(sh.In(t), name, optIn)
 			ns.apply(`{apiVersion: v1, kind: LimitRange, metadata: {name: l}, spec: {limits: [{type: Container, max: {cpu: 200m, memory: 99Mi}}]}}`)
 			tc.use(ns, "--ca=ca.pem")
 			addMutator(ns, tc.theirs, corporateMount)
@@ -241,10 +241,10 @@ func TestBesideAnotherWebhook(t *testing.T) {
 			ns.awaitLog("connected\n/etc/ssl/certs/theirs.crt 0", "pod/p")
 			ns.await("connected", "logs", "pod/p", "--container=added")
 			// Their mount has not taken the place of the installer's own roots.
-			ns.contains(ns.kubectl("logs", "pod/p", "--container="+installer), "141 system")
-			ns.awaitOutput("1 workload: 1 current", "trustctl", "audit", "-n", ns.name)
+			ns.Contains(ns.kubectl("logs", "pod/p", "--container="+installer), "141 system")
+			ns.AwaitOutput("1 workload: 1 current", "trustctl", "audit", "-n", ns.name)
 			if _, warnings := ns.admit(podOf("q", podSpec("true", ""))); name != "policy" {
-				ns.contains(warnings, "Warning: trustbundle: mount-left-out")
+				ns.Contains(warnings, "Warning: trustbundle: mount-left-out")
 			}
 		})
 	}

@@ -16,15 +16,15 @@ import (
 func (ns namespace) awaitStates(want map[string]audit.State, flags ...string) {
 	ns.Helper()
 	for name, state := range want {
-		ns.awaitOutput(fmt.Sprintf(`"name":%q,"pods":[1-9],"state":%q`, name, state), append([]string{"trustctl", "audit", "--json", "-n", ns.name}, flags...)...)
+		ns.AwaitOutput(fmt.Sprintf(`"name":%q,"pods":[1-9],"state":%q`, name, state), append([]string{"trustctl", "audit", "--json", "-n", ns.name}, flags...)...)
 	}
 }
 
 func TestARotationWithTheAuditAsItsGate(t *testing.T) {
 	ns, old, next := newNamespace(onNode(t), "rotation"), testca.Root("Old"), testca.Root("Next")
-	ns.write("old.pem", old.PEM())
-	ns.write("both.pem", old.PEM()+next.PEM())
-	ns.write("next.pem", next.PEM())
+	ns.Write("old.pem", old.PEM())
+	ns.Write("both.pem", old.PEM()+next.PEM())
+	ns.Write("next.pem", next.PEM())
 	var serving atomic.Pointer[testca.Cert]
 	var successes, failures atomic.Int64
 	serving.Store(leafForPods(old))
@@ -43,19 +43,19 @@ func TestARotationWithTheAuditAsItsGate(t *testing.T) {
 	ns.kubectl("rollout", "status", "deployment/client")
 
 	// The Pod is older than the label.
-	ns.run("kubectl", "label", "namespace", ns.name, optIn)
+	ns.Run("kubectl", "label", "namespace", ns.name, optIn)
 	usePolicy(ns, "--ca=old.pem")
 	step := func(ca, state string) {
 		t.Helper()
-		ns.feed(ns.run("trustctl", "policy", "--api-version=v1beta1", "--image="+installerImage, "--ca="+ca)).run("kubectl", "apply", "-f-")
-		ns.awaitAdmission(pinOf(ns.read(ca)), true)
-		r := ns.try("trustctl", "audit", "-n", ns.name, "--ca="+ca)
-		_, commands, _ := strings.Cut(r.stdout, "To mend them:")
-		if r.code != 1 || !strings.Contains(r.stdout, "1 workload: 1 "+state) || commands == "" {
-			t.Fatalf("exit %d:\n%s%s", r.code, r.stdout, r.stderr)
+		ns.Feed(ns.Run("trustctl", "policy", "--api-version=v1beta1", "--image="+installerImage, "--ca="+ca)).Run("kubectl", "apply", "-f-")
+		ns.awaitAdmission(pinOf(ns.Read(ca)), true)
+		r := ns.Try("trustctl", "audit", "-n", ns.name, "--ca="+ca)
+		_, commands, _ := strings.Cut(r.Stdout, "To mend them:")
+		if r.Code != 1 || !strings.Contains(r.Stdout, "1 workload: 1 "+state) || commands == "" {
+			t.Fatalf("exit %d:\n%s%s", r.Code, r.Stdout, r.Stderr)
 		}
-		ns.run("sh", "-ec", commands)
-		ns.run("trustctl", "audit", "-n", ns.name, "--ca="+ca, "--wait=2m")
+		ns.Run("sh", "-ec", commands)
+		ns.Run("trustctl", "audit", "-n", ns.name, "--ca="+ca, "--wait=2m")
 	}
 	keepsConnecting := func() {
 		before := successes.Load()
@@ -77,21 +77,21 @@ func TestARotationWithTheAuditAsItsGate(t *testing.T) {
 
 func TestTheAuditSeesEachState(t *testing.T) {
 	ns, ca, other := newNamespace(onNode(t), "states"), testca.Root("Corp").PEM(), testca.Root("Other").PEM()
-	ns.write("ca.pem", ca)
-	ns.write("other.pem", other)
+	ns.Write("ca.pem", ca)
+	ns.Write("other.pem", other)
 	idle := func(name string) string { return deploymentOf(name, podSpec("true"+stay, "")) }
 	viaConfigMap := func(name string, flags ...string) string {
-		return ns.inject(idle(name), append(flags, "--ca=ca.pem", "--image="+installerImage, "--configmap-name="+name)...)
+		return ns.Inject(idle(name), append(flags, "--ca=ca.pem", "--image="+installerImage, "--configmap-name="+name)...)
 	}
 	ns.apply(`{apiVersion: v1, kind: Secret, metadata: {name: tls}, stringData: {ca.crt: ` + string(must(json.Marshal(ca))) + `}}`)
 	for _, manifest := range []string{
-		ns.inject(idle("current"), allInline("ca.pem")...),
-		ns.inject(idle("stale"), allInline("other.pem")...),
+		ns.Inject(idle("current"), allInline("ca.pem")...),
+		ns.Inject(idle("stale"), allInline("other.pem")...),
 		idle("unwired"),
 		strings.ReplaceAll(idle("skipped"), "{labels: {", "{labels: {trustbundle.github.io/inject: disabled, "),
-		strings.ReplaceAll(ns.inject(idle("failing"), allInline("ca.pem")...), pinOf(ca), pinOf(other)),
-		strings.Replace(ns.inject(idle("partial"), allInline("ca.pem")...), " containers: [", " containers: ["+container("late", "true"+stay)+", ", 1),
-		ns.inject(idle("secret"), "--from-secret=tls", "--unpinned", "--all-containers", "--image="+installerImage),
+		strings.ReplaceAll(ns.Inject(idle("failing"), allInline("ca.pem")...), pinOf(ca), pinOf(other)),
+		strings.Replace(ns.Inject(idle("partial"), allInline("ca.pem")...), " containers: [", " containers: ["+container("late", "true"+stay)+", ", 1),
+		ns.Inject(idle("secret"), "--from-secret=tls", "--unpinned", "--all-containers", "--image="+installerImage),
 		viaConfigMap("stranded", "--container=app"),
 		viaConfigMap("refusing", "--all-containers", "--watch"),
 		viaConfigMap("refusing-v1", "--container=app", "--watch"),
@@ -110,14 +110,14 @@ func TestTheAuditSeesEachState(t *testing.T) {
 	}, flag)
 	ns.awaitStates(map[string]audit.State{"secret": audit.Unknown})
 	for _, format := range []string{"json", "yaml"} {
-		ns.feed(ns.kubectl("get", "pods,configmaps", "--output="+format)).fails(`Deployment/stranded +1 +stranded`, "trustctl", "audit", flag, "-")
+		ns.Feed(ns.kubectl("get", "pods,configmaps", "--output="+format)).Fails(`Deployment/stranded +1 +stranded`, "trustctl", "audit", flag, "-")
 	}
 
 	// Someone who may only list Pods is told what they did not see.
 	ns.kubectl("create", "role", "pods", "--verb=list", "--resource=pods")
 	ns.kubectl("create", "rolebinding", "pods", "--role=pods", "--serviceaccount="+ns.name+":default")
-	limited := ns.with("KUBECONFIG=" + ns.write("limited", ns.run("kubectl", "config", "view", "--raw")))
-	limited.run("kubectl", "config", "set-credentials", "test", "--token="+strings.TrimSpace(ns.kubectl("create", "token", "default")))
-	limited.fails(`(?s)Deployment/stale.*not seen: configmaps: .*forbidden.*not seen: the logs`, "trustctl", "audit", "--context=test", "-n", ns.name, flag)
-	limited.fails("cannot list Pods", "trustctl", "audit")
+	limited := ns.With("KUBECONFIG=" + ns.Write("limited", ns.Run("kubectl", "config", "view", "--raw")))
+	limited.Run("kubectl", "config", "set-credentials", "test", "--token="+strings.TrimSpace(ns.kubectl("create", "token", "default")))
+	limited.Fails(`(?s)Deployment/stale.*not seen: configmaps: .*forbidden.*not seen: the logs`, "trustctl", "audit", "--context=test", "-n", ns.name, flag)
+	limited.Fails("cannot list Pods", "trustctl", "audit")
 }

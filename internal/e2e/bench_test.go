@@ -34,13 +34,13 @@ func rsaRoots(n int) (roots []*testca.Cert) {
 
 func benchShell(b *testing.B, roots int) shell {
 	sh := newShell(b)
-	sh = sh.cd(sh.tmpfs("fast", "2g"))
+	sh = sh.Cd(tmpfs(sh, "fast", "2g"))
 	var system strings.Builder
 	for _, c := range rsaRoots(roots) {
 		system.WriteString(c.PEM())
 	}
-	sh.write("system.pem", system.String())
-	sh.write("router.pem", testca.Root("Router").PEM())
+	sh.Write("system.pem", system.String())
+	sh.Write("router.pem", testca.Root("Router").PEM())
 	b.ReportMetric(0, "ns/op")
 	return sh
 }
@@ -51,12 +51,12 @@ func race(sh shell, rounds int, commands ...[]string) (medians []float64) {
 	samples := make([][]float64, len(commands))
 	for range rounds {
 		for i, args := range commands {
-			sh.check(os.RemoveAll(sh.path("out")))
-			sh.check(os.Mkdir(sh.path("out"), 0o755))
-			cmd := sh.command(args...)
+			sh.Check(os.RemoveAll(sh.Path("out")))
+			sh.Check(os.Mkdir(sh.Path("out"), 0o755))
+			cmd := sh.Command(args...)
 			cmd.Stdin = nil
 			start := time.Now()
-			sh.check(cmd.Run())
+			sh.Check(cmd.Run())
 			samples[i] = append(samples[i], time.Since(start).Seconds()*1e3)
 		}
 	}
@@ -68,17 +68,17 @@ func race(sh shell, rounds int, commands ...[]string) (medians []float64) {
 
 // peakMB asks time(1), because a child of this process would inherit its peak.
 func peakMB(sh shell, args ...string) float64 {
-	sh.check(os.RemoveAll(sh.path("out/ca.crt")))
-	cmd := sh.command(append([]string{"/usr/bin/time", "-q", "-f%M", "-o", "peak"}, args...)...)
+	sh.Check(os.RemoveAll(sh.Path("out/ca.crt")))
+	cmd := sh.Command(append([]string{"/usr/bin/time", "-q", "-f%M", "-o", "peak"}, args...)...)
 	_ = cmd.Run() // a refusal is measured too
-	return must(strconv.ParseFloat(strings.TrimSpace(sh.read("peak")), 64)) * 1024 / 1e6
+	return must(strconv.ParseFloat(strings.TrimSpace(sh.Read("peak")), 64)) * 1024 / 1e6
 }
 
 func BenchmarkInstall(b *testing.B) {
 	for _, roots := range []int{140, 1400} {
 		b.Run(fmt.Sprint(roots), func(b *testing.B) {
 			sh := benchShell(b, roots)
-			ours := []string{installer, "--system-bundle=system.pem", "--trust-bundle=router.pem", "--output-bundle=out/ca.crt", "--expected-fingerprint=" + pinOf(sh.read("router.pem"))}
+			ours := []string{installer, "--system-bundle=system.pem", "--trust-bundle=router.pem", "--output-bundle=out/ca.crt", "--expected-fingerprint=" + pinOf(sh.Read("router.pem"))}
 			baseline := []string{"concatenate", "system.pem", "router.pem", "out/ca.crt"}
 			ms := race(sh, 401, ours, baseline, append([]string{buildFirstRelease(sh) + installer}, ours[1:]...))
 			b.ReportMetric(ms[2]/ms[1], "first-release-x-baseline")
@@ -94,21 +94,21 @@ func BenchmarkInstall(b *testing.B) {
 
 func BenchmarkStore(b *testing.B) {
 	sh := benchShell(b, 140)
-	all := sh.read("system.pem") + sh.read("router.pem")
+	all := sh.Read("system.pem") + sh.Read("router.pem")
 	var conf strings.Builder
 	for c := range bundleOf(all).All() {
 		name := fmt.Sprintf("%x.crt", c.Fingerprint())[:24] + ".crt"
-		sh.write("share/"+name, testca.Block("CERTIFICATE", c.DER()))
+		sh.Write("share/"+name, testca.Block("CERTIFICATE", c.DER()))
 		conf.WriteString(name + "\n")
 	}
 	// p11-kit reads only its built-in path.
-	sh.bind(filepath.Dir(sh.write("p11/ca-certificates.crt", all)), "/etc/ssl/certs")
+	bind(sh, filepath.Dir(sh.Write("p11/ca-certificates.crt", all)), "/etc/ssl/certs")
 	const extract = "trust extract --filter=ca-anchors --purpose=server-auth --format="
 	ms := race(sh, 15,
 		[]string{installer, "--system-bundle=system.pem", "--trust-bundle=router.pem", "--output-dir=out"},
 		[]string{"sh", "-ec", extract + "pem-bundle out/ca.crt;" + extract + "java-cacerts out/cacerts;" + extract + "pem-directory-hash out/hashed; test -s out/ca.crt"},
-		[]string{"update-ca-certificates", "--certsconf", sh.write("conf", conf.String()), "--certsdir", sh.path("share"),
-			"--localcertsdir", sh.path("none"), "--hooksdir", sh.path("none"), "--etccertsdir", sh.path("out")},
+		[]string{"update-ca-certificates", "--certsconf", sh.Write("conf", conf.String()), "--certsdir", sh.Path("share"),
+			"--localcertsdir", sh.Path("none"), "--hooksdir", sh.Path("none"), "--etccertsdir", sh.Path("out")},
 	)
 	b.ReportMetric(ms[0], "ms")
 	b.ReportMetric(ms[1]/ms[0], "x-faster-than-p11-kit")
@@ -157,7 +157,7 @@ func BenchmarkLimits(b *testing.B) {
 			sh := benchShell(b, 0)
 			var seconds [2]float64
 			for i, size := range []int{16 << 20, 64 << 20} {
-				sh.write("input", input.make(size))
+				sh.Write("input", input.make(size))
 				start := time.Now()
 				peak := peakMB(sh, installer, "--json", "--system-bundle=", "--trust-bundle=input", "--output-bundle=out/ca.crt")
 				seconds[i] = time.Since(start).Seconds()
@@ -172,8 +172,8 @@ func BenchmarkLimits(b *testing.B) {
 func BenchmarkWatch(b *testing.B) {
 	b.Run("idle", func(b *testing.B) {
 		sh := benchShell(b, 140)
-		testca.Project(b, sh.tmpfs("volume", "1m"), configMapOf(sh.read("router.pem")))
-		pid := sh.start("log", watchArgs(outputs()[0], "1s")...).Process.Pid
+		testca.Project(b, tmpfs(sh, "volume", "1m"), configMapOf(sh.Read("router.pem")))
+		pid := sh.Start("log", watchArgs(outputs()[0], "1s")...).Process.Pid
 		awaitLines(sh, 1)
 		cpu := func() (total time.Duration) {
 			for _, thread := range must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))) {
@@ -191,9 +191,9 @@ func BenchmarkWatch(b *testing.B) {
 	for _, change := range []string{"swap", "edit"} {
 		b.Run(change, func(b *testing.B) {
 			sh := benchShell(b, 140)
-			volume := sh.tmpfs("volume", "1m")
-			testca.Project(b, volume, configMapOf(sh.read("router.pem")))
-			sh.start("log", watchArgs(outputs()[0], "1s")...)
+			volume := tmpfs(sh, "volume", "1m")
+			testca.Project(b, volume, configMapOf(sh.Read("router.pem")))
+			sh.Start("log", watchArgs(outputs()[0], "1s")...)
 			awaitLines(sh, 1)
 			var worst time.Duration
 			for i := range 5 {
@@ -201,8 +201,8 @@ func BenchmarkWatch(b *testing.B) {
 				if change == "swap" {
 					testca.Project(b, volume, update)
 				} else {
-					sh.write("volume/ca.pem", update["ca.pem"])
-					sh.write("volume/fingerprint", update["fingerprint"])
+					sh.Write("volume/ca.pem", update["ca.pem"])
+					sh.Write("volume/fingerprint", update["fingerprint"])
 				}
 				awaitLines(sh, i+2)
 				worst = max(worst, time.Since(start))
@@ -212,7 +212,7 @@ func BenchmarkWatch(b *testing.B) {
 	}
 	b.Run("churn", func(b *testing.B) {
 		sh := benchShell(b, 140)
-		sh.write("old.pem", sh.read("router.pem"))
+		sh.Write("old.pem", sh.Read("router.pem"))
 		cas, pid := startSwapping(sh, outputs()[0])
 		swapMany(sh, cas, 1000, func() { b.ReportMetric(float64(peakKB(sh, pid))*1024/1e6, "MB-after-500") })
 		b.ReportMetric(float64(peakKB(sh, pid))*1024/1e6, "MB-after-1000")

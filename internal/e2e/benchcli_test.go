@@ -34,36 +34,36 @@ func BenchmarkInject(b *testing.B) {
 	}
 	first := buildFirstRelease(sh)
 	inject := []string{"trustctl", "inject", "--ca=router.pem"}
-	sh.run(append(inject, sh.write("stream.yaml", stream.String()))...) // it must succeed
+	sh.Run(append(inject, sh.Write("stream.yaml", stream.String()))...) // it must succeed
 	measure(b, sh, "first-release", first+"trustctl", "inject", "--ca=router.pem", "stream.yaml")
 	measure(b, sh, "stream", append(inject, "stream.yaml")...)
-	measure(b, sh, "list", append(inject, sh.write("list.yaml", list.String()))...)
+	measure(b, sh, "list", append(inject, sh.Write("list.yaml", list.String()))...)
 	measure(b, sh, "all-inline", append(inject, "--all-containers", "--inline", "--image=i", "stream.yaml")...)
-	measure(b, sh, "values", "trustctl", "values", "--ca=router.pem", "--reuse="+sh.write("values.yaml", values.String()))
+	measure(b, sh, "values", "trustctl", "values", "--ca=router.pem", "--reuse="+sh.Write("values.yaml", values.String()))
 }
 
 // BenchmarkAudit repeats a Pod as the node has stored it, ten to a Deployment.
 func BenchmarkAudit(b *testing.B) {
 	ns := newNamespace(onNode(b), "audit")
-	ns.write("ca.pem", testca.Root("Corp").PEM())
-	ns.feed(ns.inject(deploymentOf("model", podSpec("true"+stay, "")), allInline("ca.pem")...)).run("kubectl", "-n", ns.name, "create", "-f-")
+	ns.Write("ca.pem", testca.Root("Corp").PEM())
+	ns.Feed(ns.Inject(deploymentOf("model", podSpec("true"+stay, "")), allInline("ca.pem")...)).Run("kubectl", "-n", ns.name, "create", "-f-")
 	ns.kubectl("rollout", "status", "deployment/model")
 	var stored struct{ Items []json.RawMessage }
-	ns.check(json.Unmarshal([]byte(ns.kubectl("get", "pods", "--output=json")), &stored))
+	ns.Check(json.Unmarshal([]byte(ns.kubectl("get", "pods", "--output=json")), &stored))
 	b.ReportMetric(0, "ns/op")
 
 	seconds := map[int]float64{}
 	for _, count := range []int{50_000, 150_000} {
-		file := must(os.Create(ns.path("pods.json")))
+		file := must(os.Create(ns.Path("pods.json")))
 		separator := `{"apiVersion": "v1", "kind": "List", "items": [`
 		for i := range count {
 			must(file.WriteString(separator + strings.ReplaceAll(string(stored.Items[0]), `"model-`, fmt.Sprintf(`"model%d-`, i/10))))
 			separator = ",\n"
 		}
 		must(file.WriteString("]}"))
-		ns.check(file.Close())
+		ns.Check(file.Close())
 		audit := []string{"trustctl", "audit", "--ca=ca.pem", "pods.json"}
-		ns.contains(ns.run(audit...), fmt.Sprint(count/10, " current"))
+		ns.Contains(ns.Run(audit...), fmt.Sprint(count/10, " current"))
 		seconds[count] = measure(b, ns.shell, fmt.Sprint(count), audit...)
 		if count == 50_000 {
 			b.ReportMetric(float64(must(os.Stat(file.Name())).Size())/1e6, "file-MB")

@@ -39,9 +39,9 @@ func (c apiClient) create(ns namespace, manifest string) {
 	request := must(http.NewRequestWithContext(ns.Context(), http.MethodPost, "https://"+node.IP+":6443/api/v1/namespaces/"+ns.name+"/pods", strings.NewReader(manifest)))
 	request.Header = http.Header{"Authorization": {"Bearer " + c.token}, "Content-Type": {"application/yaml"}}
 	response, err := c.Do(request)
-	ns.check(err)
+	ns.Check(err)
 	body := must(io.ReadAll(response.Body))
-	ns.check(response.Body.Close())
+	ns.Check(response.Body.Close())
 	if response.StatusCode != http.StatusCreated {
 		ns.Fatalf("%s", body)
 	}
@@ -51,21 +51,21 @@ func (c apiClient) create(ns namespace, manifest string) {
 func BenchmarkPodStart(b *testing.B) {
 	const rounds = 10
 	ns, started := newNamespace(onNode(b), "start"), make(chan time.Time, 1)
-	ns.write("ca.pem", testca.Root("Corp").PEM())
+	ns.Write("ca.pem", testca.Root("Corp").PEM())
 	api := newAPIClient(ns.shell)
 	script := "wget -qO- http://" + plainServer(b, func(string) { started <- time.Now() }) + "/" + stay
 	pod := podOf("NAME", podSpec(script, ""))
 	guaranteed := strings.Replace(pod, "{name: app,", "{name: app, resources: {limits: {cpu: 1, memory: 64Mi}},", 1)
 	sidecar := func(pod string, flags ...string) string {
-		configMap, wired, _ := strings.Cut(ns.inject(pod, append(flags, "--ca=ca.pem", "--watch", "--image="+installerImage)...)[len("---"):], "\n---\n")
+		configMap, wired, _ := strings.Cut(ns.Inject(pod, append(flags, "--ca=ca.pem", "--watch", "--image="+installerImage)...)[len("---"):], "\n---\n")
 		ns.apply(configMap)
 		return wired
 	}
 	variants := []struct{ name, manifest string }{
 		{"unwired", pod},
 		{"idle-init", podOf("NAME", podSpec(script, "initContainers: ["+container("idle", "true")+"],"))},
-		{"init", ns.inject(pod, allInline("ca.pem")...)},
-		{"image-roots", ns.inject(pod, append(allInline("ca.pem"), "--keep-image-roots")...)},
+		{"init", ns.Inject(pod, allInline("ca.pem")...)},
+		{"image-roots", ns.Inject(pod, append(allInline("ca.pem"), "--keep-image-roots")...)},
 		{"sidecar", sidecar(pod, "--all-containers")},
 		{"guaranteed-sidecar", sidecar(guaranteed, "--all-containers")},
 		{"first-sidecar", sidecar(pod, "--container=app")},
@@ -90,7 +90,7 @@ func BenchmarkPodStart(b *testing.B) {
 // BenchmarkAdmission creates Pods that no scheduler takes, in turns.
 func BenchmarkAdmission(b *testing.B) {
 	sh, ca := onNode(b), testca.Root("Corp").PEM()
-	sh.write("ca.pem", ca)
+	sh.Write("ca.pem", ca)
 	none, fixed, webhook, policy := newNamespace(sh, "none"), newNamespace(sh, "fixed"), newNamespace(sh, "webhook"), newNamespace(sh, "policy", optIn)
 	pod := podOf("NAME", podSpec("true", "schedulerName: none,"))
 	model, _ := none.admit(strings.ReplaceAll(pod, "NAME", "model"))
@@ -99,7 +99,7 @@ func BenchmarkAdmission(b *testing.B) {
 	const addr = node.CallerIP + ":9443"
 	issuer := testca.Root("Fixed")
 	leaf := leafForPods(issuer)
-	sh.start("fixed.log", "fixed-webhook", addr, sh.write("fixed.crt", leaf.PEM()), sh.write("fixed.key", leaf.KeyPEM()), string(patch))
+	sh.Start("fixed.log", "fixed-webhook", addr, sh.Write("fixed.crt", leaf.PEM()), sh.Write("fixed.key", leaf.KeyPEM()), string(patch))
 	register(fixed, "fixed", addr, issuer, "IfNeeded")
 	fixed.awaitAdmission(installer, true)
 	// The ServiceAccount plugin edits the installer, which makes for a second call.
@@ -130,7 +130,7 @@ func BenchmarkAdmission(b *testing.B) {
 func BenchmarkWebhookUnderLoad(b *testing.B) {
 	const clients, each = 200, 100
 	ns := newNamespace(onNode(b), "load")
-	addr, ca, server := startWebhook(ns.shell, "--ca="+ns.write("ca.pem", testca.Root("Corp").PEM()))
+	addr, ca, server := startWebhook(ns.shell, "--ca="+ns.Write("ca.pem", testca.Root("Corp").PEM()))
 	pod, _ := ns.admit(podOf("p", podSpec("true", "")))
 	review := fmt.Appendf(nil, `{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {"uid": "1", "kind": {"kind": "Pod"}, "operation": "CREATE", "object": %s}}`, must(json.Marshal(pod)))
 	client, start := trusting(ca.PEM()), time.Now()

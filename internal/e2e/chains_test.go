@@ -42,9 +42,9 @@ func directoryConstraint(organization string) testca.Option {
 // opensslChain has OpenSSL make a root with a key that Go cannot, and a leaf under it.
 func opensslChain(sh shell, digest string, newKey ...string) chainCase {
 	key := testca.NewKey()
-	sh.write("leaf.key", (&testca.Cert{Key: key}).KeyPEM())
-	root := sh.run(slices.Concat([]string{"openssl", "req", "-x509", "-noenc", "-subj", "/CN=Root", "-keyout", "root.key", "-addext", "keyUsage=critical,keyCertSign", "-newkey"}, newKey)...)
-	leaf := sh.run(append([]string{"openssl", "req", "-x509", "-key", "leaf.key", "-subj", "/CN=localhost", "-CA", sh.write("root.pem", root), "-CAkey", "root.key",
+	sh.Write("leaf.key", (&testca.Cert{Key: key}).KeyPEM())
+	root := sh.Run(slices.Concat([]string{"openssl", "req", "-x509", "-noenc", "-subj", "/CN=Root", "-keyout", "root.key", "-addext", "keyUsage=critical,keyCertSign", "-newkey"}, newKey)...)
+	leaf := sh.Run(append([]string{"openssl", "req", "-x509", "-key", "leaf.key", "-subj", "/CN=localhost", "-CA", sh.Write("root.pem", root), "-CAkey", "root.key",
 		"-addext", "basicConstraints=critical,CA:FALSE", "-addext", "subjectAltName=DNS:localhost"}, strings.Fields(digest)...)...)
 	der := func(text string) []byte { block, _ := pem.Decode([]byte(text)); return block.Bytes }
 	return chainCase{certs(&testca.Cert{DER: der(leaf), Key: key}), certs(&testca.Cert{DER: der(root)})}

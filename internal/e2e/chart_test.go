@@ -22,11 +22,11 @@ func reachesTheServer(ns namespace, server string) {
 	ns.Helper()
 	call := "client " + server
 	job := "{template: {metadata: {labels: {app: job}}, spec: " + podSpec(call, "restartPolicy: Never, initContainers: ["+container("first", call)+"],") + "}, backoffLimit: 0}"
-	ns.write("app/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}")
-	ns.write("app/templates/all.yaml", deploymentOf("web", podSpec(call+stay, "initContainers: ["+container("first", call)+"],"))+
+	ns.Write("app/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}")
+	ns.Write("app/templates/all.yaml", deploymentOf("web", podSpec(call+stay, "initContainers: ["+container("first", call)+"],"))+
 		"---\napiVersion: batch/v1\nkind: CronJob\nmetadata: {name: cron}\nspec: {schedule: '0 0 1 1 *', jobTemplate: {spec: "+job+"}}\n"+
 		"---\napiVersion: batch/v1\nkind: Job\nmetadata: {name: hook, annotations: {helm.sh/hook: pre-install}}\nspec: "+job+"\n")
-	ns.run("helm", "install", "app", "./app", "--timeout=2m") // which fails if the hook does
+	ns.Run("helm", "install", "app", "./app", "--timeout=2m") // which fails if the hook does
 	ns.kubectl("create", "job", "now", "--from=cronjob/cron")
 	ns.await("Complete", "get", "job/now", "--output=jsonpath={.status.conditions[*].type}")
 	ns.awaitLog("connected", "deployment/web")
@@ -49,31 +49,31 @@ func onlyOptedInPodsAreWired(team namespace) {
 		}
 	}
 	// What trustctl inject has wired stays as it is.
-	other := team.write("other.pem", testca.Root("Other").PEM())
-	p, _ := team.admit(team.inject(podOf("p", podSpec("true", "")), allInline(other)...))
-	team.contains(fmt.Sprint(p.Spec.InitContainers[0].Args), pinOf(team.read("other.pem")))
+	other := team.Write("other.pem", testca.Root("Other").PEM())
+	p, _ := team.admit(team.Inject(podOf("p", podSpec("true", "")), allInline(other)...))
+	team.Contains(fmt.Sprint(p.Spec.InitContainers[0].Args), pinOf(team.Read("other.pem")))
 }
 
 func TestThePolicyWiresANamespace(t *testing.T) {
 	team, ca := newNamespace(onNode(t), "team", optIn), testca.Root("Corp")
-	usePolicy(team, "--ca="+team.write("ca.pem", ca.PEM()))
+	usePolicy(team, "--ca="+team.Write("ca.pem", ca.PEM()))
 	reachesTheServer(team, serverFor(t, ca))
 	onlyOptedInPodsAreWired(team)
 }
 
 func TestTheChart(t *testing.T) {
 	sh, old, next := onNode(t), testca.Root("Old"), testca.Root("Next")
-	sh.write("old.pem", old.PEM())
-	sh.write("both.pem", old.PEM()+next.PEM())
+	sh.Write("old.pem", old.PEM())
+	sh.Write("both.pem", old.PEM()+next.PEM())
 	for _, helm := range []string{"helm", "helm4"} {
-		sh.run(helm, "lint", "--strict", inRepo(chart), "--set-file=ca=old.pem", "--set=certManager.enabled=true")
+		sh.Run(helm, "lint", "--strict", inRepo(chart), "--set-file=ca=old.pem", "--set=certManager.enabled=true")
 	}
-	sh.fails("replicaz", "helm", "template", inRepo(chart), "--set-file=ca=old.pem", "--set=replicaz=1")
-	sh.fails("private key", "helm", "template", inRepo(chart), "--set-file=ca="+sh.write("key.pem", old.PEM()+old.KeyPEM()))
+	sh.Fails("replicaz", "helm", "template", inRepo(chart), "--set-file=ca=old.pem", "--set=replicaz=1")
+	sh.Fails("private key", "helm", "template", inRepo(chart), "--set-file=ca="+sh.Write("key.pem", old.PEM()+old.KeyPEM()))
 
 	home, team := newNamespace(sh, "home", optIn), newNamespace(sh, "team", optIn)
-	t.Cleanup(func() { home.try("helm", "uninstall", "trust") })
-	home.run(chartArgs("install", "old.pem")...)
+	t.Cleanup(func() { home.Try("helm", "uninstall", "trust") })
+	home.Run(chartArgs("install", "old.pem")...)
 	team.awaitAdmission(installer, true)
 	server := serverFor(t, old)
 	reachesTheServer(team, server)
@@ -99,20 +99,20 @@ func TestTheChart(t *testing.T) {
 				args, created = args[:len(args)-1], created+1
 			}
 			manifest := strings.Replace(podOf(fmt.Sprint("p", i), podSpec("client "+server, "restartPolicy: Never,")), "labels: {", "labels: {batch: during, ", 1)
-			if r := team.feed(manifest).try(args...); r.code != 0 || !strings.Contains(r.stdout, installer) {
-				t.Errorf("Pod %d was refused or not wired: %s", i, r.stderr)
+			if r := team.Feed(manifest).Try(args...); r.Code != 0 || !strings.Contains(r.Stdout, installer) {
+				t.Errorf("Pod %d was refused or not wired: %s", i, r.Stderr)
 			}
 		}
 	})
 	stop := sync.OnceFunc(func() { close(done); creating.Wait() })
 	defer stop()
-	home.run(chartArgs("upgrade", "both.pem")...)
+	home.Run(chartArgs("upgrade", "both.pem")...)
 	home.kubectl("rollout", "restart", deployment)
 	home.kubectl("rollout", "status", deployment)
 	home.await(`\A\S+ \S+\z`, "get", "pods", "--output=jsonpath={.items[*].metadata.name}")
 	stop()
 	team.await(fmt.Sprintf(`\A(Succeeded ?){%d}\z`, created), "get", "pods", "--selector=batch=during", "--output=jsonpath={.items[*].status.phase}")
-	team.awaitAdmission(pinOf(sh.read("both.pem")), true)
+	team.awaitAdmission(pinOf(sh.Read("both.pem")), true)
 	if certificate() != before {
 		t.Error("the upgrade changed the webhook's certificate")
 	}
@@ -120,11 +120,11 @@ func TestTheChart(t *testing.T) {
 	// With the webhook down, only Pods that opted in wait.
 	home.kubectl("scale", deployment, "--replicas=0")
 	home.await("No resources", "get", "pods")
-	team.feed(podOf("p", podSpec("true", ""))).fails("failed calling webhook", "kubectl", "-n", team.name, "create", "-f-")
+	team.Feed(podOf("p", podSpec("true", ""))).Fails("failed calling webhook", "kubectl", "-n", team.name, "create", "-f-")
 	home.admit(podOf("p", podSpec("true", "")))
 	newNamespace(sh, "other").admit(podOf("p", podSpec("true", "")))
 
-	home.run("helm", "uninstall", "trust")
+	home.Run("helm", "uninstall", "trust")
 	team.awaitAdmission(installer, false)
-	team.contains(team.kubectl("exec", "deployment/web", "--container=app", "--", "client", server), "connected")
+	team.Contains(team.kubectl("exec", "deployment/web", "--container=app", "--", "client", server), "connected")
 }

@@ -53,12 +53,12 @@ func wiredEnv(ca string) (env []string) {
 func TestClientMatrix(t *testing.T) {
 	sh := newShell(t)
 	router, system := testca.Root("Router"), testca.Root("System")
-	sh.write("router.pem", router.PEM())
-	sh.write("system.pem", system.PEM())
-	sh.run("javac", sh.write("Get.java", javaClient))
+	sh.Write("router.pem", router.PEM())
+	sh.Write("system.pem", system.PEM())
+	sh.Run("javac", sh.Write("Get.java", javaClient))
 	install := []string{installer, "--quiet", "--system-bundle=system.pem", "--trust-bundle=router.pem"}
-	sh.run(append(install, "--output-dir=store")...)
-	sh.run(installer, "--system-bundle=", "--trust-bundle=system.pem", "--output-dir=image")
+	sh.Run(append(install, "--output-dir=store")...)
+	sh.Run(installer, "--system-bundle=", "--trust-bundle=system.pem", "--output-dir=image")
 	over := func(dir string, rest ...string) []string {
 		return append([]string{"bwrap", "--dev-bind", "/", "/", "--ro-bind", dir, "/etc/ssl/certs"}, rest...)
 	}
@@ -83,13 +83,13 @@ func TestClientMatrix(t *testing.T) {
 				t.Parallel()
 				excepted := setup.exceptions == "all" || slices.Contains(strings.Fields(setup.exceptions), client)
 				for server := range strings.FieldsSeq(setup.servers) {
-					r := sh.in(t).with("PORT="+ports[server], "HOME="+sh.dir).try(slices.Concat(setup.prefix, []string{"sh", "-c", command})...)
-					want, output := server == "system" || server == "router" && !excepted, r.stdout+r.stderr
-					if (r.code == 0) != want || !want && !distrust.MatchString(output) {
-						t.Errorf("%s: exit %d, want trust: %v\n%s", server, r.code, want, output)
+					r := sh.In(t).With("PORT="+ports[server], "HOME="+sh.Dir).Try(slices.Concat(setup.prefix, []string{"sh", "-c", command})...)
+					want, output := server == "system" || server == "router" && !excepted, r.Stdout+r.Stderr
+					if (r.Code == 0) != want || !want && !distrust.MatchString(output) {
+						t.Errorf("%s: exit %d, want trust: %v\n%s", server, r.Code, want, output)
 					}
 					if client == "rustls" && !want {
-						sh.in(t).contains(output, "UnknownIssuer")
+						sh.In(t).Contains(output, "UnknownIssuer")
 					}
 				}
 			})
@@ -100,20 +100,20 @@ func TestClientMatrix(t *testing.T) {
 func TestCurlByBundleAndByHashNames(t *testing.T) {
 	sh, ca := newShell(t), testca.Root("Router")
 	url := "https://" + ca.Leaf().Serve(t)
-	sh.write("router-ca.pem", ca.PEM())
-	sh.write("empty/ca.pem", testca.Root("Other").PEM())
+	sh.Write("router-ca.pem", ca.PEM())
+	sh.Write("empty/ca.pem", testca.Root("Other").PEM())
 	// These only read the machine's own roots, as a user's first run does.
-	sh.run(installer, "--trust-bundle", "router-ca.pem", "--output-bundle", "out/ca-certificates.crt", "--expected-fingerprint", pinOf(ca.PEM()))
-	sh.run(installer, "--trust-bundle", "router-ca.pem", "--output-dir", "store")
-	sh.run("curl", "-sS", "--cacert", "out/ca-certificates.crt", "--capath", "empty", url)
-	sh.run("curl", "-sS", "--cacert", "empty/ca.pem", "--capath", "store", url)
-	sh.fails("issuer", "curl", "-sS", "--cacert", "empty/ca.pem", "--capath", "empty", url)
+	sh.Run(installer, "--trust-bundle", "router-ca.pem", "--output-bundle", "out/ca-certificates.crt", "--expected-fingerprint", pinOf(ca.PEM()))
+	sh.Run(installer, "--trust-bundle", "router-ca.pem", "--output-dir", "store")
+	sh.Run("curl", "-sS", "--cacert", "out/ca-certificates.crt", "--capath", "empty", url)
+	sh.Run("curl", "-sS", "--cacert", "empty/ca.pem", "--capath", "store", url)
+	sh.Fails("issuer", "curl", "-sS", "--cacert", "empty/ca.pem", "--capath", "empty", url)
 }
 
 func TestAJVMWithAStoreOfItsOwnStillWorks(t *testing.T) {
 	sh, ca := newShell(t), testca.Root("Corp")
-	sh.run("keytool", "-importcert", "-noprompt", "-file", sh.write("ca.pem", ca.PEM()), "-keystore", "own.p12", "-storepass", "their-own")
-	sh.run("javac", sh.write("Get.java", javaClient))
-	sh.with("JAVA_TOOL_OPTIONS=-Djavax.net.ssl.trustStore=own.p12 -Djavax.net.ssl.trustStorePassword=their-own -Djavax.net.ssl.trustStoreType=PKCS12").
-		run(installer, "--system-bundle=", "--trust-bundle=ca.pem", "--output-dir=store", "--", "java", "-cp", ".", "Get", "https://"+ca.Leaf().Serve(t))
+	sh.Run("keytool", "-importcert", "-noprompt", "-file", sh.Write("ca.pem", ca.PEM()), "-keystore", "own.p12", "-storepass", "their-own")
+	sh.Run("javac", sh.Write("Get.java", javaClient))
+	sh.With("JAVA_TOOL_OPTIONS=-Djavax.net.ssl.trustStore=own.p12 -Djavax.net.ssl.trustStorePassword=their-own -Djavax.net.ssl.trustStoreType=PKCS12").
+		Run(installer, "--system-bundle=", "--trust-bundle=ca.pem", "--output-dir=store", "--", "java", "-cp", ".", "Get", "https://"+ca.Leaf().Serve(t))
 }

@@ -36,8 +36,8 @@ func onNode(tb testing.TB) shell {
 		world.hasTried = true
 		startNode(newWorkshop(tb))
 	}
-	helm := sh.path("helm")
-	return sh.with("KUBECONFIG="+world.node.Kubeconfig(), "KUBECACHEDIR="+filepath.Join(world.node.Dir, "cache"),
+	helm := sh.Path("helm")
+	return sh.With("KUBECONFIG="+world.node.Kubeconfig(), "KUBECACHEDIR="+filepath.Join(world.node.Dir, "cache"),
 		"HELM_CACHE_HOME="+helm, "HELM_CONFIG_HOME="+helm, "HELM_DATA_HOME="+helm)
 }
 
@@ -48,7 +48,7 @@ func startNode(w workshop) {
 	w.assemble(appImage, withBusyBox+withRoots+`cp "$BIN/client" "$BIN/server" bin`, "--env=PATH=/bin", "--cmd=sleep 3600")
 	var err error
 	world.node, err = node.Start(w.Context(), filepath.Join(os.Getenv(scratchVar), "node"))
-	w.check(err)
+	w.Check(err)
 	w.assemble(node.PauseImage, "cp "+world.node.Tools+"/runtime/usr/bin/catatonit pause", `--entrypoint=["/pause", "-P"]`, "--user=65535:65535")
 	w.deliver(node.PauseImage, installerImage, trustctlImage, workerInitImage, appImage)
 }
@@ -63,48 +63,34 @@ var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
 func newNamespace(sh shell, suffix string, labels ...string) namespace {
 	sh.Helper()
-	name := notInName.ReplaceAllString(strings.ToLower(filepath.Base(sh.dir)+"-"+suffix), "-")
-	sh.run("kubectl", "create", "namespace", name)
+	name := notInName.ReplaceAllString(strings.ToLower(filepath.Base(sh.Dir)+"-"+suffix), "-")
+	sh.Run("kubectl", "create", "namespace", name)
 	sh.Cleanup(func() {
 		if sh.Failed() {
-			sh.Log(sh.try("sh", "-c", "kubectl get pods -n $0; kubectl events -n $0 --types=Warning | tail; kubectl logs -n $0 -l app --all-containers --prefix --tail=5", name).stdout)
+			sh.Log(sh.Try("sh", "-c", "kubectl get pods -n $0; kubectl events -n $0 --types=Warning | tail; kubectl logs -n $0 -l app --all-containers --prefix --tail=5", name).Stdout)
 		}
-		sh.try("kubectl", "delete", "namespace", name, "--wait=false")
+		sh.Try("kubectl", "delete", "namespace", name, "--wait=false")
 	})
-	sh.run(append([]string{"kubectl", "label", "--overwrite", "namespace", name, "pod-security.kubernetes.io/enforce=restricted"}, labels...)...)
-	ns := namespace{sh.with("HELM_NAMESPACE=" + name), name}
+	sh.Run(append([]string{"kubectl", "label", "--overwrite", "namespace", name, "pod-security.kubernetes.io/enforce=restricted"}, labels...)...)
+	ns := namespace{sh.With("HELM_NAMESPACE=" + name), name}
 	ns.await("default", "get", "serviceaccounts")
 	return ns
 }
 
 func (ns namespace) kubectl(args ...string) string {
 	ns.Helper()
-	return ns.run(append([]string{"kubectl", "-n", ns.name}, args...)...)
+	return ns.Run(append([]string{"kubectl", "-n", ns.name}, args...)...)
 }
 
 func (ns namespace) apply(manifest string) {
 	ns.Helper()
-	ns.feed(manifest).run("kubectl", "-n", ns.name, "apply", "-f-")
+	ns.Feed(manifest).Run("kubectl", "-n", ns.name, "apply", "-f-")
 }
 
 // await runs kubectl until what it prints matches, and returns that.
 func (ns namespace) await(pattern string, args ...string) string {
 	ns.Helper()
-	return ns.awaitOutput(pattern, append([]string{"kubectl", "-n", ns.name}, args...)...)
-}
-
-// awaitOutput's deadline only ends a test that hangs.
-func (s shell) awaitOutput(pattern string, args ...string) string {
-	s.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(250 * time.Millisecond) {
-		r := s.try(args...)
-		if regexp.MustCompile(pattern).MatchString(r.stdout + r.stderr) {
-			return r.stdout
-		}
-		if time.Now().After(deadline) {
-			s.Fatalf("%q never printed %q:\n%s%s", args, pattern, r.stdout, r.stderr)
-		}
-	}
+	return ns.AwaitOutput(pattern, append([]string{"kubectl", "-n", ns.name}, args...)...)
 }
 
 func (ns namespace) awaitLog(pattern, workload string) {
@@ -115,16 +101,11 @@ func (ns namespace) awaitLog(pattern, workload string) {
 // admit returns a Pod as the API server would store it, and kubectl's warnings.
 func (ns namespace) admit(manifest string) (pod corev1.Pod, warnings string) {
 	ns.Helper()
-	r := ns.feed(manifest).try("kubectl", "-n", ns.name, "create", "--dry-run=server", "--output=json", "-f-")
-	if err := json.Unmarshal([]byte(r.stdout), &pod); err != nil {
-		ns.Fatalf("not admitted: %s\n%s", r.stderr, manifest)
+	r := ns.Feed(manifest).Try("kubectl", "-n", ns.name, "create", "--dry-run=server", "--output=json", "-f-")
+	if err := json.Unmarshal([]byte(r.Stdout), &pod); err != nil {
+		ns.Fatalf("not admitted: %s\n%s", r.Stderr, manifest)
 	}
-	return pod, r.stderr
-}
-
-func (s shell) inject(manifest string, flags ...string) string {
-	s.Helper()
-	return s.feed(manifest).run(append([]string{"trustctl", "inject"}, flags...)...)
+	return pod, r.Stderr
 }
 
 // allInline are the flags that the docs recommend.

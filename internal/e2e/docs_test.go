@@ -37,18 +37,18 @@ func TestDocs(t *testing.T) {
 	leaf := ca.Leaf(func(c *x509.Certificate) { c.DNSNames = append(c.DNSNames, "stargate") })
 	serveTCPAndQUIC(t, "127.0.0.1:8443", leaf)
 	stage := stageForDocs(t)
-	source := words(strings.ReplaceAll(stage.run("sh", "-c", `find "$0" -name '*.go' -exec cat {} +`, inRepo("")), "\n//", "\n"))
+	source := words(strings.ReplaceAll(stage.Run("sh", "-c", `find "$0" -name '*.go' -exec cat {} +`, inRepo("")), "\n//", "\n"))
 
 	for _, page := range pages() {
 		t.Run(filepath.Base(page), func(t *testing.T) {
-			team := namespace{checkout(stage.in(t).cd(newShell(t).dir), "checkout"), "team"}
-			team.run("cp", "-r", operatorChart, "testdata/deployment.yaml", ".")
-			team.write("corp-ca.pem", ca.PEM())
-			team.write("next-ca.pem", testca.Root("Next CA").PEM())
-			team.write("tls.crt", leaf.PEM())
-			team.write("chart/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}")
-			team.write("chart/templates/app.yaml", strings.ReplaceAll(deploymentOf("NAME", podSpec("true"+stay, "")), "NAME", "'{{ .Release.Name }}'"))
-			team.apply(team.read(filepath.Base(team.write("app.yaml", deploymentOf("app", podSpec("true"+stay, ""))))))
+			team := namespace{checkout(stage.In(t).Cd(newShell(t).Dir), "checkout"), "team"}
+			team.Run("cp", "-r", operatorChart, "testdata/deployment.yaml", ".")
+			team.Write("corp-ca.pem", ca.PEM())
+			team.Write("next-ca.pem", testca.Root("Next CA").PEM())
+			team.Write("tls.crt", leaf.PEM())
+			team.Write("chart/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}")
+			team.Write("chart/templates/app.yaml", strings.ReplaceAll(deploymentOf("NAME", podSpec("true"+stay, "")), "NAME", "'{{ .Release.Name }}'"))
+			team.apply(team.Read(filepath.Base(team.Write("app.yaml", deploymentOf("app", podSpec("true"+stay, ""))))))
 			defer clearAfterPage(team)
 			followPage(team, testca.ReadFile(t, page), source)
 		})
@@ -61,24 +61,24 @@ func followPage(team namespace, page, source string) {
 		first, rest, _ := strings.Cut(block[2], "\n")
 		switch language, text := block[1], block[2]; {
 		case language == "sh" && strings.Contains(text, "$REPO_URL"):
-			fromGit(newShell(team.TB)).run("bash", "-euo", "pipefail", "-c", text)
+			fromGit(newShell(team.TB)).Run("bash", "-euo", "pipefail", "-c", text)
 		case language == "sh":
-			printed = team.run("timeout", "6m", "bash", "-euo", "pipefail", "-c", functions+text)
+			printed = team.Run("timeout", "6m", "bash", "-euo", "pipefail", "-c", functions+text)
 			functions += strings.Join(shellFunction.FindAllString(text, -1), "")
 			// A reader would take longer than the API server does to take a policy up.
-			if pin := pinText.FindString(team.run("kubectl", "get", "mutatingadmissionpolicies", "--output=json")); pin != "" {
+			if pin := pinText.FindString(team.Run("kubectl", "get", "mutatingadmissionpolicies", "--output=json")); pin != "" {
 				team.awaitAdmission(pin, true)
 			}
 		case language == "yaml":
-			team.write(strings.TrimPrefix(first, "# "), text)
+			team.Write(strings.TrimPrefix(first, "# "), text)
 		case language == "console":
-			if diff := cmp.Diff(rest, team.run(strings.Fields(first)[1:]...)); diff != "" {
+			if diff := cmp.Diff(rest, team.Run(strings.Fields(first)[1:]...)); diff != "" {
 				team.Errorf("%s (-page +program):\n%s", first, diff)
 			}
 		case language == "go" && !strings.Contains(source, words(text)):
 			team.Errorf("not in the source:\n%s", text)
 		case strings.HasPrefix(text, "NAMESPACE"):
-			team.contains(date.ReplaceAllString(printed, "YYYY-MM-DD"), text)
+			team.Contains(date.ReplaceAllString(printed, "YYYY-MM-DD"), text)
 		}
 	}
 }
@@ -86,21 +86,21 @@ func followPage(team namespace, page, source string) {
 // stageForDocs returns a shell with what the pages take for granted.
 func stageForDocs(t *testing.T) shell {
 	sh, w := onNode(t), newWorkshop(t)
-	w.run("buildah", "tag", "docker.io/library/golang:1.26", "registry.example/golang:1.26")
-	sh.script("builder", `shift; exec buildah build `+w.builderFlags()+` "$@"`)
-	sh.script("bin/trustctl", `[ "$1" != policy ] || set -- "$@" --api-version=v1beta1; exec `+built("trustctl")+` "$@"`)
-	sh = sh.with(w.env...).with("BUILDER="+sh.path("builder"), "PATH="+sh.path("bin")+":"+os.Getenv("PATH"),
-		"KUBECONFIG="+sh.write("kubeconfig", testca.ReadFile(t, world.node.Kubeconfig())))
-	sh.keep(`{apiVersion: v1, kind: Namespace, metadata: {name: team, labels: {pod-security.kubernetes.io/enforce: restricted}}}`)
-	sh.run("kubectl", "config", "set-context", "--current", "--namespace=team")
-	sh.run("helm", "install", "nvca-operator", inRepo(operatorChart), "--namespace=nvca-operator", "--create-namespace", "--set=clusterID=a")
+	w.Run("buildah", "tag", "docker.io/library/golang:1.26", "registry.example/golang:1.26")
+	sh.Script("builder", `shift; exec buildah build `+w.builderFlags()+` "$@"`)
+	sh.Script("bin/trustctl", `[ "$1" != policy ] || set -- "$@" --api-version=v1beta1; exec `+built("trustctl")+` "$@"`)
+	sh = sh.With(w.Env...).With("BUILDER="+sh.Path("builder"), "PATH="+sh.Path("bin")+":"+os.Getenv("PATH"),
+		"KUBECONFIG="+sh.Write("kubeconfig", testca.ReadFile(t, world.node.Kubeconfig())))
+	keep(sh, `{apiVersion: v1, kind: Namespace, metadata: {name: team, labels: {pod-security.kubernetes.io/enforce: restricted}}}`)
+	sh.Run("kubectl", "config", "set-context", "--current", "--namespace=team")
+	sh.Run("helm", "install", "nvca-operator", inRepo(operatorChart), "--namespace=nvca-operator", "--create-namespace", "--set=clusterID=a")
 	return sh
 }
 
 func clearAfterPage(team namespace) {
-	team.run("kubectl", "delete", "mutatingadmissionpolicies,mutatingadmissionpolicybindings", "--all")
+	team.Run("kubectl", "delete", "mutatingadmissionpolicies,mutatingadmissionpolicybindings", "--all")
 	team.awaitAdmission(installer, false)
-	team.run("kubectl", "label", "namespace", team.name, "trustbundle.github.io/inject-")
+	team.Run("kubectl", "label", "namespace", team.name, "trustbundle.github.io/inject-")
 	team.kubectl("delete", "deployments,replicasets", "--all")
 	team.kubectl("delete", "pods", "--all", "--grace-period=1")
 }
@@ -126,7 +126,7 @@ func TestDocsListEveryCode(t *testing.T) {
 			t.Errorf("no codes in %s", source)
 		}
 		for _, code := range codes {
-			sh.contains(testca.ReadFile(t, repo, page), "`"+code[1]+"`")
+			sh.Contains(testca.ReadFile(t, repo, page), "`"+code[1]+"`")
 		}
 	}
 }

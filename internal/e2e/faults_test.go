@@ -30,7 +30,7 @@ func (o output) install(ca string) []string {
 func shellWithCAs(t *testing.T) shell {
 	sh := newShell(t)
 	for _, name := range []string{"system", "old", "new"} {
-		sh.write(name+".pem", testca.Root(name).PEM())
+		sh.Write(name+".pem", testca.Root(name).PEM())
 	}
 	return sh
 }
@@ -38,19 +38,19 @@ func shellWithCAs(t *testing.T) shell {
 // visible returns every file that a client of the directory "out" can read.
 func visible(sh shell) map[string]string {
 	names := []string{"java/cacerts", "adoptium/cacerts"}
-	for _, e := range must(os.ReadDir(sh.path("out"))) {
+	for _, e := range must(os.ReadDir(sh.Path("out"))) {
 		names = append(names, e.Name())
 	}
 	files := map[string]string{}
 	for _, name := range names {
-		if data, err := os.ReadFile(sh.path("out/" + name)); err == nil {
+		if data, err := os.ReadFile(sh.Path("out/" + name)); err == nil {
 			files[name] = string(data)
 		}
 	}
 	return files
 }
 
-func listing(sh shell) []string { return slices.Sorted(strings.Lines(sh.run("find", "out"))) }
+func listing(sh shell) []string { return slices.Sorted(strings.Lines(sh.Run("find", "out"))) }
 
 func TestAFaultAtAnySystemCallLeavesOldOrNew(t *testing.T) {
 	bundle, store := outputs()[0], outputs()[1]
@@ -61,18 +61,18 @@ func TestAFaultAtAnySystemCallLeavesOldOrNew(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			sh := shellWithCAs(t)
-			sh.tmpfs("out", "4m")
+			tmpfs(sh, "out", "4m")
 			reset := func() {
-				for _, e := range must(os.ReadDir(sh.path("out"))) {
-					sh.check(os.RemoveAll(sh.path("out/" + e.Name())))
+				for _, e := range must(os.ReadDir(sh.Path("out"))) {
+					sh.Check(os.RemoveAll(sh.Path("out/" + e.Name())))
 				}
 				if tc.from.flag != "" {
-					sh.run(tc.from.install("old.pem")...)
+					sh.Run(tc.from.install("old.pem")...)
 				}
 			}
 			reset()
 			before := visible(sh)
-			sh.run(tc.to.install("new.pem")...)
+			sh.Run(tc.to.install("new.pem")...)
 			after, clean := visible(sh), listing(sh)
 
 			hit := map[string]bool{}
@@ -81,17 +81,17 @@ func TestAFaultAtAnySystemCallLeavesOldOrNew(t *testing.T) {
 					for n := 1; ; n++ {
 						reset()
 						inject := fmt.Sprintf("inject=%s:%s:when=%d", call, fault, n)
-						r := sh.try(append([]string{"strace", "-f", "-o", "trace", "-e", "trace=" + call, "-e", inject}, tc.to.install("new.pem")...)...)
-						if trace := sh.read("trace"); !strings.Contains(trace, "(INJECTED)") && !strings.Contains(trace, "SIGKILL") {
+						r := sh.Try(append([]string{"strace", "-f", "-o", "trace", "-e", "trace=" + call, "-e", inject}, tc.to.install("new.pem")...)...)
+						if trace := sh.Read("trace"); !strings.Contains(trace, "(INJECTED)") && !strings.Contains(trace, "SIGKILL") {
 							break
 						}
 						hit[call] = true
 						got := visible(sh)
 						isOld, isNew := maps.Equal(got, before), maps.Equal(got, after)
-						if ok := map[int]bool{0: isNew, 1: isOld, -1: isOld || isNew}; !ok[r.code] {
-							t.Fatalf("%s: exit %d, old %v, new %v: %s%v", inject, r.code, isOld, isNew, r.stderr, listing(sh))
+						if ok := map[int]bool{0: isNew, 1: isOld, -1: isOld || isNew}; !ok[r.Code] {
+							t.Fatalf("%s: exit %d, old %v, new %v: %s%v", inject, r.Code, isOld, isNew, r.Stderr, listing(sh))
 						}
-						sh.run(tc.to.install("new.pem")...)
+						sh.Run(tc.to.install("new.pem")...)
 						if diff := cmp.Diff(clean, listing(sh)); diff != "" {
 							t.Fatalf("%s: the next run did not sweep (-want +got):\n%s", inject, diff)
 						}
@@ -107,9 +107,9 @@ func TestAFaultAtAnySystemCallLeavesOldOrNew(t *testing.T) {
 
 func TestTheFileAndThenItsDirectoryAreSynced(t *testing.T) {
 	sh := shellWithCAs(t)
-	sh.check(os.Mkdir(sh.path("out"), 0o755))
-	sh.run(append([]string{"strace", "-fy", "-o", "trace", "-e", "trace=fsync,renameat"}, outputs()[0].install("new.pem")...)...)
-	trace := sh.read("trace")
+	sh.Check(os.Mkdir(sh.Path("out"), 0o755))
+	sh.Run(append([]string{"strace", "-fy", "-o", "trace", "-e", "trace=fsync,renameat"}, outputs()[0].install("new.pem")...)...)
+	trace := sh.Read("trace")
 	if file, rename, dir := strings.Index(trace, "/new>"), strings.Index(trace, "renameat"), strings.LastIndex(trace, "/out>"); file < 0 || rename < file || dir < rename {
 		t.Errorf("wrong order:\n%s", trace)
 	}
@@ -118,19 +118,19 @@ func TestTheFileAndThenItsDirectoryAreSynced(t *testing.T) {
 func TestFullDisk(t *testing.T) {
 	for _, o := range outputs() {
 		sh := shellWithCAs(t)
-		sh.tmpfs("out", "256k")
-		sh.run(o.install("old.pem")...)
+		tmpfs(sh, "out", "256k")
+		sh.Run(o.install("old.pem")...)
 		before := visible(sh)
-		sh.fails("No space left", "sh", "-c", "mkdir out/lost+found && cat /dev/zero >out/lost+found/filler")
+		sh.Fails("No space left", "sh", "-c", "mkdir out/lost+found && cat /dev/zero >out/lost+found/filler")
 
-		sh.fails("hint: free some space.*\nerror: .*no space left", o.install("new.pem")...)
-		sh.run(o.install("old.pem")...)
+		sh.Fails("hint: free some space.*\nerror: .*no space left", o.install("new.pem")...)
+		sh.Run(o.install("old.pem")...)
 		if !maps.Equal(before, visible(sh)) {
 			t.Errorf("%s: the output changed", o.name)
 		}
 		// What a killed run left is swept before its space is needed.
-		sh.run("mv", "out/lost+found", "out/.trustbundle-stage-1")
-		sh.run(o.install("new.pem")...)
+		sh.Run("mv", "out/lost+found", "out/.trustbundle-stage-1")
+		sh.Run(o.install("new.pem")...)
 	}
 }
 
@@ -141,17 +141,17 @@ func TestConcurrentWritersNeverShowAReaderAMix(t *testing.T) {
 		good := map[string]bool{}
 		for i := range writers {
 			ca := testca.Root(fmt.Sprint(i)).PEM()
-			sh.write(fmt.Sprint(i), ca)
-			good[string(bundleOf(sh.read("system.pem")+ca).PEM())] = true
+			sh.Write(fmt.Sprint(i), ca)
+			good[string(bundleOf(sh.Read("system.pem")+ca).PEM())] = true
 		}
-		sh.run(o.install("0")...)
+		sh.Run(o.install("0")...)
 		clean := len(listing(sh))
 		var running sync.WaitGroup
 		for i := range writers {
 			running.Go(func() {
 				for range 4 {
-					if r := sh.try(o.install(fmt.Sprint(i))...); r.code != 0 {
-						t.Errorf("%s: %s", o.name, r.stderr)
+					if r := sh.Try(o.install(fmt.Sprint(i))...); r.Code != 0 {
+						t.Errorf("%s: %s", o.name, r.Stderr)
 					}
 				}
 			})
@@ -174,9 +174,9 @@ func TestConcurrentWritersNeverShowAReaderAMix(t *testing.T) {
 // readOutput opens again if a store's generation was removed in the middle of
 // the open, which a reader that is descheduled for long enough can see.
 func readOutput(sh shell) (string, error) {
-	generation, _ := os.Readlink(sh.path("out/..data"))
-	data, err := os.ReadFile(sh.path("out/ca-certificates.crt"))
-	if now, _ := os.Readlink(sh.path("out/..data")); os.IsNotExist(err) && now != generation {
+	generation, _ := os.Readlink(sh.Path("out/..data"))
+	data, err := os.ReadFile(sh.Path("out/ca-certificates.crt"))
+	if now, _ := os.Readlink(sh.Path("out/..data")); os.IsNotExist(err) && now != generation {
 		return readOutput(sh)
 	}
 	return string(data), err
@@ -184,37 +184,37 @@ func readOutput(sh shell) (string, error) {
 
 func TestABindMountedOutputHasItsOwnError(t *testing.T) {
 	sh := shellWithCAs(t)
-	out := sh.tmpfs("out", "1m")
-	sh.bind(sh.path("old.pem"), sh.write("out/ca-certificates.crt", ""))
-	sh.fails("bind-mounted file", outputs()[0].install("new.pem")...)
-	sh.check(syscall.Mount("", out, "", syscall.MS_REMOUNT|syscall.MS_RDONLY, ""))
-	sh.fails("bind-mounted file", outputs()[0].install("new.pem")...)
+	out := tmpfs(sh, "out", "1m")
+	bind(sh, sh.Path("old.pem"), sh.Write("out/ca-certificates.crt", ""))
+	sh.Fails("bind-mounted file", outputs()[0].install("new.pem")...)
+	sh.Check(syscall.Mount("", out, "", syscall.MS_REMOUNT|syscall.MS_RDONLY, ""))
+	sh.Fails("bind-mounted file", outputs()[0].install("new.pem")...)
 }
 
 func TestDefaultPathsOnOtherDistributions(t *testing.T) {
 	sh := shellWithCAs(t)
 	for _, roots := range []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"} {
 		// The root is read-only and holds nothing else, not even /tmp.
-		report := sh.run("bwrap", "--ro-bind", built(installer), "/install", "--ro-bind", "system.pem", roots,
+		report := sh.Run("bwrap", "--ro-bind", built(installer), "/install", "--ro-bind", "system.pem", roots,
 			"--ro-bind", "new.pem", "/nvcf/trust/nvcf-ca-bundle.pem", "--tmpfs", "/merged-certs", "--remount-ro", "/", "/install")
-		sh.contains(report, "installed 2 certificates in /merged-certs/ca-certificates.crt")
+		sh.Contains(report, "installed 2 certificates in /merged-certs/ca-certificates.crt")
 	}
 }
 
 func TestTwoUsersTakeTurnsAtOneStore(t *testing.T) {
 	sh, a, b := newShell(t), testca.Root("A").PEM(), testca.Root("B").PEM()
-	sh.write("a.pem", a)
-	sh.write("both.pem", a+b)
+	sh.Write("a.pem", a)
+	sh.Write("both.pem", a+b)
 	as := func(uid, dir, ca string) []string {
 		return []string{"setpriv", "--reuid=" + uid, "--regid=7", "--clear-groups", installer, "--system-bundle=", "--trust-bundle=" + ca, "--output-dir=" + dir}
 	}
-	sh.run("sh", "-ec", "mkdir shared sticky; chgrp 7 shared; chmod 2775 shared; chmod 1777 sticky")
-	sh.run(as("1001", "shared", "a.pem")...)
-	sh.run(as("1002", "shared", "both.pem")...)
-	sh.run(as("1002", "shared", "a.pem")...)
-	if got := sh.run("sh", "-c", "cat shared/*.0"); got != a {
+	sh.Run("sh", "-ec", "mkdir shared sticky; chgrp 7 shared; chmod 2775 shared; chmod 1777 sticky")
+	sh.Run(as("1001", "shared", "a.pem")...)
+	sh.Run(as("1002", "shared", "both.pem")...)
+	sh.Run(as("1002", "shared", "a.pem")...)
+	if got := sh.Run("sh", "-c", "cat shared/*.0"); got != a {
 		t.Errorf("the store holds\n%s", got)
 	}
-	sh.run(as("1001", "sticky", "a.pem")...)
-	sh.fails("sticky bit", as("1002", "sticky", "both.pem")...)
+	sh.Run(as("1001", "sticky", "a.pem")...)
+	sh.Fails("sticky bit", as("1002", "sticky", "both.pem")...)
 }

@@ -24,7 +24,7 @@ type imageInfo struct {
 }
 
 func (w workshop) inspect(name string) (info imageInfo) {
-	w.check(json.Unmarshal([]byte(w.run("buildah", "inspect", "--type=image", name)), &info))
+	w.Check(json.Unmarshal([]byte(w.Run("buildah", "inspect", "--type=image", name)), &info))
 	return info
 }
 
@@ -37,15 +37,15 @@ func TestImages(t *testing.T) {
 		if info.Architecture != arch || info.Config.User != "65532:65532" || info.Config.Labels["org.opencontainers.image.title"] != installer {
 			t.Errorf("%s: %+v", arch, info)
 		}
-		root := w.cd(strings.TrimSpace(w.run("sh", "-c", "buildah mount $(buildah from --pull=never --arch "+arch+" "+name+")")))
-		files := slices.Sorted(strings.Lines(root.run("find", ".", "-mindepth", "1", "(", "-type", "f", "-o", "-empty", ")", "-printf", "%P %m\n")))
+		root := w.Cd(strings.TrimSpace(w.Run("sh", "-c", "buildah mount $(buildah from --pull=never --arch "+arch+" "+name+")")))
+		files := slices.Sorted(strings.Lines(root.Run("find", ".", "-mindepth", "1", "(", "-type", "f", "-o", "-empty", ")", "-printf", "%P %m\n")))
 		if want := "etc/ssl/certs/ca-certificates.crt 644\nmerged-certs 777\nusr/bin/" + installer + " 755\n"; strings.Join(files, "") != want {
 			t.Errorf("%s holds %q", arch, files)
 		}
-		if size := len(root.run("tar", "-c", ".")); size >= 5e6 {
+		if size := len(root.Run("tar", "-c", ".")); size >= 5e6 {
 			t.Errorf("%s has %d bytes", arch, size)
 		}
-		doesTheMainJob(newShell(t), map[string]string{"amd64": "env", "arm64": "qemu-aarch64-static"}[arch], root.path("usr/bin/"+installer))
+		doesTheMainJob(newShell(t), map[string]string{"amd64": "env", "arm64": "qemu-aarch64-static"}[arch], root.Path("usr/bin/"+installer))
 	}
 	if c := w.inspect(workerInitImage).OCIv1.Config; c.User != "1000:1000" || !slices.Equal(c.Entrypoint, []string{"/worker-init"}) {
 		t.Errorf("worker-init: %+v", c)
@@ -54,18 +54,18 @@ func TestImages(t *testing.T) {
 
 func TestAnImageBuildsFromAModuleProxy(t *testing.T) {
 	w := newWorkshop(t)
-	cache := strings.TrimSpace(w.run("go", "env", "GOMODCACHE"))
+	cache := strings.TrimSpace(w.Run("go", "env", "GOMODCACHE"))
 	proxy := httptest.NewServer(http.FileServer(http.Dir(cache + "/cache/download")))
 	defer proxy.Close()
 	// The builder's own module cache is empty here, so only the proxy can supply it.
-	flags := "BUILDFLAGS=" + strings.Replace(w.builderFlags(), cache+":/gomod:ro", newShell(t).dir+":/gomod", 1)
-	w.fails("GOPROXY=off", "make", "-C", inRepo(""), "image", "IMAGE=mirrored", flags)
-	w.run("make", "-C", inRepo(""), "image", "IMAGE=mirrored", flags+" --build-arg GOPROXY="+proxy.URL)
+	flags := "BUILDFLAGS=" + strings.Replace(w.builderFlags(), cache+":/gomod:ro", newShell(t).Dir+":/gomod", 1)
+	w.Fails("GOPROXY=off", "make", "-C", inRepo(""), "image", "IMAGE=mirrored", flags)
+	w.Run("make", "-C", inRepo(""), "image", "IMAGE=mirrored", flags+" --build-arg GOPROXY="+proxy.URL)
 }
 
 func TestWorkerInitPassesTheInstallersScripts(t *testing.T) {
 	sh := newShell(t)
-	sh.contains(sh.run("worker-init"), "worker initialised")
-	sh.script(installer, `exec `+built("worker-init")+` trust-bundle-install "$@"`)
-	scripttest.Run(t, repo+"/testdata/script", sh.dir)
+	sh.Contains(sh.Run("worker-init"), "worker initialised")
+	sh.Script(installer, `exec `+built("worker-init")+` trust-bundle-install "$@"`)
+	scripttest.Run(t, repo+"/testdata/script", sh.Dir)
 }

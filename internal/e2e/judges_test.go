@@ -56,13 +56,13 @@ func askClient(sh shell, client string, trials []trial) (verdicts []string) {
 		args = append(args, t.bundle, t.port)
 	}
 	lines := func(command ...string) []string {
-		return strings.Split(strings.TrimSpace(sh.with("DENO_DIR="+sh.path("deno"), "DENO_NO_UPDATE_CHECK=1").run(append(command, args...)...)), "\n")
+		return strings.Split(strings.TrimSpace(sh.With("DENO_DIR="+sh.Path("deno"), "DENO_NO_UPDATE_CHECK=1").Run(append(command, args...)...)), "\n")
 	}
 	switch client {
 	case "java":
-		return lines("java", sh.write("Judge.java", javaJudge))
+		return lines("java", sh.Write("Judge.java", javaJudge))
 	case "rustls":
-		return lines("deno", "run", "--allow-net", "--allow-read", sh.write("judge.js", rustlsJudge))
+		return lines("deno", "run", "--allow-net", "--allow-read", sh.Write("judge.js", rustlsJudge))
 	}
 	for _, t := range trials {
 		command := []string{"openssl", "s_client", "-brief", "-verify_return_error", "-verify_hostname", "localhost", "-no-CApath", "-no-CAstore", "-CAfile", t.bundle, "-connect", "127.0.0.1:" + t.port}
@@ -73,9 +73,9 @@ func askClient(sh shell, client string, trials []trial) (verdicts []string) {
 			command = []string{"gnutls-cli", "--x509cafile", t.bundle, "--verify-hostname=localhost", "-p", t.port, "127.0.0.1"}
 		}
 		verdict := "ok"
-		if r := sh.try(command...); r.code != 0 {
-			_, status, _ := strings.Cut(r.stdout, "- Status:")
-			verdict = words(status + r.stderr)
+		if r := sh.Try(command...); r.Code != 0 {
+			_, status, _ := strings.Cut(r.Stdout, "- Status:")
+			verdict = words(status + r.Stderr)
 		}
 		verdicts = append(verdicts, verdict)
 	}

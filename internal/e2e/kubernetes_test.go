@@ -15,54 +15,54 @@ import (
 
 func TestKubernetes(t *testing.T) {
 	cluster := onNode(t)
-	cluster.write("old.pem", testca.Root("Old").PEM())
-	cluster.write("new.pem", testca.Root("New").PEM())
+	cluster.Write("old.pem", testca.Root("Old").PEM())
+	cluster.Write("new.pem", testca.Root("New").PEM())
 	workloads := testca.ReadFile(t, repo, "testdata/workloads.yaml")
 	pod, _, _ := strings.Cut(workloads, "---\n")
 	wired := func(sh shell, manifest string, flags ...string) shell {
-		return sh.feed(sh.feed(manifest).run(append([]string{"trustctl", "inject", "--image=installer:1"}, flags...)...))
+		return sh.Feed(sh.Feed(manifest).Run(append([]string{"trustctl", "inject", "--image=installer:1"}, flags...)...))
 	}
 
 	t.Run("every kind is accepted", func(t *testing.T) {
-		ns := newNamespace(cluster.in(t), "kinds", "pod-security.kubernetes.io/enforce=privileged")
+		ns := newNamespace(cluster.In(t), "kinds", "pod-security.kubernetes.io/enforce=privileged")
 		sh := ns.shell
 		for kind, group := range map[string]string{"Rollout": "workloads.example", "LeaderWorkerSet": "leaderworkerset.x-k8s.io"} {
-			sh.feed(fmt.Sprintf(`{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "%ss.%s"},
+			sh.Feed(fmt.Sprintf(`{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "%ss.%s"},
 				"spec": {"group": "%[2]s", "scope": "Namespaced", "names": {"kind": %q, "plural": "%[1]ss"}, "versions": [{"name": "v1", "served": true, "storage": true,
-				"schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}}]}}`, strings.ToLower(kind), group, kind)).run("kubectl", "apply", "-f-")
+				"schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}}]}}`, strings.ToLower(kind), group, kind)).Run("kubectl", "apply", "-f-")
 		}
-		testca.Eventually(t, "the custom kinds", func() bool { return sh.try("kubectl", "get", "rollouts,leaderworkersets").code == 0 })
-		if created := wired(sh, workloads, "--ca=old.pem").run("kubectl", "create", "-n", ns.name, "--validate=strict", "-f-"); strings.Count(created, "created") != 11 {
+		testca.Eventually(t, "the custom kinds", func() bool { return sh.Try("kubectl", "get", "rollouts,leaderworkersets").Code == 0 })
+		if created := wired(sh, workloads, "--ca=old.pem").Run("kubectl", "create", "-n", ns.name, "--validate=strict", "-f-"); strings.Count(created, "created") != 11 {
 			t.Errorf("want a ConfigMap and ten workloads:\n%s", created)
 		}
 		// What the server has filled in is not taken for a difference.
-		stored := sh.run("kubectl", "get", "-n", ns.name, "configmaps,pods,deployments,cronjobs", "-o=yaml")
-		if again := wired(sh, stored, "--ca=old.pem").stdin; again != stored {
+		stored := sh.Run("kubectl", "get", "-n", ns.name, "configmaps,pods,deployments,cronjobs", "-o=yaml")
+		if again := wired(sh, stored, "--ca=old.pem").Stdin; again != stored {
 			t.Errorf("a second run changed the stored objects:\n%s", again)
 		}
 	})
 
 	t.Run("restricted", func(t *testing.T) {
-		ns := newNamespace(cluster.in(t), "restricted")
+		ns := newNamespace(cluster.In(t), "restricted")
 		sh := ns.shell
 		create := []string{"kubectl", "create", "-n", ns.name, "--dry-run=server", "-o=jsonpath={.status.qosClass}", "-f-"}
-		sh.feed(strings.Replace(pod, "runAsNonRoot: true", "runAsNonRoot: false", 1)).fails("violates PodSecurity", create...)
-		sh.write("secret.yaml", "transportTLS: {trustBundle: {secretKeyRef: {name: tls}}, fingerprint: '"+pinOf(sh.read("old.pem"))+"'}")
+		sh.Feed(strings.Replace(pod, "runAsNonRoot: true", "runAsNonRoot: false", 1)).Fails("violates PodSecurity", create...)
+		sh.Write("secret.yaml", "transportTLS: {trustBundle: {secretKeyRef: {name: tls}}, fingerprint: '"+pinOf(sh.Read("old.pem"))+"'}")
 		guaranteed := pod + "      resources: {limits: {cpu: 2, memory: 1Gi, nvidia.com/gpu: 1}}\n"
 		for _, flags := range []string{"--ca=old.pem", "--ca=old.pem --watch --store", "--ca=old.pem --configmap-hash --run-as-user=none", "-f secret.yaml",
 			"--ca=old.pem --all-containers --inline --keep-image-roots", "--ca=old.pem --all-containers --watch"} {
-			sh.contains(wired(sh, guaranteed, strings.Fields(flags)...).run(create...), "Guaranteed")
+			sh.Contains(wired(sh, guaranteed, strings.Fields(flags)...).Run(create...), "Guaranteed")
 		}
 	})
 
-	cluster.write("chart/Chart.yaml", "{apiVersion: v2, name: worker, version: 1.0.0}")
-	cluster.write("chart/templates/deployment.yaml", testca.ReadFile(t, repo, "testdata/deployment.yaml"))
-	cluster.write("plugin/plugin.yaml", "{apiVersion: v1, type: postrenderer/v1, name: trustctl, version: 1.0.0, runtime: subprocess, runtimeConfig: {platformCommand: [{command: trustctl}]}}")
+	cluster.Write("chart/Chart.yaml", "{apiVersion: v2, name: worker, version: 1.0.0}")
+	cluster.Write("chart/templates/deployment.yaml", testca.ReadFile(t, repo, "testdata/deployment.yaml"))
+	cluster.Write("plugin/plugin.yaml", "{apiVersion: v1, type: postrenderer/v1, name: trustctl, version: 1.0.0, runtime: subprocess, runtimeConfig: {platformCommand: [{command: trustctl}]}}")
 	for _, helm := range []string{"helm", "helm4"} {
 		t.Run(helm, func(t *testing.T) {
-			sh := cluster.in(t).with("HELM_NAMESPACE=" + helm)
+			sh := cluster.In(t).With("HELM_NAMESPACE=" + helm)
 			if helm == "helm4" {
-				sh.run(helm, "plugin", "install", "./plugin")
+				sh.Run(helm, "plugin", "install", "./plugin")
 			}
 			release := func(verb string, flags ...string) []string {
 				args := []string{helm, verb, "worker", "./chart", "--create-namespace", "--post-renderer=trustctl", "--post-renderer-args=inject"}
@@ -72,39 +72,39 @@ func TestKubernetes(t *testing.T) {
 				return args
 			}
 			live := func() string {
-				return sh.run("kubectl", "get", "-n", helm, "deployments,configmaps", "-o=jsonpath={..generation} {..args} {..fingerprint}")
+				return sh.Run("kubectl", "get", "-n", helm, "deployments,configmaps", "-o=jsonpath={..generation} {..args} {..fingerprint}")
 			}
-			oldPin, newPin := pinOf(sh.read("old.pem")), pinOf(sh.read("new.pem"))
-			sh.run(release("install", "--ca=old.pem")...)
-			sh.contains(live(), "1 [", oldPin+`"] `+oldPin)
-			sh.run(release("upgrade", "--ca=new.pem")...)
-			sh.contains(live(), "2 [", newPin+`"] `+newPin)
+			oldPin, newPin := pinOf(sh.Read("old.pem")), pinOf(sh.Read("new.pem"))
+			sh.Run(release("install", "--ca=old.pem")...)
+			sh.Contains(live(), "1 [", oldPin+`"] `+oldPin)
+			sh.Run(release("upgrade", "--ca=new.pem")...)
+			sh.Contains(live(), "2 [", newPin+`"] `+newPin)
 			// Helm 4 does not pass on what the post-renderer said.
-			sh.fails("not an absolute path|exited with error", release("upgrade", "--ca=old.pem", "--mount-path=certs")...)
-			sh.contains(live()+sh.run(helm, "status", "worker"), "2 [", newPin+`"] `+newPin, "STATUS: deployed", "REVISION: 2")
+			sh.Fails("not an absolute path|exited with error", release("upgrade", "--ca=old.pem", "--mount-path=certs")...)
+			sh.Contains(live()+sh.Run(helm, "status", "worker"), "2 [", newPin+`"] `+newPin, "STATUS: deployed", "REVISION: 2")
 
-			sh.run(release("upgrade", "--ca=old.pem", "--configmap-hash")...)
-			sh.run(release("upgrade", "--ca=new.pem", "--configmap-hash")...)
-			sh.run(helm, "rollback", "worker")
-			sh.contains(live(), oldPin+`"] `+oldPin)
+			sh.Run(release("upgrade", "--ca=old.pem", "--configmap-hash")...)
+			sh.Run(release("upgrade", "--ca=new.pem", "--configmap-hash")...)
+			sh.Run(helm, "rollback", "worker")
+			sh.Contains(live(), oldPin+`"] `+oldPin)
 
 			// Only one of two workloads spells out its namespace.
-			sh.write("chart/templates/spelled.yaml", strings.Replace(sh.read("chart/templates/deployment.yaml"), "name: worker", "name: spelled\n  namespace: {{ .Release.Namespace }}", 1))
-			defer os.RemoveAll(sh.path("chart/templates/spelled.yaml"))
-			sh.run(helm, "uninstall", "worker")
-			sh.run(release("install", "--ca=old.pem")...)
-			sh.awaitOutput("2 workloads: 2 current", "sh", "-c", "kubectl get -n $0 deployments,configmaps -o json | trustctl audit -", helm)
-			sh.run(helm, "uninstall", "worker")
+			sh.Write("chart/templates/spelled.yaml", strings.Replace(sh.Read("chart/templates/deployment.yaml"), "name: worker", "name: spelled\n  namespace: {{ .Release.Namespace }}", 1))
+			defer os.RemoveAll(sh.Path("chart/templates/spelled.yaml"))
+			sh.Run(helm, "uninstall", "worker")
+			sh.Run(release("install", "--ca=old.pem")...)
+			sh.AwaitOutput("2 workloads: 2 current", "sh", "-c", "kubectl get -n $0 deployments,configmaps -o json | trustctl audit -", helm)
+			sh.Run(helm, "uninstall", "worker")
 		})
 	}
 }
 
 func TestKustomizeFunction(t *testing.T) {
 	sh, ca := newShell(t), testca.Root("CA").PEM()
-	sh.write("ca.pem", ca)
-	sh.write("deployment.yaml", testca.ReadFile(t, repo, "testdata/deployment.yaml"))
-	sh.write("kustomization.yaml", "resources: [deployment.yaml]\nnamespace: workers\ntransformers: [trust.yaml]\n")
-	sh.write("trust.yaml", `apiVersion: trustbundle.github.io/v1
+	sh.Write("ca.pem", ca)
+	sh.Write("deployment.yaml", testca.ReadFile(t, repo, "testdata/deployment.yaml"))
+	sh.Write("kustomization.yaml", "resources: [deployment.yaml]\nnamespace: workers\ntransformers: [trust.yaml]\n")
+	sh.Write("trust.yaml", `apiVersion: trustbundle.github.io/v1
 kind: Inject
 metadata:
   name: trust
@@ -114,8 +114,8 @@ metadata:
 spec:
   transportTLS: {installedBundleMountPath: /nvcf/transport-tls}
 `)
-	out := sh.run("kustomize", "build", "--enable-alpha-plugins", "--enable-exec")
-	sh.contains(out, "- "+pinOf(ca), "mountPath: /nvcf/transport-tls", "name: nvcf-transport-trust-bundle\n  namespace: workers")
+	out := sh.Run("kustomize", "build", "--enable-alpha-plugins", "--enable-exec")
+	sh.Contains(out, "- "+pinOf(ca), "mountPath: /nvcf/transport-tls", "name: nvcf-transport-trust-bundle\n  namespace: workers")
 }
 
 // wirePod is all that a caller with a corev1.Pod needs.

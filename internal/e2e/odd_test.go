@@ -19,11 +19,11 @@ func oddPEMs(sh shell) map[string]string {
 	for name, c := range testca.OddRoots() {
 		roots[name] = c.PEM()
 	}
-	for line := range strings.Lines(sh.run("openssl", "ecparam", "-list_curves")) {
+	for line := range strings.Lines(sh.Run("openssl", "ecparam", "-list_curves")) {
 		curve, _, isCurve := strings.Cut(line, ":")
 		curve = strings.TrimSpace(curve)
 		if isCurve && !strings.Contains(curve, " ") && !strings.HasPrefix(curve, "Oakley") && !strings.HasPrefix(line, "\t") {
-			roots[curve] = sh.run("openssl", "req", "-x509", "-noenc", "-keyout=/dev/null", "-subj=/CN="+curve, "-newkey=ec", "-pkeyopt=ec_paramgen_curve:"+curve)
+			roots[curve] = sh.Run("openssl", "req", "-x509", "-noenc", "-keyout=/dev/null", "-subj=/CN="+curve, "-newkey=ec", "-pkeyopt=ec_paramgen_curve:"+curve)
 		}
 	}
 	return roots
@@ -31,16 +31,16 @@ func oddPEMs(sh shell) map[string]string {
 
 func TestNoRefusalOfABundleGoesUnwarned(t *testing.T) {
 	sh, good := newShell(t), testca.Root("Good")
-	sh.write("good.pem", good.PEM())
+	sh.Write("good.pem", good.PEM())
 	roots, port := oddPEMs(sh), portOf(good.Leaf().Serve(t))
 	names := slices.Sorted(maps.Keys(roots))
 	var trials []trial
 	var reports []string
 	for i, name := range names {
-		reports = append(reports, sh.run(installer, "--json", "--system-bundle=good.pem", "--trust-bundle="+sh.write("odd.pem", roots[name]), fmt.Sprint("--output-dir=", i)))
+		reports = append(reports, sh.Run(installer, "--json", "--system-bundle=good.pem", "--trust-bundle="+sh.Write("odd.pem", roots[name]), fmt.Sprint("--output-dir=", i)))
 		trials = append(trials, trial{fmt.Sprint(i, "/ca-certificates.crt"), port})
 	}
-	sh.write("all.pem", strings.Join(slices.Collect(maps.Values(roots)), ""))
+	sh.Write("all.pem", strings.Join(slices.Collect(maps.Values(roots)), ""))
 
 	for _, client := range []string{"gnutls", "java", "rustls"} {
 		refusals, falseAlarms := 0, 0
@@ -61,12 +61,12 @@ func TestNoRefusalOfABundleGoesUnwarned(t *testing.T) {
 			t.Errorf("%s: %d refusals and %d false alarms", client, refusals, falseAlarms)
 		}
 
-		sh.run(installer, "--system-bundle=all.pem", "--trust-bundle=good.pem", "--for-client="+client, "--output-bundle=fit.crt")
-		sh.contains(askClient(sh, client, []trial{{"fit.crt", port}})[0]+"!", "ok!")
+		sh.Run(installer, "--system-bundle=all.pem", "--trust-bundle=good.pem", "--for-client="+client, "--output-bundle=fit.crt")
+		sh.Contains(askClient(sh, client, []trial{{"fit.crt", port}})[0]+"!", "ok!")
 	}
-	sh.run(installer, "--system-bundle=all.pem", "--trust-bundle=good.pem", "--output-dir=store")
-	sh.run("javac", sh.write("Get.java", javaClient))
-	sh.run("java", "-Djavax.net.ssl.trustStore=store/java/cacerts", "-cp", ".", "Get", "https://localhost:"+port)
+	sh.Run(installer, "--system-bundle=all.pem", "--trust-bundle=good.pem", "--output-dir=store")
+	sh.Run("javac", sh.Write("Get.java", javaClient))
+	sh.Run("java", "-Djavax.net.ssl.trustStore=store/java/cacerts", "-cp", ".", "Get", "https://localhost:"+port)
 }
 
 // This only reads the roots of the ca-certificates package.
@@ -74,8 +74,8 @@ func TestMozillasRootsRaiseNoAlarm(t *testing.T) {
 	sh := newShell(t)
 	var report trustbundle.Report
 	roots := filepath.Dir(must(filepath.Glob("/usr/share/ca-certificates/mozilla/*.crt"))[0])
-	sh.check(json.Unmarshal([]byte(sh.run(installer, "--json", "--system-bundle="+roots, "--trust-bundle="+sh.write("ca.pem", testca.Root("CA").PEM()),
-		"--expected-fingerprint="+pinOf(sh.read("ca.pem")), "--output-dir=store", "--for-client=gnutls", "--for-client=java", "--for-client=rustls")), &report))
+	sh.Check(json.Unmarshal([]byte(sh.Run(installer, "--json", "--system-bundle="+roots, "--trust-bundle="+sh.Write("ca.pem", testca.Root("CA").PEM()),
+		"--expected-fingerprint="+pinOf(sh.Read("ca.pem")), "--output-dir=store", "--for-client=gnutls", "--for-client=java", "--for-client=rustls")), &report))
 	if report.Counts.System < 100 || len(report.Warnings)+len(report.Dropped)+len(report.Skipped) > 0 {
 		t.Errorf("%+v", report)
 	}

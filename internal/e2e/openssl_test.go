@@ -17,25 +17,26 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/trustbundle/installer/internal/testca"
+	"github.com/trustbundle/installer/internal/testshell"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
 func TestFingerprintAgreesWithOpenSSL(t *testing.T) {
 	sh := newShell(t)
 	for _, name := range []string{"a", "b", "c"} {
-		sh.write(name+".pem", testca.Root(name).PEM())
+		sh.Write(name+".pem", testca.Root(name).PEM())
 	}
-	want := sh.run("sh", "-c", `(echo nvcf-trust-bundle-v1
+	want := sh.Run("sh", "-c", `(echo nvcf-trust-bundle-v1
 		for f in a b c a; do openssl x509 -in $f.pem -outform DER | sha256sum | cut -c1-64; done | LC_ALL=C sort -u) | sha256sum`)[:64]
-	sh.run(installer, "--system-bundle=", "--trust-bundle", ".", "--output-bundle", "out/ca.crt", "--expected-fingerprint", want)
-	sh.contains(sh.run("trustctl", "fingerprint", "out/ca.crt"), want)
+	sh.Run(installer, "--system-bundle=", "--trust-bundle", ".", "--output-bundle", "out/ca.crt", "--expected-fingerprint", want)
+	sh.Contains(sh.Run("trustctl", "fingerprint", "out/ca.crt"), want)
 }
 
 func TestFilesThatRealToolsWrite(t *testing.T) {
 	sh, ca := newShell(t), testca.Root("CA")
-	sh.write("ca.pem", ca.PEM())
-	sh.write("key.pem", ca.KeyPEM())
-	sh.run("openssl", "pkcs12", "-export", "-in", "ca.pem", "-inkey", "key.pem", "-passout", "pass:", "-out", "ca.p12")
+	sh.Write("ca.pem", ca.PEM())
+	sh.Write("key.pem", ca.KeyPEM())
+	sh.Run("openssl", "pkcs12", "-export", "-in", "ca.pem", "-inkey", "key.pem", "-passout", "pass:", "-out", "ca.p12")
 	for script, refusal := range map[string]string{
 		"openssl x509 -in ca.pem -text":                                 "",
 		"openssl x509 -in ca.pem -outform DER | base64":                 "",
@@ -60,10 +61,10 @@ func TestFilesThatRealToolsWrite(t *testing.T) {
 		"gzip -c ca.pem": "gzip",
 		"keytool -importcert -noprompt -file ca.pem -storetype JKS -keystore ca.jks -storepass changeit >&2; cat ca.jks": "",
 	} {
-		sh.write("input", sh.run("sh", "-c", script))
+		sh.Write("input", sh.Run("sh", "-c", script))
 		if refusal != "" {
-			sh.fails(refusal, "trustctl", "fingerprint", "input")
-		} else if got := sh.run("trustctl", "fingerprint", "input"); got != pinOf(ca.PEM())+"\n" {
+			sh.Fails(refusal, "trustctl", "fingerprint", "input")
+		} else if got := sh.Run("trustctl", "fingerprint", "input"); got != pinOf(ca.PEM())+"\n" {
 			t.Errorf("%s: got %s", script, got)
 		}
 	}
@@ -71,9 +72,9 @@ func TestFilesThatRealToolsWrite(t *testing.T) {
 
 func TestTheCommandInEachHintMendsTheFile(t *testing.T) {
 	sh, ca := newShell(t), testca.Root("CA")
-	sh.write("in.pem", ca.PEM())
-	sh.write("key.pem", ca.KeyPEM())
-	sh.write("in.p11-kit", "[p11-kit-object-v1]\nlabel: \"good\"\ntrusted: true\n"+ca.PEM()+"\n[p11-kit-object-v1]\nlabel: \"bad\"\nx-distrusted: true\n"+testca.Root("Bad").PEM())
+	sh.Write("in.pem", ca.PEM())
+	sh.Write("key.pem", ca.KeyPEM())
+	sh.Write("in.p11-kit", "[p11-kit-object-v1]\nlabel: \"good\"\ntrusted: true\n"+ca.PEM()+"\n[p11-kit-object-v1]\nlabel: \"bad\"\nx-distrusted: true\n"+testca.Root("Bad").PEM())
 	for _, script := range []string{
 		"cat in.pem key.pem",
 		"gzip -c in.pem",
@@ -85,16 +86,16 @@ func TestTheCommandInEachHintMendsTheFile(t *testing.T) {
 		"kubectl create secret generic s --from-file=ca.crt=in.pem --dry-run=client -o yaml",
 	} {
 		const name = "it's a file"
-		sh.write(name, sh.run("sh", "-c", script))
-		refusal := sh.try(installer, "--system-bundle=", "--trust-bundle", name, "--output-bundle=out.crt").stderr
+		sh.Write(name, sh.Run("sh", "-c", script))
+		refusal := sh.Try(installer, "--system-bundle=", "--trust-bundle", name, "--output-bundle=out.crt").Stderr
 		command := regexp.MustCompile(`hint: .*?: (.*)`).FindStringSubmatch(refusal)
 		if command == nil {
 			t.Fatalf("%s: no command in %q", script, refusal)
 		}
-		sh.check(os.RemoveAll(sh.path("ca.pem")))
+		sh.Check(os.RemoveAll(sh.Path("ca.pem")))
 		// p11-kit reads only the system's store. With no terminal, a password comes from stdin.
-		sh.feed("\n").run("bwrap", "--new-session", "--dev-bind", "/", "/", "--ro-bind", name, "/etc/ssl/certs/ca-certificates.crt", "sh", "-ec", command[1])
-		if got := sh.run("trustctl", "fingerprint", "ca.pem"); got != pinOf(ca.PEM())+"\n" {
+		sh.Feed("\n").Run("bwrap", "--new-session", "--dev-bind", "/", "/", "--ro-bind", name, "/etc/ssl/certs/ca-certificates.crt", "sh", "-ec", command[1])
+		if got := sh.Run("trustctl", "fingerprint", "ca.pem"); got != pinOf(ca.PEM())+"\n" {
 			t.Errorf("%s gives other CAs", command[1])
 		}
 	}
@@ -169,34 +170,34 @@ func TestOpenSSLLoadsWhateverIsAccepted(t *testing.T) {
 	if len(accepted) < mutants/20 || len(accepted) > mutants*3/4 {
 		t.Fatalf("%d of %d mutants were accepted, so they say little about the check", len(accepted), mutants)
 	}
-	loads := func(bundles []trustbundle.Bundle) result {
-		sh.write("bundle.pem", string(trustbundle.Merge(bundles...).PEM()))
-		return sh.try("openssl", "crl2pkcs7", "-nocrl", "-certfile", "bundle.pem", "-out", os.DevNull)
+	loads := func(bundles []trustbundle.Bundle) testshell.Result {
+		sh.Write("bundle.pem", string(trustbundle.Merge(bundles...).PEM()))
+		return sh.Try("openssl", "crl2pkcs7", "-nocrl", "-certfile", "bundle.pem", "-out", os.DevNull)
 	}
 	for batch := range slices.Chunk(accepted, 500) {
-		if loads(batch).code == 0 {
+		if loads(batch).Code == 0 {
 			continue
 		}
 		for i := range batch {
-			if r := loads(batch[i : i+1]); r.code != 0 {
-				t.Fatalf("OpenSSL refuses\n%s%s", batch[i].PEM(), r.stderr)
+			if r := loads(batch[i : i+1]); r.Code != 0 {
+				t.Fatalf("OpenSSL refuses\n%s%s", batch[i].PEM(), r.Stderr)
 			}
 		}
 	}
-	sh.write("bundle.pem", seeds[0].Named(testca.CN(0x02, "x")).PEM())
-	sh.fails("wrong tag|nested asn1", "openssl", "crl2pkcs7", "-nocrl", "-certfile", "bundle.pem")
+	sh.Write("bundle.pem", seeds[0].Named(testca.CN(0x02, "x")).PEM())
+	sh.Fails("wrong tag|nested asn1", "openssl", "crl2pkcs7", "-nocrl", "-certfile", "bundle.pem")
 }
 
 func TestHashNamesAreThoseOfOpenSSLRehash(t *testing.T) {
 	sh := newShell(t)
 	for i, c := range oddRoots() {
-		sh.write(fmt.Sprintf("theirs/%d.pem", i), c.PEM())
+		sh.Write(fmt.Sprintf("theirs/%d.pem", i), c.PEM())
 	}
-	sh.run(installer, "--system-bundle=", "--trust-bundle", "theirs", "--output-dir", "ours")
-	sh.run("openssl", "rehash", "theirs")
+	sh.Run(installer, "--system-bundle=", "--trust-bundle", "theirs", "--output-dir", "ours")
+	sh.Run("openssl", "rehash", "theirs")
 	// Which of two certificates with one hash gets .0 is not defined.
 	index := func(dir string) (names, contents []string) {
-		for _, path := range must(filepath.Glob(sh.path(dir + "/????????.?"))) {
+		for _, path := range must(filepath.Glob(sh.Path(dir + "/????????.?"))) {
 			name := filepath.Base(path)
 			names, contents = append(names, name), append(contents, name[:8]+testca.ReadFile(t, path))
 		}
@@ -206,7 +207,7 @@ func TestHashNamesAreThoseOfOpenSSLRehash(t *testing.T) {
 	if want, got := slices.Concat(index("theirs")), slices.Concat(index("ours")); len(want) != 2*len(oddRoots()) || !slices.Equal(want, got) {
 		t.Errorf("(-openssl +ours):\n%s", cmp.Diff(want, got))
 	}
-	sh.contains(sh.run("keytool", "-list", "-keystore", "ours/java/cacerts", "-storepass", "changeit"), "JKS", fmt.Sprint(len(oddRoots()), " entries"))
+	sh.Contains(sh.Run("keytool", "-list", "-keystore", "ours/java/cacerts", "-storepass", "changeit"), "JKS", fmt.Sprint(len(oddRoots()), " entries"))
 }
 
 func TestOneOddRootDoesNotBreakTheJavaStore(t *testing.T) {
@@ -216,20 +217,20 @@ func TestOneOddRootDoesNotBreakTheJavaStore(t *testing.T) {
 		tbs[7] = testca.TLV(0xa3, testca.TLV(0x30, append(extensions, extensions[0])...))
 		return tbs
 	}
-	sh.write("odd.pem", testca.Root("Empty").Named().PEM()+testca.Root("Twice").Edit(twice).PEM()+sh.run("sh", "-ec", `
+	sh.Write("odd.pem", testca.Root("Empty").Named().PEM()+testca.Root("Twice").Edit(twice).PEM()+sh.Run("sh", "-ec", `
 		for curve in SM2 brainpoolP256t1 'prime256v1 -param_enc explicit' brainpoolP256r1 secp256k1; do
 			openssl ecparam -name $curve -genkey -out key.pem; openssl req -x509 -key key.pem -subj "/CN=$curve"
 		done`))
-	sh.write("good.pem", testca.Root("Good").PEM())
+	sh.Write("good.pem", testca.Root("Good").PEM())
 	for flags, want := range map[string]string{
-		"--system-bundle=odd.pem --trust-bundle=good.pem --strict --expected-fingerprint=" + pinOf(sh.read("good.pem")): "is left out of java/cacerts",
+		"--system-bundle=odd.pem --trust-bundle=good.pem --strict --expected-fingerprint=" + pinOf(sh.Read("good.pem")): "is left out of java/cacerts",
 		"--system-bundle=good.pem --trust-bundle=odd.pem":                                                               "refused-by-java",
 	} {
-		report := sh.run(append([]string{installer, "--json", "--output-dir=store"}, strings.Fields(flags)...)...)
+		report := sh.Run(append([]string{installer, "--json", "--output-dir=store"}, strings.Fields(flags)...)...)
 		if strings.Count(report, want) != 5 {
 			t.Errorf("want %q five times in %s", want, report)
 		}
-		sh.contains(sh.run("keytool", "-list", "-keystore", "store/java/cacerts", "-storepass", "changeit"), "3 entries")
+		sh.Contains(sh.Run("keytool", "-list", "-keystore", "store/java/cacerts", "-storepass", "changeit"), "3 entries")
 	}
 }
 
@@ -251,9 +252,9 @@ func TestWarningsPredictOpenSSL(t *testing.T) {
 		"no key id":    {root.Without(14).PEM(), root},
 		"version 1":    {root.Edit(func(tbs [][]byte) [][]byte { return tbs[1:7] }).PEM(), root},
 	} {
-		r := sh.try("openssl", "verify", "-x509_strict", "-trusted", sh.write("ca.pem", tc.trusted), sh.write("leaf.pem", tc.issuer.Leaf().PEM()))
-		if warnings := bundleOf(tc.trusted).Warnings(time.Now()); (r.code == 0) != (len(warnings) == 0) || (r.code == 0) != (name == "good") {
-			t.Errorf("%s: warnings %v, but OpenSSL says %s%s", name, warnings, r.stdout, r.stderr)
+		r := sh.Try("openssl", "verify", "-x509_strict", "-trusted", sh.Write("ca.pem", tc.trusted), sh.Write("leaf.pem", tc.issuer.Leaf().PEM()))
+		if warnings := bundleOf(tc.trusted).Warnings(time.Now()); (r.Code == 0) != (len(warnings) == 0) || (r.Code == 0) != (name == "good") {
+			t.Errorf("%s: warnings %v, but OpenSSL says %s%s", name, warnings, r.Stdout, r.Stderr)
 		}
 	}
 }

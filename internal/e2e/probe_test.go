@@ -49,17 +49,17 @@ func TestProbeAgreesWithOpenSSL(t *testing.T) {
 			for _, c := range tc.sent {
 				sent.WriteString(c.PEM())
 			}
-			file, bundle := sh.write("chain.pem", sent.String()), sh.write("bundle.pem", tc.trusted)
+			file, bundle := sh.Write("chain.pem", sent.String()), sh.Write("bundle.pem", tc.trusted)
 			for _, target := range []string{tc.sent[0].Serve(t, tc.sent[1:]...), "--chain=" + file} {
 				if args := []string{"trustctl", "probe", target, "--bundle", bundle, "--server-name=localhost"}; tc.want == "" {
-					sh.contains(sh.run(args...), "CN=Root  (in the bundle")
+					sh.Contains(sh.Run(args...), "CN=Root  (in the bundle")
 				} else {
-					sh.fails(tc.want, args...)
+					sh.Fails(tc.want, args...)
 				}
 			}
-			r := sh.try("openssl", "verify", "-trusted", bundle, "-untrusted", file, "-purpose", "sslserver", "-verify_hostname", "localhost", file)
-			if (r.code == 0) != (tc.want == "") {
-				t.Errorf("OpenSSL disagrees: %s%s", r.stdout, r.stderr)
+			r := sh.Try("openssl", "verify", "-trusted", bundle, "-untrusted", file, "-purpose", "sslserver", "-verify_hostname", "localhost", file)
+			if (r.Code == 0) != (tc.want == "") {
+				t.Errorf("OpenSSL disagrees: %s%s", r.Stdout, r.Stderr)
 			}
 		})
 	}
@@ -77,9 +77,9 @@ func TestProbeForeseesEachClient(t *testing.T) {
 	}
 	for i, name := range names {
 		c := cases[name]
-		trials = append(trials, trial{sh.write(fmt.Sprint(i, ".pem"), testca.PEM(c.trusted...)), portOf(c.sent[0].Serve(t, c.sent[1:]...))})
+		trials = append(trials, trial{sh.Write(fmt.Sprint(i, ".pem"), testca.PEM(c.trusted...)), portOf(c.sent[0].Serve(t, c.sent[1:]...))})
 		var result diagnose.Result
-		sh.check(json.Unmarshal([]byte(sh.try("trustctl", "probe", "--json", "https://localhost:"+trials[i].port+"/", "--bundle", trials[i].bundle).stdout), &result))
+		sh.Check(json.Unmarshal([]byte(sh.Try("trustctl", "probe", "--json", "https://localhost:"+trials[i].port+"/", "--bundle", trials[i].bundle).Stdout), &result))
 		if len(result.Clients) == 0 || causes[name] != "" && result.Problem.Code != causes[name] {
 			t.Fatalf("%s: %+v", name, result.Problem)
 		}
@@ -99,24 +99,24 @@ func TestProbeForeseesEachClient(t *testing.T) {
 
 func TestProbeOfAPortWithoutTLS(t *testing.T) {
 	sh := newShell(t)
-	probe := []string{"trustctl", "probe", "--bundle", sh.write("ca.pem", testca.Root("CA").PEM())}
+	probe := []string{"trustctl", "probe", "--bundle", sh.Write("ca.pem", testca.Root("CA").PEM())}
 	plain := httptest.NewServer(nil)
 	defer plain.Close()
-	sh.fails("does not speak TLS", append(probe, plain.Listener.Addr().String())...)
+	sh.Fails("does not speak TLS", append(probe, plain.Listener.Addr().String())...)
 
 	silent := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
-	sh.fails("timeout", append(probe, silent.Addr().String(), "--timeout=200ms")...)
-	sh.check(silent.Close())
-	sh.fails("QUIC.*\n.*cannot connect", append(probe, silent.Addr().String())...)
+	sh.Fails("timeout", append(probe, silent.Addr().String(), "--timeout=200ms")...)
+	sh.Check(silent.Close())
+	sh.Fails("QUIC.*\n.*cannot connect", append(probe, silent.Addr().String())...)
 }
 
 func TestColourAndASummaryAreOnlyForATerminal(t *testing.T) {
-	sh := newShell(t).with("TERM=xterm", "NO_COLOR=")
-	sh.write("ca.pem", testca.Root("CA").PEM())
+	sh := newShell(t).With("TERM=xterm", "NO_COLOR=")
+	sh.Write("ca.pem", testca.Root("CA").PEM())
 	onTerminal := []string{"script", "-qec", "trustctl inspect ca.pem", "/dev/null"}
-	sh.contains(sh.run(onTerminal...), "\x1b[1mSUBJECT")
-	sh.contains(sh.run("script", "-qec", "trustctl inject --ca ca.pem "+inRepo("testdata/deployment.yaml")+" >out.yaml", "/dev/null"), "wired 1 container in 1 Pod template")
-	if out := sh.with("NO_COLOR=1").run(onTerminal...) + sh.run("trustctl", "inspect", "ca.pem"); strings.Contains(out, "\x1b") {
+	sh.Contains(sh.Run(onTerminal...), "\x1b[1mSUBJECT")
+	sh.Contains(sh.Run("script", "-qec", "trustctl inject --ca ca.pem "+inRepo("testdata/deployment.yaml")+" >out.yaml", "/dev/null"), "wired 1 container in 1 Pod template")
+	if out := sh.With("NO_COLOR=1").Run(onTerminal...) + sh.Run("trustctl", "inspect", "ca.pem"); strings.Contains(out, "\x1b") {
 		t.Errorf("colour in %q", out)
 	}
 }

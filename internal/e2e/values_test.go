@@ -20,19 +20,19 @@ const operatorChart = "internal/e2e/testdata/operator-chart"
 func seenByTheChart(sh shell, files ...string) string {
 	sh.Helper()
 	var rendered corev1.ConfigMap
-	sh.check(yaml.Unmarshal([]byte(sh.run("helm", "template", inRepo(operatorChart), "--values="+strings.Join(files, ","))), &rendered))
+	sh.Check(yaml.Unmarshal([]byte(sh.Run("helm", "template", inRepo(operatorChart), "--values="+strings.Join(files, ","))), &rendered))
 	return rendered.Data["values"]
 }
 
 func TestAnUpgradeKeepsTheChartsDefaultPolicy(t *testing.T) {
 	sh := newShell(t)
-	sh.write("ca.pem", testca.Root("Corp").PEM())
-	sh.write("defaults.yaml", sh.run("helm", "show", "values", inRepo(operatorChart)))
-	sh.write("current.yaml", "image: {tag: old}")
-	sh.write("secret.yaml", "operatorConfig: {workload: {transportTLS: {trustBundle: {secretKeyRef: {name: tls}}}}}\ntransportTLS: {trustBundleKey: own.pem}")
+	sh.Write("ca.pem", testca.Root("Corp").PEM())
+	sh.Write("defaults.yaml", sh.Run("helm", "show", "values", inRepo(operatorChart)))
+	sh.Write("current.yaml", "image: {tag: old}")
+	sh.Write("secret.yaml", "operatorConfig: {workload: {transportTLS: {trustBundle: {secretKeyRef: {name: tls}}}}}\ntransportTLS: {trustBundleKey: own.pem}")
 	for _, flags := range []string{"", "--values=secret.yaml", "--ca=ca.pem --chart-defaults=defaults.yaml"} {
-		next := sh.write("next.yaml", sh.run(strings.Fields("trustctl values --reuse=current.yaml "+flags)...))
-		sh.contains(seenByTheChart(sh, next), "Unrestricted", `"tag":"old"`)
+		next := sh.Write("next.yaml", sh.Run(strings.Fields("trustctl values --reuse=current.yaml "+flags)...))
+		sh.Contains(seenByTheChart(sh, next), "Unrestricted", `"tag":"old"`)
 	}
 }
 
@@ -68,15 +68,15 @@ func TestValuesMergeAsHelmMergesThem(t *testing.T) {
 	files := []string{"a.yaml", "b.yaml", "c.yaml"}
 	for range 150 {
 		for _, name := range files {
-			sh.write(name, randomMapping(random, "\n", 3)+"\n")
+			sh.Write(name, randomMapping(random, "\n", 3)+"\n")
 		}
-		sh.write("ours.yaml", sh.run("trustctl", "values", "--reuse=a.yaml", "-f", "b.yaml", "-f", "c.yaml"))
+		sh.Write("ours.yaml", sh.Run("trustctl", "values", "--reuse=a.yaml", "-f", "b.yaml", "-f", "c.yaml"))
 		var want, got map[string]json.RawMessage
-		sh.check(json.Unmarshal([]byte(seenByTheChart(sh, files...)), &want))
-		sh.check(json.Unmarshal([]byte(seenByTheChart(sh, "ours.yaml")), &got))
+		sh.Check(json.Unmarshal([]byte(seenByTheChart(sh, files...)), &want))
+		sh.Check(json.Unmarshal([]byte(seenByTheChart(sh, "ours.yaml")), &got))
 		got["operatorConfig"] = want["operatorConfig"] // which is written anew
 		if diff := cmp.Diff(string(must(json.Marshal(want))), string(must(json.Marshal(got)))); diff != "" {
-			t.Fatalf("(-Helm +ours):\n%s\nfrom%s---%s---%s", diff, sh.read("a.yaml"), sh.read("b.yaml"), sh.read("c.yaml"))
+			t.Fatalf("(-Helm +ours):\n%s\nfrom%s---%s---%s", diff, sh.Read("a.yaml"), sh.Read("b.yaml"), sh.Read("c.yaml"))
 		}
 	}
 }

@@ -26,7 +26,7 @@ func watchArgs(o output, interval string) []string {
 }
 
 func awaitLines(sh shell, n int) {
-	testca.Eventually(sh, fmt.Sprint("line ", n, " of the log"), func() bool { return strings.Count(sh.read("log"), "\n") >= n })
+	testca.Eventually(sh, fmt.Sprint("line ", n, " of the log"), func() bool { return strings.Count(sh.Read("log"), "\n") >= n })
 }
 
 // peakKB returns the most memory that a running process has held.
@@ -59,20 +59,20 @@ func TestRotationFailsNoHandshake(t *testing.T) {
 		var leaf atomic.Pointer[testca.Cert]
 		leaf.Store(old.Leaf())
 		addr := testca.Serve(t, func() tls.Certificate { return leaf.Load().TLS() })
-		volume, lines := sh.tmpfs("volume", "1m"), 1
+		volume, lines := tmpfs(sh, "volume", "1m"), 1
 		rotate := func(pem string) {
 			testca.Project(t, volume, configMapOf(pem))
 			lines++
 			awaitLines(sh, lines)
 		}
 		testca.Project(t, volume, configMapOf(old.PEM()))
-		sh.start("log", watchArgs(o, "20ms")...)
+		sh.Start("log", watchArgs(o, "20ms")...)
 		awaitLines(sh, 1)
 
 		curl := []string{"curl", "-sS", "--cacert", "out/ca-certificates.crt", "--capath", "out"}
 		whileDoing(t, func() {
-			if r := sh.try(append(curl, "https://"+addr)...); r.code != 0 {
-				t.Errorf("%s: %s", o.name, r.stderr)
+			if r := sh.Try(append(curl, "https://"+addr)...); r.Code != 0 {
+				t.Errorf("%s: %s", o.name, r.Stderr)
 			}
 		}, func(handshakes *atomic.Int64) {
 			for _, step := range []func(){
@@ -83,7 +83,7 @@ func TestRotationFailsNoHandshake(t *testing.T) {
 				testca.Eventually(t, "more handshakes", func() bool { return handshakes.Load() > enough })
 			}
 		})
-		sh.fails("issuer", append(curl, "https://"+old.Leaf().Serve(t))...)
+		sh.Fails("issuer", append(curl, "https://"+old.Leaf().Serve(t))...)
 	}
 }
 
@@ -96,9 +96,9 @@ func swapMany(sh shell, cas []string, n int, midway func()) {
 		case 1:
 			update["ca.pem"] = update["ca.pem"][:100+i%50]
 		case 3:
-			update["ca.pem"] = sh.read("old.pem") // valid, but not what the pin says
+			update["ca.pem"] = sh.Read("old.pem") // valid, but not what the pin says
 		}
-		testca.Project(sh, sh.path("volume"), update)
+		testca.Project(sh, sh.Path("volume"), update)
 		if awaitLines(sh, i+2); i == n/2 {
 			midway()
 		}
@@ -109,9 +109,9 @@ func startSwapping(sh shell, o output) (cas []string, pid int) {
 	for i := range 7 {
 		cas = append(cas, testca.Root(fmt.Sprint(i)).PEM())
 	}
-	sh.tmpfs("out", "16m")
-	testca.Project(sh, sh.tmpfs("volume", "1m"), configMapOf(cas[0]))
-	pid = sh.start("log", watchArgs(o, "2ms")...).Process.Pid
+	tmpfs(sh, "out", "16m")
+	testca.Project(sh, tmpfs(sh, "volume", "1m"), configMapOf(cas[0]))
+	pid = sh.Start("log", watchArgs(o, "2ms")...).Process.Pid
 	awaitLines(sh, 1)
 	return cas, pid
 }
@@ -122,7 +122,7 @@ func TestAThousandSwaps(t *testing.T) {
 		cas, pid := startSwapping(sh, o)
 		good := map[string]bool{}
 		for _, ca := range cas {
-			good[string(bundleOf(sh.read("system.pem")+ca).PEM())] = true
+			good[string(bundleOf(sh.Read("system.pem")+ca).PEM())] = true
 		}
 		var halfway int
 		whileDoing(t, func() {
@@ -131,7 +131,7 @@ func TestAThousandSwaps(t *testing.T) {
 			}
 		}, func(*atomic.Int64) { swapMany(sh, cas, 1000, func() { halfway = peakKB(sh, pid) }) })
 
-		log := sh.read("log")
+		log := sh.Read("log")
 		if changes, refusals := strings.Count(log, `"changed":true`), strings.Count(log, `"error"`); changes != 601 || refusals != 400 {
 			t.Errorf("%s: %d changes and %d refusals, want 601 and 400", o.name, changes, refusals)
 		}
@@ -145,10 +145,10 @@ func TestAThousandSwaps(t *testing.T) {
 
 func TestSIGTERMIsACleanExitForPID1(t *testing.T) {
 	sh := shellWithCAs(t)
-	cmd := sh.command(append(outputs()[0].install("new.pem"), "--watch")...)
+	cmd := sh.Command(append(outputs()[0].install("new.pem"), "--watch")...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID}
-	sh.check(cmd.Start())
-	testca.Eventually(t, "the output", func() bool { return sh.try(installer, "--ready", outputs()[0].flag).code == 0 })
-	sh.check(cmd.Process.Signal(syscall.SIGTERM))
-	sh.check(cmd.Wait())
+	sh.Check(cmd.Start())
+	testca.Eventually(t, "the output", func() bool { return sh.Try(installer, "--ready", outputs()[0].flag).Code == 0 })
+	sh.Check(cmd.Process.Signal(syscall.SIGTERM))
+	sh.Check(cmd.Wait())
 }

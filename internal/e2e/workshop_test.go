@@ -32,15 +32,15 @@ var world struct {
 type workshop struct{ shell }
 
 func newWorkshop(tb testing.TB) workshop {
-	sh := shell{TB: tb, dir: filepath.Join(os.Getenv(scratchVar), "workshop")}
-	storage := fmt.Sprintf("[storage]\ndriver=\"vfs\"\ngraphroot=%q\nrunroot=%q\n", sh.path("graph"), sh.path("run"))
-	w := workshop{sh.with("CONTAINERS_STORAGE_CONF="+sh.write("storage.conf", storage), "BUILDAH_ISOLATION=chroot")}
+	sh := shell{TB: tb, Dir: filepath.Join(os.Getenv(scratchVar), "workshop")}
+	storage := fmt.Sprintf("[storage]\ndriver=\"vfs\"\ngraphroot=%q\nrunroot=%q\n", sh.Path("graph"), sh.Path("run"))
+	w := workshop{sh.With("CONTAINERS_STORAGE_CONF="+sh.Write("storage.conf", storage), "BUILDAH_ISOLATION=chroot")}
 	if world.public != nil {
 		return w
 	}
 	public := testca.Root("Public")
 	world.roots = testca.PEM(append(rsaRoots(140), public)...)
-	w.write("roots.pem", world.roots)
+	w.Write("roots.pem", world.roots)
 	// The stand-in has the name of the Containerfile's default, so that the default is what is tested.
 	w.assemble("docker.io/library/golang:1.26", withBusyBox+withRoots, "--env=PATH=/bin:/goroot/bin", "--env=GOPROXY=off", "--env=GOMODCACHE=/gomod", "--env=GOCACHE=/gocache")
 	w.assemble("registry.example/worker-init:3", withRoots+`cp "$BIN/worker-init" "$BIN/client" .`, `--entrypoint=["/worker-init"]`, "--user=1000:1000")
@@ -57,31 +57,31 @@ const (
 // assemble makes an image of what a script puts into its working directory.
 func (w workshop) assemble(name, script string, config ...string) {
 	w.Helper()
-	container := strings.TrimSpace(w.run("buildah", "from", "scratch"))
-	root := w.cd(strings.TrimSpace(w.run("buildah", "mount", container)))
-	root.with("BIN="+built(""), "ROOTS="+w.path("roots.pem")).run("sh", "-ec", "umask 022; chmod 755 .; "+script)
-	w.run(append(append([]string{"buildah", "config"}, config...), container)...)
-	w.run("buildah", "commit", "--quiet", "--rm", container, name)
+	container := strings.TrimSpace(w.Run("buildah", "from", "scratch"))
+	root := w.Cd(strings.TrimSpace(w.Run("buildah", "mount", container)))
+	root.With("BIN="+built(""), "ROOTS="+w.Path("roots.pem")).Run("sh", "-ec", "umask 022; chmod 755 .; "+script)
+	w.Run(append(append([]string{"buildah", "config"}, config...), container)...)
+	w.Run("buildah", "commit", "--quiet", "--rm", container, name)
 }
 
 // builderFlags mount Go and its caches into the stand-in builder.
 func (w workshop) builderFlags() string {
-	paths := strings.Fields(w.run("go", "env", "GOROOT", "GOMODCACHE", "GOCACHE"))
+	paths := strings.Fields(w.Run("go", "env", "GOROOT", "GOMODCACHE", "GOCACHE"))
 	return fmt.Sprintf("--pull=never -v %s:/goroot:ro -v %s:/gomod:ro -v %s:/gocache", paths[0], paths[1], paths[2])
 }
 
 // build runs "make image" in a checkout.
 func (w workshop) build(checkout, name, target, flags string) {
 	w.Helper()
-	w.run("make", "-C", checkout, "image", "IMAGE="+name, "TARGET="+target, "BUILDFLAGS="+flags+" "+w.builderFlags())
+	w.Run("make", "-C", checkout, "image", "IMAGE="+name, "TARGET="+target, "BUILDFLAGS="+flags+" "+w.builderFlags())
 }
 
 // deliver puts images on the node.
 func (w workshop) deliver(names ...string) {
 	w.Helper()
 	for _, name := range names {
-		w.run("buildah", "push", "--quiet", name, "docker-archive:"+w.path("image.tar")+":"+name)
-		w.check(world.node.Import(w.Context(), w.path("image.tar")))
-		w.check(os.Remove(w.path("image.tar")))
+		w.Run("buildah", "push", "--quiet", name, "docker-archive:"+w.Path("image.tar")+":"+name)
+		w.Check(world.node.Import(w.Context(), w.Path("image.tar")))
+		w.Check(os.Remove(w.Path("image.tar")))
 	}
 }
