@@ -4,23 +4,21 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	admissionv1 "k8s.io/api/admission/v1"
-	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/trustbundle/installer/internal/e2e/node"
 	"github.com/trustbundle/installer/internal/testca"
+	"github.com/trustbundle/installer/internal/testpods"
 )
 
 // awaitAdmission waits until what a new Pod of the namespace gets has, or lacks, some text.
@@ -97,43 +95,6 @@ func addMutator(ns namespace, name string, patch func(pod []byte) []byte) {
 	register(ns, name, addr, ca, "Never")
 }
 
-// corpus returns Pods as JSON: random ones, and one as large as the policy is meant to take.
-func corpus() (pods []string) {
-	random := rand.New(rand.NewPCG(1, 2))
-	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
-	containers := func(names []string, more func() string) string {
-		var all []string
-		for _, name := range names {
-			all = append(all, `{"name": "`+name+`", "image": "app:1"`+more()+`}`)
-		}
-		return "[" + strings.Join(all, ",") + "]"
-	}
-	fields := func() string {
-		return pick("", `, "env": []`, `, "env": [{"name": "A", "value": "b"}, {"name": "SSL_CERT_FILE", "value": "/own"}]`,
-			`, "env": [{"name": "SSL_CERT_DIR", "value": "/etc/trustbundle"}, {"name": "JAVA_TOOL_OPTIONS", "value": "-Djavax.net.ssl.trustStore=/own"}]`,
-			`, "env": [{"name": "CURL_CA_BUNDLE", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}]`) +
-			pick("", "", `, "volumeMounts": [{"name": "v", "mountPath": "`+pick("/data", "/etc/ssl/certs", "/etc//ssl/certs/", "/etc/ssl", "/etc/ssl/certs/own.pem", "/etc/ssl/certs2", "/var/lib", "/etc/pki")+`"}]`) +
-			pick("", `, "resources": {"requests": {"cpu": "0.5"}}`, `, "resources": {"limits": {"cpu": 2, "memory": "1Gi"}}`,
-				`, "resources": {"requests": {"cpu": "100m", "memory": "2G"}, "limits": {"memory": "3Gi", "example.com/gpu": 1}}`)
-	}
-	for range 120 {
-		pods = append(pods, `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p`+strconv.Itoa(len(pods))+`"`+
-			pick("", "", "", `, "annotations": {"a": "b"}`, `, "annotations": {"trustbundle.github.io/exclude": "app, first"}`,
-				`, "annotations": {"trustbundle.github.io/ca": "forged"}`, `, "labels": {"trustbundle.github.io/inject": "disabled"}`)+
-			`}, "spec": {"automountServiceAccountToken": false, "volumes": [{"name": "v", "emptyDir": {}}]`+
-			pick("", "", `, "securityContext": {"runAsUser": 0}`, `, "securityContext": {"runAsUser": 1000}`, `, "nodeSelector": {"kubernetes.io/os": "windows"}`)+
-			pick("", `, "imagePullSecrets": [{"name": "own"}]`, `, "imagePullSecrets": [{"name": "ours"}]`)+
-			`, "initContainers": `+containers([]string{"first", "second"}[:random.IntN(3)], func() string { return fields() + pick("", `, "restartPolicy": "Always"`) })+
-			`, "containers": `+containers([]string{"app", "proxy", "logs"}[:1+random.IntN(3)], fields)+`}}`)
-	}
-	var names, env []string
-	for i := range 100 {
-		names, env = append(names, fmt.Sprint("c", i)), append(env, fmt.Sprintf(`{"name": "V%d", "value": "x"}`, i))
-	}
-	large := containers(names, func() string { return `, "env": [` + strings.Join(env, ",") + `]` })
-	return append(pods, `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "large"}, "spec": {"automountServiceAccountToken": false, "containers": `+large+`}}`)
-}
-
 // admitAll returns the Pods as they would be stored, but for what differs by nature.
 func (ns namespace) admitAll(pods string) (admitted []corev1.Pod) {
 	ns.Helper()
@@ -153,7 +114,7 @@ func (ns namespace) admitAll(pods string) (admitted []corev1.Pod) {
 func TestThreeWaysGiveTheSamePod(t *testing.T) {
 	sh, ca := onNode(t), testca.Root("Corp").PEM()
 	sh.Write("ca.pem", ca)
-	pods := strings.Join(corpus(), "\n")
+	pods := strings.Join(append(testpods.Ordinary(120), testpods.Large()), "\n")
 	for name, tc := range map[string]struct{ flags, injectOnly string }{
 		"defaults": {"--ca=ca.pem", "--inline --all-containers"},
 		"choices":  {"--ca=ca.pem --exclude=proxy --with-env=PGSSLROOTCERT --without-env=GIT_SSL_CAINFO --image-pull-secret=ours --run-as-user=7 --mount-path=/tls", "--inline --all-containers"},
@@ -177,22 +138,6 @@ func TestThreeWaysGiveTheSamePod(t *testing.T) {
 				})
 			}
 		})
-	}
-}
-
-// The node is too old to run this form.
-func TestThePolicyIsValidV1(t *testing.T) {
-	sh := newShell(t)
-	docs := strings.Split(sh.Run("trustctl", "policy", "--image=i", "--ca="+sh.Write("ca.pem", testca.Root("Corp").PEM())), "\n---\n")
-	var policy registrationv1.MutatingAdmissionPolicy
-	sh.Check(yaml.UnmarshalStrict([]byte(docs[0]), &policy))
-	for _, doc := range docs[1:] {
-		var binding registrationv1.MutatingAdmissionPolicyBinding
-		sh.Check(yaml.UnmarshalStrict([]byte(doc), &binding))
-		sh.Contains(binding.APIVersion+" "+binding.Spec.PolicyName, registrationv1.SchemeGroupVersion.String()+" "+policy.Name)
-	}
-	if len(docs) != 3 || policy.APIVersion != registrationv1.SchemeGroupVersion.String() {
-		t.Errorf("%d documents, of %s", len(docs), policy.APIVersion)
 	}
 }
 

@@ -1,0 +1,106 @@
+package testpods
+
+func labelsAndAnnotations() choices {
+	return choices{
+		ordinary: []string{
+			"", "", "",
+			`"annotations": {"a": "b"}`,
+			`"annotations": {"trustbundle.github.io/exclude": "app, first"}`,
+			`"annotations": {"trustbundle.github.io/ca": "forged"}`,
+			`"labels": {"trustbundle.github.io/inject": "disabled"}`,
+		},
+		awkward: []string{
+			`"annotations": {"trustbundle.github.io/exclude": "first,second,init,app,proxy,logs,llm-worker"}`,
+			`"annotations": {"trustbundle.github.io/mount-path": "/chosen"}`,
+			`"annotations": {"trustbundle.github.io/mount-path": "relative"}`,
+			`"annotations": {"trustbundle.github.io/without-env": "SSL_CERT_FILE, STARGATE_TLS_CERT_PATH"}`,
+			`"annotations": {"trustbundle.github.io/without-env": "NOT_OURS,SSL_CERT_DIR"}`,
+			`"annotations": {"trustbundle.github.io/keep-image-roots": "true"}`,
+			`"annotations": {"trustbundle.github.io/keep-image-roots": "maybe"}`,
+			`"annotations": {"trustbundle.github.io/wiring": "v9"}`,
+			`"annotations": {"kubernetes.io/config.mirror": "1"}`,
+			`"uid": "stored"`,
+		},
+	}
+}
+
+func volumes() choices {
+	const usual = `"volumes": [{"name": "v", "emptyDir": {}}]`
+	return choices{
+		ordinary: []string{usual},
+		awkward: []string{
+			usual, usual, "",
+			`"volumes": [{"name": "v", "emptyDir": {}}, {"name": "nvcf-trust-merged-certs", "emptyDir": {}}]`,
+			`"volumes": [{"name": "v", "emptyDir": {}}, {"name": "nvcf-trust-installer", "emptyDir": {}}]`,
+		},
+	}
+}
+
+func podSettings() choices {
+	return choices{
+		ordinary: []string{
+			"", "",
+			`"securityContext": {"runAsUser": 0}`,
+			`"securityContext": {"runAsUser": 1000}`,
+			`"nodeSelector": {"kubernetes.io/os": "windows"}`,
+		},
+		awkward: []string{
+			`"restartPolicy": "Never"`,
+			`"resources": {"limits": {"cpu": "5m"}}`,
+			`"resources": {"requests": {"memory": "64Gi"}, "limits": {"cpu": 64, "memory": "64Gi"}}`,
+		},
+	}
+}
+
+func pullSecrets() choices {
+	return choices{ordinary: []string{
+		"",
+		`"imagePullSecrets": [{"name": "own"}]`,
+		`"imagePullSecrets": [{"name": "ours"}]`,
+	}}
+}
+
+func images() choices {
+	return choices{
+		ordinary: []string{`"image": "app:1"`},
+		awkward:  []string{`"image": "other:2"`, `"image": "other:latest", "imagePullPolicy": "Always"`},
+	}
+}
+
+func variables() choices {
+	return choices{
+		ordinary: []string{
+			"",
+			`"env": []`,
+			`"env": [{"name": "A", "value": "b"}, {"name": "SSL_CERT_FILE", "value": "/own"}]`,
+			`"env": [{"name": "SSL_CERT_DIR", "value": "/etc/trustbundle"}]`,
+			`"env": [{"name": "JAVA_TOOL_OPTIONS", "value": "-Djavax.net.ssl.trustStore=/own"}]`,
+			`"env": [{"name": "CURL_CA_BUNDLE", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}]`,
+		},
+		awkward: []string{
+			`"env": [{"name": "STARGATE_TLS_CERT_PATH", "value": "/own"}]`,
+			`"env": [{"name": "STARGATE_TLS_CERT_PATH", "value": "/etc/ssl/certs/ca-certificates.crt"}]`,
+			`"env": [{"name": "AWS_CA_BUNDLE", "value": "/own"}]`,
+			`"env": [{"name": "JAVA_TOOL_OPTIONS", "value": "-Xmx1g"}]`,
+		},
+	}
+}
+
+func mountPaths() choices {
+	return choices{
+		ordinary: []string{
+			"", "", "", "", "", "", "", "", "", "", "", "",
+			"/data", "/etc/ssl/certs", "/etc//ssl/certs/", "/etc/ssl", "/etc/ssl/certs/own.pem", "/etc/ssl/certs2", "/var/lib", "/etc/pki",
+		},
+		awkward: []string{"", "", "", "", "/etc/trustbundle", "/data/../etc/ssl"},
+	}
+}
+
+func resources() choices {
+	return choices{ordinary: []string{
+		"",
+		`"resources": {"requests": {"cpu": "0.5"}}`,
+		`"resources": {"limits": {"cpu": 2, "memory": "1Gi"}}`,
+		`"resources": {"requests": {"cpu": "100m", "memory": "2G"}, "limits": {"memory": "3Gi", "example.com/gpu": 1}}`,
+	}}
+}
