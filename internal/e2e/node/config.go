@@ -27,7 +27,7 @@ containerRuntimeEndpoint: unix://$STATE/containerd.sock
 authentication: {webhook: {enabled: false}, x509: {clientCAFile: $STATE/node.crt}}
 authorization: {mode: AlwaysAllow}
 # The first has it carry on where a user namespace refuses a setting.
-featureGates: {KubeletInUserNamespace: true, ClusterTrustBundle: true, ClusterTrustBundleProjection: true}
+featureGates: {KubeletInUserNamespace: true, ClusterTrustBundle: true, ClusterTrustBundleProjection: true, ImageVolume: true}
 cgroupDriver: cgroupfs
 failCgroupV1: false
 failSwapOn: false

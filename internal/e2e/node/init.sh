@@ -68,7 +68,7 @@ daemon kube-apiserver --etcd-servers=http://127.0.0.1:2379 --advertise-address="
 	--tls-cert-file=node.crt --tls-private-key-file=node.key \
 	--service-account-issuer=https://node --service-account-key-file=node.crt --service-account-signing-key-file=node.key \
 	--kubelet-client-certificate=node.crt --kubelet-client-key=node.key --kubelet-preferred-address-types=InternalIP \
-	--feature-gates=MutatingAdmissionPolicy=true,ClusterTrustBundle=true,ClusterTrustBundleProjection=true \
+	--feature-gates=MutatingAdmissionPolicy=true,ClusterTrustBundle=true,ClusterTrustBundleProjection=true,ImageVolume=true \
 	--runtime-config=admissionregistration.k8s.io/v1beta1=true,certificates.k8s.io/v1beta1=true
 until kubectl --kubeconfig=kubeconfig get --raw=/readyz >/dev/null 2>&1; do sleep 0.2; done
 alone=(--kubeconfig=kubeconfig --leader-elect=false --secure-port=0)

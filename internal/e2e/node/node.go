@@ -34,6 +34,9 @@ const PauseImage = "registry.example/pause:1"
 // rootUID is the machine's UID for the node's root.
 const rootUID = 2_000_000
 
+// nodePath is where the node finds its programs.
+const nodePath = "$TOOLS/main/bin:$TOOLS/containerd/bin:$TOOLS/runtime/usr/bin:$TOOLS/runtime/usr/sbin:/usr/sbin:/usr/bin"
+
 //go:embed init.sh
 var initScript string
 
@@ -71,7 +74,7 @@ func FindTools() (string, error) {
 		return "", fmt.Errorf("%w; %s", err, fix)
 	}
 	tools := filepath.Dir(filepath.Dir(kubelet))
-	for _, program := range []string{"main/bin/etcd", "main/bin/kube-apiserver", "runtime/usr/bin/containerd", "runtime/usr/lib/cni/bridge"} {
+	for _, program := range []string{"main/bin/etcd", "main/bin/kube-apiserver", "containerd/bin/containerd", "runtime/usr/lib/cni/bridge"} {
 		if _, err := os.Stat(filepath.Join(tools, program)); err != nil {
 			return "", fmt.Errorf("%w; %s", err, fix)
 		}
@@ -112,7 +115,7 @@ func (n *Node) launch(ctx context.Context) error {
 	cmd := exec.CommandContext(context.WithoutCancel(ctx), "/bin/sh", "-c", `read -r _ && exec unshare --cgroup bash -c "$0"`, initScript)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = n.Dir, log, log
 	cmd.Env = []string{
-		"PATH=" + n.Tools + "/main/bin:" + n.Tools + "/runtime/usr/bin:" + n.Tools + "/runtime/usr/sbin:/usr/sbin:/usr/bin", "HOME=/tmp",
+		"PATH=" + strings.ReplaceAll(nodePath, "$TOOLS", n.Tools), "HOME=/tmp",
 		"STATE=" + n.Dir, "TOOLS=" + n.Tools, "IP=" + IP, "CONTROLLERS=" + strings.Join(controllers(), " "),
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{
