@@ -1,12 +1,13 @@
 GO    ?= go
 BUILD := CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=auto -ldflags='-s -w'
+MODULES := . internal/integration internal/e2e
 
 # For make image: buildah, podman and docker all take these arguments.
 BUILDER ?= buildah
 TARGET  ?=
 IMAGE   ?= nvcf-trust-bundle-install
 
-.PHONY: build run test lint e2e bench dist image help
+.PHONY: build run test lint integration e2e bench dist image help
 
 build: ## Build both programs into bin/
 	$(BUILD) -o bin/ ./cmd/...
@@ -19,12 +20,12 @@ run: ## Merge this machine's roots with a sample private CA, into out/
 test: ## Run the tests that need only Go (TESTFLAGS=-race for the race detector)
 	$(GO) test $(TESTFLAGS) ./...
 
-lint: ## Run go vet and golangci-lint on both modules
-	for os in linux darwin windows; do GOOS=$$os $(GO) vet ./... || exit; done
-	$(GO) -C internal/e2e vet ./...
-	$(GO) mod tidy -diff && $(GO) -C internal/e2e mod tidy -diff
-	golangci-lint run
-	cd internal/e2e && golangci-lint run
+lint: ## Run go vet and golangci-lint on every module
+	for os in darwin windows; do GOOS=$$os $(GO) vet ./... || exit; done
+	for module in $(MODULES); do (cd $$module && $(GO) vet ./... && $(GO) mod tidy -diff && golangci-lint run) || exit; done
+
+integration: ## Test the policy, the chart, the audit, the docs and earlier releases (needs helm and git history)
+	$(GO) -C internal/integration test -count=1 $(TESTFLAGS) ./...
 
 e2e: ## Test with real clients, images and a Kubernetes node (root; see .ci/install-tools)
 	$(GO) mod download
@@ -46,4 +47,4 @@ image: ## Build an image: TARGET=installer, worker-init or trustctl; IMAGE=name;
 		--build-arg REVISION=$(shell git rev-parse HEAD 2>/dev/null) $(BUILDFLAGS) .
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / {printf "%-6s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / {printf "%-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)

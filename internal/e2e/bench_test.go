@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/trustbundle/installer/internal/testca"
+	"github.com/trustbundle/installer/internal/testshell"
 )
 
 // These benchmarks time whole processes on tmpfs and take their own samples, so
@@ -74,14 +75,22 @@ func peakMB(sh shell, args ...string) float64 {
 	return must(strconv.ParseFloat(strings.TrimSpace(sh.Read("peak")), 64)) * 1024 / 1e6
 }
 
+// buildLastRelease returns the directory of its programs.
+func buildLastRelease(sh shell) string {
+	releases := testshell.Releases()
+	source := sourceOf(releases[len(releases)-1])
+	sh.Run("make", "-C", source, "build")
+	return source + "/bin/"
+}
+
 func BenchmarkInstall(b *testing.B) {
 	for _, roots := range []int{140, 1400} {
 		b.Run(fmt.Sprint(roots), func(b *testing.B) {
 			sh := benchShell(b, roots)
 			ours := []string{installer, "--system-bundle=system.pem", "--trust-bundle=router.pem", "--output-bundle=out/ca.crt", "--expected-fingerprint=" + pinOf(sh.Read("router.pem"))}
 			baseline := []string{"concatenate", "system.pem", "router.pem", "out/ca.crt"}
-			ms := race(sh, 401, ours, baseline, append([]string{buildFirstRelease(sh) + installer}, ours[1:]...))
-			b.ReportMetric(ms[2]/ms[1], "first-release-x-baseline")
+			ms := race(sh, 401, ours, baseline, append([]string{buildLastRelease(sh) + installer}, ours[1:]...))
+			b.ReportMetric(ms[0]/ms[2], "x-last-release")
 			b.ReportMetric(ms[0], "ms")
 			b.ReportMetric(ms[1], "baseline-ms")
 			b.ReportMetric(ms[0]/ms[1], "x-baseline")

@@ -32,10 +32,10 @@ func BenchmarkInject(b *testing.B) {
 		list.WriteString("- " + strings.ReplaceAll(strings.TrimSpace(deployment), "\n", "\n  ") + "\n")
 		fmt.Fprintf(&values, "key%d:\n  image: {repository: registry.example/a, tag: '1'}\n  replicas: 2\n", i)
 	}
-	first := buildFirstRelease(sh)
+	last := buildLastRelease(sh)
 	inject := []string{"trustctl", "inject", "--ca=router.pem"}
 	sh.Run(append(inject, sh.Write("stream.yaml", stream.String()))...) // it must succeed
-	measure(b, sh, "first-release", first+"trustctl", "inject", "--ca=router.pem", "stream.yaml")
+	measure(b, sh, "last-release", last+"trustctl", "inject", "--ca=router.pem", "stream.yaml")
 	measure(b, sh, "stream", append(inject, "stream.yaml")...)
 	measure(b, sh, "list", append(inject, sh.Write("list.yaml", list.String()))...)
 	measure(b, sh, "all-inline", append(inject, "--all-containers", "--inline", "--image=i", "stream.yaml")...)

@@ -65,11 +65,7 @@ func TestTheChart(t *testing.T) {
 	sh, old, next := onNode(t), testca.Root("Old"), testca.Root("Next")
 	sh.Write("old.pem", old.PEM())
 	sh.Write("both.pem", old.PEM()+next.PEM())
-	for _, helm := range []string{"helm", "helm4"} {
-		sh.Run(helm, "lint", "--strict", inRepo(chart), "--set-file=ca=old.pem", "--set=certManager.enabled=true")
-	}
-	sh.Fails("replicaz", "helm", "template", inRepo(chart), "--set-file=ca=old.pem", "--set=replicaz=1")
-	sh.Fails("private key", "helm", "template", inRepo(chart), "--set-file=ca="+sh.Write("key.pem", old.PEM()+old.KeyPEM()))
+	sh.Run("helm4", "lint", "--strict", inRepo(chart), "--set-file=ca=old.pem", "--set=certManager.enabled=true")
 
 	home, team := newNamespace(sh, "home", optIn), newNamespace(sh, "team", optIn)
 	t.Cleanup(func() { home.Try("helm", "uninstall", "trust") })

@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/quic-go/quic-go"
 
 	"github.com/trustbundle/installer/internal/testca"
@@ -22,22 +21,21 @@ var (
 	shellFunction = regexp.MustCompile(`(?m)^\w+\(\) .*\n`)
 	pinText       = regexp.MustCompile(`sha256:\w{64}`)
 	date          = regexp.MustCompile(`\d{4}-\d\d-\d\d`)
-	localLink     = regexp.MustCompile(`\]\(([^):#]*)#?([^)]*)\)`)
 )
+
+const operatorChart = "testdata/operator-chart"
 
 func pages() []string { return append(must(filepath.Glob(inRepo("docs/*.md"))), inRepo("README.md")) }
 
 // TestDocs follows each page from top to bottom in a fresh checkout, with a
 // namespace "team" in which the Deployment of app.yaml runs. It runs sh blocks,
-// saves YAML blocks under the name in their first line, compares console blocks
-// and the audit's table with the program's output, and looks for Go blocks in
-// the source.
+// saves YAML blocks under the name in their first line, and compares the audit's
+// table with the program's output.
 func TestDocs(t *testing.T) {
 	ca := testca.Root("Corp CA")
 	leaf := ca.Leaf(func(c *x509.Certificate) { c.DNSNames = append(c.DNSNames, "stargate") })
 	serveTCPAndQUIC(t, "127.0.0.1:8443", leaf)
 	stage := stageForDocs(t)
-	source := words(strings.ReplaceAll(stage.Run("sh", "-c", `find "$0" -name '*.go' -exec cat {} +`, inRepo("")), "\n//", "\n"))
 
 	for _, page := range pages() {
 		t.Run(filepath.Base(page), func(t *testing.T) {
@@ -50,15 +48,15 @@ func TestDocs(t *testing.T) {
 			team.Write("chart/templates/app.yaml", strings.ReplaceAll(deploymentOf("NAME", podSpec("true"+stay, "")), "NAME", "'{{ .Release.Name }}'"))
 			team.apply(team.Read(filepath.Base(team.Write("app.yaml", deploymentOf("app", podSpec("true"+stay, ""))))))
 			defer clearAfterPage(team)
-			followPage(team, testca.ReadFile(t, page), source)
+			followPage(team, testca.ReadFile(t, page))
 		})
 	}
 }
 
-func followPage(team namespace, page, source string) {
+func followPage(team namespace, page string) {
 	printed, functions := "", ""
 	for _, block := range codeBlock.FindAllStringSubmatch(page, -1) {
-		first, rest, _ := strings.Cut(block[2], "\n")
+		first, _, _ := strings.Cut(block[2], "\n")
 		switch language, text := block[1], block[2]; {
 		case language == "sh" && strings.Contains(text, "$REPO_URL"):
 			fromGit(newShell(team.TB)).Run("bash", "-euo", "pipefail", "-c", text)
@@ -71,12 +69,6 @@ func followPage(team namespace, page, source string) {
 			}
 		case language == "yaml":
 			team.Write(strings.TrimPrefix(first, "# "), text)
-		case language == "console":
-			if diff := cmp.Diff(rest, team.Run(strings.Fields(first)[1:]...)); diff != "" {
-				team.Errorf("%s (-page +program):\n%s", first, diff)
-			}
-		case language == "go" && !strings.Contains(source, words(text)):
-			team.Errorf("not in the source:\n%s", text)
 		case strings.HasPrefix(text, "NAMESPACE"):
 			team.Contains(date.ReplaceAllString(printed, "YYYY-MM-DD"), text)
 		}
@@ -111,39 +103,4 @@ func serveTCPAndQUIC(t *testing.T, addr string, leaf *testca.Cert) {
 	server := &http.Server{Addr: addr, TLSConfig: config, ReadHeaderTimeout: time.Minute}
 	go func() { _ = server.ListenAndServeTLS("", "") }()
 	t.Cleanup(func() { _, _ = server.Close(), listener.Close() })
-}
-
-func TestDocsListEveryCode(t *testing.T) {
-	sh := newShell(t)
-	for source, page := range map[string]string{
-		"trustbundle/warning.go": "docs/installer.md", "trustbundle/installcmd/environ.go": "docs/clients.md",
-		"internal/diagnose/diagnose.go": "docs/trustctl.md", "internal/kube/audit/report.go": "docs/audit.md",
-		"trustbundle/inject/outcome.go": "docs/kubernetes.md", "internal/kube/manifest/warnings.go": "docs/kubernetes.md",
-		"internal/kube/nvcfvalues/settings.go": "docs/nvcf.md",
-	} {
-		codes := regexp.MustCompile(`(?:Code|\b(?:Failing|Stranded|Unwired|Partial|Stale|Unknown|Current|Skipped) +State) = "(.*?)"`).FindAllStringSubmatch(testca.ReadFile(t, repo, source), -1)
-		if len(codes) == 0 {
-			t.Errorf("no codes in %s", source)
-		}
-		for _, code := range codes {
-			sh.Contains(testca.ReadFile(t, repo, page), "`"+code[1]+"`")
-		}
-	}
-}
-
-func TestDocsLinksLeadSomewhere(t *testing.T) {
-	notInAnchor := regexp.MustCompile(`[^-a-z0-9 \n#]`)
-	for _, page := range pages() {
-		for _, link := range localLink.FindAllStringSubmatch(testca.ReadFile(t, page), -1) {
-			target := page
-			if link[1] != "" {
-				target = filepath.Join(filepath.Dir(page), link[1])
-			}
-			text, err := os.ReadFile(target)
-			anchors := strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(string(text)), ""), " ", "-")
-			if err != nil || link[2] != "" && !strings.Contains(anchors, "#-"+link[2]+"\n") {
-				t.Errorf("%s: broken link %s", page, link[0])
-			}
-		}
-	}
 }

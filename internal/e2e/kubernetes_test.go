@@ -1,16 +1,12 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/trustbundle/installer/internal/testca"
-	"github.com/trustbundle/installer/trustbundle/inject"
 )
 
 func TestKubernetes(t *testing.T) {
@@ -116,31 +112,4 @@ spec:
 `)
 	out := sh.Run("kustomize", "build", "--enable-alpha-plugins", "--enable-exec")
 	sh.Contains(out, "- "+pinOf(ca), "mountPath: /nvcf/transport-tls", "name: nvcf-transport-trust-bundle\n  namespace: workers")
-}
-
-// wirePod is all that a caller with a corev1.Pod needs.
-func wirePod(injector *inject.Injector, pod *corev1.Pod) (*corev1.Pod, error) {
-	raw, err := json.Marshal(pod)
-	if err == nil {
-		raw, err = injector.Apply(raw)
-	}
-	if err != nil {
-		return nil, err
-	}
-	var wired corev1.Pod
-	return &wired, json.Unmarshal(raw, &wired)
-}
-
-func TestWiringATypedPod(t *testing.T) {
-	injector := must(inject.New(inject.Config{Bundle: bundleOf(testca.Root("CA").PEM())}))
-	pod := must(wirePod(injector, &corev1.Pod{Spec: corev1.PodSpec{
-		InitContainers: []corev1.Container{{Name: "init", Image: "init:1"}},
-		Containers:     []corev1.Container{{Name: "llm-worker"}},
-	}}))
-	if c := pod.Spec.InitContainers[1]; c.Name != installer || c.Image != "init:1" || pod.Spec.Volumes[1].EmptyDir.Medium != corev1.StorageMediumMemory {
-		t.Errorf("got %+v", pod.Spec)
-	}
-	if again := must(injector.Patch(must(json.Marshal(pod)))); len(again) > 0 {
-		t.Errorf("a second run gives %s", must(json.Marshal(again)))
-	}
 }

@@ -23,8 +23,6 @@ import (
 const (
 	installer = "nvcf-trust-bundle-install"
 	repo      = "../.."
-	// firstRelease is its commit.
-	firstRelease = "2bb6b9d"
 	// scratchVar names a directory for the whole run. Its bin is first on PATH.
 	scratchVar = "E2E_SCRATCH"
 )
@@ -67,19 +65,28 @@ func runIsolated(ctx context.Context) error {
 	env := append(os.Environ(), "CGO_ENABLED=0", scratchVar+"="+scratch, "PATH="+bin+":"+os.Getenv("PATH"))
 	tests := exec.CommandContext(ctx, os.Args[0], os.Args[1:]...)
 	tests.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL}
-	for _, cmd := range []*exec.Cmd{
+	commands := []*exec.Cmd{
 		exec.CommandContext(ctx, "go", "-C", repo, "build", "-trimpath", "-ldflags=-s -w", "-o", bin, "./cmd/..."),
 		exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags=-s -w", "-o", bin, "./cmd/..."),
-		// There is no network from here on.
-		exec.CommandContext(ctx, "sh", "-ec", `mkdir "$0"; git -C "$1" archive $2 go.mod go.sum | tar -xC "$0"; go -C "$0" mod download`, filepath.Join(scratch, "modules"), repo, firstRelease),
-		tests,
-	} {
+	}
+	// The tests have no network, so the modules of earlier releases are fetched here.
+	for _, release := range testshell.Releases() {
+		dir := filepath.Join(scratch, release.Name)
+		unpack := release.UnpackCommand(repo, dir)
+		commands = append(commands, exec.CommandContext(ctx, unpack[0], unpack[1:]...), exec.CommandContext(ctx, "go", "-C", dir, "mod", "download"))
+	}
+	for _, cmd := range append(commands, tests) {
 		cmd.Env, cmd.Stdout, cmd.Stderr = env, os.Stdout, os.Stderr
 		if err := cmd.Run(); err != nil {
 			return fmt.Errorf("%s: %w", filepath.Base(cmd.Path), err)
 		}
 	}
 	return nil
+}
+
+// sourceOf returns the directory with the source of an earlier release.
+func sourceOf(release testshell.Release) string {
+	return filepath.Join(os.Getenv(scratchVar), release.Name)
 }
 
 func built(program string) string { return filepath.Join(os.Getenv(scratchVar), "bin", program) }

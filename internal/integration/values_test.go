@@ -1,4 +1,4 @@
-package e2e
+package integration
 
 import (
 	"encoding/json"
@@ -14,7 +14,7 @@ import (
 	"github.com/trustbundle/installer/internal/testca"
 )
 
-const operatorChart = "internal/e2e/testdata/operator-chart"
+const operatorChart = "testdata/operator-chart"
 
 // seenByTheChart returns the values as JSON, once Helm has merged files over the defaults.
 func seenByTheChart(sh shell, files ...string) string {
