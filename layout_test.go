@@ -36,9 +36,19 @@ func TestWhatRunsInEveryPodNeedsNothingOfTheOperators(t *testing.T) {
 	}
 }
 
+func TestTheModelNeedsNoFrontEnd(t *testing.T) {
+	for _, line := range list(t, `{{.ImportPath}} {{join .Deps " "}}`) {
+		name, deps, _ := strings.Cut(line, " ")
+		isModel := strings.HasPrefix(name, "trustbundle") || name == "internal/wiring" || name == "internal/pod"
+		if isModel && strings.Contains(deps, "internal/kube/") {
+			t.Errorf("%s imports a package under internal/kube", name)
+		}
+	}
+}
+
 func TestLibrariesNameNoFlag(t *testing.T) {
 	// These are front ends, or write the arguments of the installer or of kubectl.
-	allowed := regexp.MustCompile(`^(trustbundle/installcmd|internal/trustctl|trustbundle/inject/installer.go|internal/kube/audit/(cluster|facts).go|internal/kube/record/v1.go|internal/kube/manifest/repin.go)`)
+	allowed := regexp.MustCompile(`^(trustbundle/installcmd|internal/trustctl|internal/wiring/(installer|observe|v[0-9]+).go|internal/kube/audit/(cluster|facts).go)`)
 	flag := regexp.MustCompile(`(^|[^-])--(image|mount-path|run-as-user|configmap|output|trust-bundle|system-bundle|expected|strict|watch|server-name|chain|ca\b|password|inline|container)`)
 	for _, line := range list(t, `{{.ImportPath}} {{join .GoFiles " "}}`) {
 		fields := strings.Fields(line)

@@ -66,7 +66,7 @@ func TestTheDocsListEveryCode(t *testing.T) {
 	tests := []struct{ source, pattern, page string }{
 		{"trustbundle/warning.go", codes, "docs/installer.md"},
 		{"trustbundle/installcmd/environ.go", codes, "docs/clients.md"},
-		{"trustbundle/inject/outcome.go", codes, "docs/kubernetes.md"},
+		{"internal/wiring/notes.go", codes, "docs/kubernetes.md"},
 		{"internal/diagnose/diagnose.go", codes, "docs/trustctl.md"},
 		{"internal/kube/audit/report.go", states, "docs/audit.md"},
 		{"internal/kube/manifest/warnings.go", codes, "docs/kubernetes.md"},

@@ -31,6 +31,17 @@ type Container struct {
 // Always is the restart policy of a sidecar, and a pull policy.
 const Always = "Always"
 
+// FallbackToLogs makes the end of its log a failed container's termination message.
+const FallbackToLogs = "FallbackToLogsOnError"
+
+// Names returns the names of some containers.
+func Names(containers []Container) (names []string) {
+	for i := range containers {
+		names = append(names, containers[i].Name)
+	}
+	return names
+}
+
 // IsSidecar reports whether an init container keeps running.
 func (c Container) IsSidecar() bool { return c.RestartPolicy == Always }
 

@@ -11,6 +11,25 @@ import (
 type Pod struct {
 	Metadata *Metadata `json:"metadata"`
 	Spec     *Spec     `json:"spec"`
+
+	source []byte // what it was decoded from
+}
+
+// Decode reads a Pod or a Pod template from JSON. After a value of the wrong type
+// it returns the rest of the Pod along with the error.
+func Decode(podJSON []byte) (*Pod, error) {
+	p := &Pod{source: podJSON}
+	err := json.Unmarshal(podJSON, p)
+	return p, err
+}
+
+// MetadataHasOneField reports whether a Pod from [Decode] has just one field in its
+// metadata, counting those that [Metadata] lacks.
+func (p *Pod) MetadataHasOneField() bool {
+	var whole struct {
+		Metadata map[string]json.RawMessage `json:"metadata"`
+	}
+	return json.Unmarshal(p.source, &whole) == nil && len(whole.Metadata) == 1
 }
 
 // Metadata is an object's metadata.
@@ -61,12 +80,23 @@ type Spec struct {
 func (s *Spec) AllContainers() []Container { return slices.Concat(s.InitContainers, s.Containers) }
 
 // InitContainer returns the init container with a name.
-func (s *Spec) InitContainer(name string) (Container, bool) {
-	i := slices.IndexFunc(s.InitContainers, func(c Container) bool { return c.Name == name })
-	if i < 0 {
-		return Container{}, false
+func (s *Spec) InitContainer(name string) (Container, bool) { return named(s.InitContainers, name) }
+
+// Container returns the container of either kind with a name.
+func (s *Spec) Container(name string) (Container, bool) {
+	if c, ok := named(s.InitContainers, name); ok {
+		return c, true
 	}
-	return s.InitContainers[i], true
+	return named(s.Containers, name)
+}
+
+func named(containers []Container, name string) (Container, bool) {
+	for i := range containers {
+		if containers[i].Name == name {
+			return containers[i], true
+		}
+	}
+	return Container{}, false
 }
 
 // Volume returns the volume with a name.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/trustbundle/installer/internal/kube/record"
+	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
@@ -115,18 +115,23 @@ type ConfigMapKeyRef struct{ Name, Key string }
 type UID int64
 
 // NoUID leaves the choice of a UID to the platform, as OpenShift wants.
-const NoUID UID = record.NoUID
+const NoUID UID = wiring.NoUID
 
 // Names that other systems depend on.
 const (
-	defaultContainer     = "llm-worker"
 	defaultConfigMapName = "nvcf-transport-trust-bundle"
-	defaultConfigMapKey  = "nvcf-ca-bundle.pem"
 	defaultSourceKey     = "ca.crt"
 	defaultMountPath     = "/etc/ssl/certs"
 	ownMountPath         = "/etc/trustbundle"
-	pinKey               = "fingerprint"
 )
+
+// version returns the oldest version of the wiring that has all that c asks for.
+func (c Config) version() wiring.Version {
+	if c.newerField() != "" {
+		return wiring.V2{}
+	}
+	return wiring.V1{}
+}
 
 // newerField returns the name of a field that is set and needs version 2 of the
 // wiring, or "".
@@ -163,12 +168,13 @@ func (c Config) withDefaults() Config {
 	c.AllClients = c.AllClients || c.AllContainers
 	c.Store = c.Store || c.AllClients
 	c.ConfigMapName = cmp.Or(c.ConfigMapName, defaultConfigMapName)
-	c.ConfigMapKey = cmp.Or(c.ConfigMapKey, defaultConfigMapKey)
+	c.ConfigMapKey = cmp.Or(c.ConfigMapKey, wiring.DefaultFile)
 	c.MountPath = cmp.Or(c.MountPath, usualMountPath(c.AllClients))
-	c.ImagePullSecrets, c.Containers, c.Exclude = asSet(c.ImagePullSecrets), asSet(c.Containers), asSet(c.Exclude)
-	c.WithEnv, c.WithoutEnv = asSet(c.WithEnv), asSet(c.WithoutEnv)
+	for _, list := range []*[]string{&c.ImagePullSecrets, &c.Containers, &c.Exclude, &c.WithEnv, &c.WithoutEnv} {
+		*list = asSet(*list)
+	}
 	if len(c.Containers) == 0 && !c.AllContainers {
-		c.Containers = []string{defaultContainer}
+		c.Containers = []string{wiring.DefaultContainer}
 	}
 	return c
 }

@@ -3,7 +3,7 @@ package inject
 import (
 	"fmt"
 
-	"github.com/trustbundle/installer/internal/kube/record"
+	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
@@ -27,16 +27,18 @@ type configMap struct {
 // mount: the canonical PEM and its pin. The namespace may be "". It returns nil
 // if the Pods need none: with another source, or with [ModeSystem].
 func (in *Injector) ConfigMap(namespace string) []byte {
-	own, ok := in.source.(ownConfigMap)
-	if !ok {
+	source, cas := in.request.Settings.Source, in.request.CAs
+	if source.Kind != wiring.OwnConfigMap {
 		return nil
 	}
 	cm := configMap{
-		APIVersion: "v1", Kind: "ConfigMap", Immutable: own.immutable,
-		Data: map[string]string{own.key: string(own.bundle.PEM()), pinKey: own.bundle.Fingerprint().String()},
+		APIVersion: "v1",
+		Kind:       "ConfigMap",
+		Immutable:  in.immutable,
+		Data:       map[string]string{source.Key: string(cas.PEM()), wiring.PinKey: cas.Fingerprint().String()},
 	}
-	cm.Metadata.Name, cm.Metadata.Namespace = own.name, namespace
+	cm.Metadata.Name, cm.Metadata.Namespace = source.Name, namespace
 	// There is no helm.sh/resource-policy: keep, which makes Helm 3's rollback fail.
-	cm.Metadata.Annotations = map[string]string{Annotation: string(record.V1)}
+	cm.Metadata.Annotations = map[string]string{Annotation: wiring.V1{}.String()}
 	return toJSON(cm)
 }

@@ -4,12 +4,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+
+	"github.com/trustbundle/installer/internal/hint"
+	"github.com/trustbundle/installer/internal/wiring"
 )
 
 var (
 	// ErrNoImage reports that no image was given and that the Pod has no init
 	// container "init" with an image to borrow. It is terminal: a retry cannot help.
-	ErrNoImage = errors.New(`no image for the installer: none was given, and the Pod has no init container "init" with an image`)
+	ErrNoImage = wiring.ErrNoImage
 
 	// ErrNeedsImage is the cause of a [*SettingError] about a setting that a
 	// borrowed image may not support.
@@ -40,6 +43,14 @@ func settingError(setting, reason, fix string) error {
 	return &SettingError{Setting: setting, Err: errors.New(reason), fix: fix}
 }
 
+// asSettingError blames a setting for an error, which may be nil.
+func asSettingError(setting string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &SettingError{Setting: setting, Err: err, fix: hint.Of(err)}
+}
+
 // A ConflictError reports something in a Pod that stands in the wiring's way.
 type ConflictError struct {
 	Kind ConflictKind
@@ -54,20 +65,21 @@ type ConflictKind string
 
 // The kinds of conflict.
 const (
-	ConflictName        ConflictKind = "name"          // a container or volume has one of our names
-	ConflictMountPath   ConflictKind = "mount-path"    // a mount is at, above or below ours
-	ConflictVariable    ConflictKind = "variable"      // STARGATE_TLS_CERT_PATH points elsewhere
-	ConflictVolumeInUse ConflictKind = "volume-in-use" // a volume that must go is mounted by the user
-	ConflictRootUser    ConflictKind = "root-user"     // the installer would inherit UID 0
-	ConflictBudget      ConflictKind = "budget"        // the Pod's own resources have no room for a sidecar
-	ConflictAnnotation  ConflictKind = "annotation"    // one of the Pod's choices is invalid, or there is no room for ours
+	ConflictName        = ConflictKind(wiring.ConflictName)        // a container or volume has one of our names
+	ConflictMountPath   = ConflictKind(wiring.ConflictMountPath)   // a mount is at, above or below ours
+	ConflictVariable    = ConflictKind(wiring.ConflictVariable)    // STARGATE_TLS_CERT_PATH points elsewhere
+	ConflictVolumeInUse = ConflictKind(wiring.ConflictVolumeInUse) // a volume that must go is mounted by the user
+	ConflictRootUser    = ConflictKind(wiring.ConflictRootUser)    // the installer would inherit UID 0
+	ConflictBudget      = ConflictKind(wiring.ConflictBudget)      // the Pod's own resources have no room for a sidecar
+	ConflictAnnotation  = ConflictKind(wiring.ConflictAnnotation)  // one of the Pod's choices is invalid, or there is no room for ours
 )
 
 func (e *ConflictError) Error() string {
-	if e.Container == "" {
-		return e.reason
-	}
-	return fmt.Sprintf("container %q: %s", e.Container, e.reason)
+	return (&wiring.Conflict{Container: e.Container, Reason: e.reason}).Error()
+}
+
+func conflictError(c *wiring.Conflict) *ConflictError {
+	return &ConflictError{Kind: ConflictKind(c.Kind), Container: c.Container, reason: c.Reason, fix: c.Fix}
 }
 
 // Hint says how to make way.

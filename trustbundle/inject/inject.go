@@ -39,7 +39,7 @@
 // and every later release reads the annotation that this one writes.
 package inject
 
-import "github.com/trustbundle/installer/internal/kube/record"
+import "github.com/trustbundle/installer/internal/wiring"
 
 // Annotation is the key that marks a Pod as wired, and a ConfigMap as made by
 // this package.
@@ -47,31 +47,27 @@ const Annotation = "trustbundle.github.io/wiring"
 
 // An Injector wires Pods for one [Config]. It is safe for concurrent use.
 type Injector struct {
-	source    source // nil to take the wiring out
-	settings  record.Settings
-	version   record.Version
-	admission bool
+	request wiring.Request
+	// immutable is whether its ConfigMap is.
+	immutable bool
 }
 
 // New checks the configuration, as [Config.Validate] does, and returns its
 // Injector. A Secret needs a fingerprint here, since the Secret is never read.
 func New(cfg Config) (*Injector, error) {
-	src, err := cfg.resolve()
-	if err != nil {
+	if err := cfg.Validate(); err != nil {
 		return nil, err
 	}
-	if src == nil {
-		return new(Injector), nil
+	if cfg.Mode == ModeSystem {
+		return &Injector{request: wiring.Request{TakeOut: true}}, nil
 	}
 	cfg = cfg.withDefaults()
 	if cfg.Secret.Name != "" && len(cfg.pins()) == 0 && !cfg.Unpinned {
-		return nil, settingError(keyFingerprint, "must be given with secretKeyRef", `set it to what "trustctl fingerprint" prints for that key of the Secret`)
+		return nil, settingError(keyFingerprint, "must be given with secretKeyRef",
+			`set it to what "trustctl fingerprint" prints for that key of the Secret`)
 	}
-	in := &Injector{source: src, settings: cfg.settings(src), version: record.V1, admission: cfg.Admission}
-	if cfg.newerField() != "" {
-		in.version = record.V2
-	}
-	return in, nil
+	request := wiring.Request{Version: cfg.version(), Settings: cfg.settings(), CAs: cfg.Bundle, Admission: cfg.Admission}
+	return &Injector{request: request, immutable: cfg.HashConfigMapName}, nil
 }
 
 // Patch returns the patch of [Injector.Plan]. It is empty if the Pod is already
@@ -93,6 +89,6 @@ func (in *Injector) Apply(podJSON []byte) ([]byte, error) {
 // Serves reports whether the Pod or Pod template has a container that this
 // Injector wires, and so whether its namespace needs the ConfigMap.
 func (in *Injector) Serves(podJSON []byte) bool {
-	plan, _ := in.Plan(podJSON) // Patch reports what is wrong with it
+	plan, _ := in.Plan(podJSON) // Patch reports what is wrong with it.
 	return len(plan.Served) > 0
 }

@@ -1,6 +1,9 @@
 package inject
 
-import "github.com/trustbundle/installer/trustbundle"
+import (
+	"github.com/trustbundle/installer/internal/wiring"
+	"github.com/trustbundle/installer/trustbundle"
+)
 
 // A Plan is what a Pod needs.
 type Plan struct {
@@ -39,26 +42,26 @@ type SkipReason string
 
 // The reasons to skip a container or a Pod.
 const (
-	SkipNotNamed       SkipReason = "not-named"
-	SkipExcluded       SkipReason = "excluded"
-	SkipNoContainer    SkipReason = "no-container" // none is left to serve
-	SkipNotWired       SkipReason = "not-wired"    // there is nothing to take out
-	SkipOptedOut       SkipReason = "opted-out"
-	SkipWindows        SkipReason = "windows"
-	SkipMirror         SkipReason = "mirror-pod"      // with [Config.Admission]
-	SkipWiredElsewhere SkipReason = "wired-elsewhere" // with [Config.Admission]
-	SkipConflict       SkipReason = "conflict"        // with [Config.Admission]
+	SkipNotNamed       = SkipReason(wiring.SkipNotNamed)
+	SkipExcluded       = SkipReason(wiring.SkipExcluded)
+	SkipNoContainer    = SkipReason(wiring.SkipNoContainer) // none is left to serve
+	SkipNotWired       = SkipReason(wiring.SkipNotWired)    // there is nothing to take out
+	SkipOptedOut       = SkipReason(wiring.SkipOptedOut)
+	SkipWindows        = SkipReason(wiring.SkipWindows)
+	SkipMirror         = SkipReason(wiring.SkipMirror)         // with [Config.Admission]
+	SkipWiredElsewhere = SkipReason(wiring.SkipWiredElsewhere) // with [Config.Admission]
+	SkipConflict       = SkipReason(wiring.SkipConflict)       // with [Config.Admission]
 )
 
 // The codes of a plan's warnings.
 const (
-	WarnWindows          trustbundle.WarningCode = "windows-pod"
-	WarnVariableKept     trustbundle.WarningCode = "variable-kept"     // the container's own, which will not see the CAs
-	WarnMountLeftOut     trustbundle.WarningCode = "mount-left-out"    // a distribution's path is taken
-	WarnBorrowedImage    trustbundle.WarningCode = "borrowed-image"    // it may not hold the installer
-	WarnWiringLost       trustbundle.WarningCode = "wiring-lost"       // a container is no longer served
-	WarnInstallerAltered trustbundle.WarningCode = "installer-altered" // someone gave it more than it needs; it is replaced
-	WarnJobNeverFails    trustbundle.WarningCode = "job-never-fails"   // a failing sidecar is restarted for ever
-	WarnQoSChanged       trustbundle.WarningCode = "qos-changed"
-	WarnConflict         trustbundle.WarningCode = "conflict" // with [Config.Admission], in place of a [*ConflictError]
+	WarnWindows          = wiring.WarnWindows
+	WarnVariableKept     = wiring.WarnVariableKept     // the container's own, which will not see the CAs
+	WarnMountLeftOut     = wiring.WarnMountLeftOut     // a distribution's path is taken
+	WarnBorrowedImage    = wiring.WarnBorrowedImage    // it may not hold the installer
+	WarnWiringLost       = wiring.WarnWiringLost       // a container is no longer served
+	WarnInstallerAltered = wiring.WarnInstallerAltered // someone gave it more than it needs; it is replaced
+	WarnJobNeverFails    = wiring.WarnJobNeverFails    // a failing sidecar is restarted for ever
+	WarnQoSChanged       = wiring.WarnQoSChanged
+	WarnConflict         = wiring.WarnConflict // with [Config.Admission], in place of a [*ConflictError]
 )

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/trustbundle/installer/internal/wiring"
 )
 
 // A Patch is a JSON Patch (RFC 6902); encoding/json gives its wire form.
@@ -17,16 +19,6 @@ type Operation struct {
 	Op    string          `json:"op"` // add, remove or replace
 	Path  string          `json:"path"`
 	Value json.RawMessage `json:"value,omitempty"`
-}
-
-const (
-	opAdd     = "add"
-	opRemove  = "remove"
-	opReplace = "replace"
-)
-
-func (p *Patch) push(op, path string, value json.RawMessage) {
-	*p = append(*p, Operation{op, path, value})
 }
 
 func (p Patch) apply(doc []byte) ([]byte, error) {
@@ -54,7 +46,7 @@ func (o Operation) applyAt(doc json.RawMessage, steps []string) (json.RawMessage
 		err = fmt.Errorf("no object to hold %s", key)
 	case len(steps) > 1:
 		object[key], err = o.applyAt(object[key], steps[1:])
-	case o.Op == opRemove:
+	case o.Op == wiring.OpRemove:
 		delete(object, key)
 	default:
 		object[key] = o.Value
@@ -76,9 +68,9 @@ func (o Operation) applyInList(doc json.RawMessage, steps []string) (json.RawMes
 		err = fmt.Errorf("no item %s", steps[0])
 	case len(steps) > 1:
 		list[i], err = o.applyAt(list[i], steps[1:])
-	case o.Op == opAdd:
+	case o.Op == wiring.OpAdd:
 		list = slices.Insert(list, i, o.Value)
-	case o.Op == opRemove:
+	case o.Op == wiring.OpRemove:
 		list = slices.Delete(list, i, i+1)
 	default:
 		list[i] = o.Value
@@ -91,5 +83,3 @@ func toJSON[T any](v T) json.RawMessage {
 	data, _ := json.Marshal(v)
 	return data
 }
-
-func sameJSON[T any](a, b T) bool { return bytes.Equal(toJSON(a), toJSON(b)) }

@@ -3,14 +3,12 @@ package inject
 import (
 	"fmt"
 	"math"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/kube/record"
 	"github.com/trustbundle/installer/internal/pod"
-	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/wiring"
 )
 
 // maxName is the API server's limit.
@@ -25,30 +23,23 @@ var (
 // Validate checks all that can be checked without a Pod. It allows a Secret
 // without a fingerprint, which NVCF's operator computes for itself.
 func (c Config) Validate() error {
-	_, err := c.resolve()
-	return err
-}
-
-// resolve validates c and returns its trust source, which is nil for [ModeSystem].
-func (c Config) resolve() (source, error) {
 	switch c.Mode {
 	case ModeSystem:
-		return nil, nil
+		return nil
 	case ModeBundle, "":
 	default:
-		return nil, settingError(keyMode, fmt.Sprintf("%q is not a mode", c.Mode), `use "bundle", or "system" for no wiring`)
+		return settingError(keyMode, fmt.Sprintf("%q is not a mode", c.Mode), `use "bundle", or "system" for no wiring`)
 	}
 	c = c.withDefaults()
-	src, err := c.source()
-	if err != nil {
-		return nil, err
+	checks := []func() error{
+		c.checkSource, c.checkPins, c.checkNames, c.checkContainers, c.checkVariables, c.checkMountPath, c.checkInstaller, c.checkImage,
 	}
-	for _, check := range []func() error{c.checkNames, c.checkContainers, c.checkVariables, c.checkMountPath, c.checkInstaller, c.checkImage} {
+	for _, check := range checks {
 		if err := check(); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return src, nil
+	return nil
 }
 
 func (c Config) checkNames() error {
@@ -59,7 +50,7 @@ func (c Config) checkNames() error {
 	if err := checkName(keyConfigMapName, "ConfigMap", c.ConfigMapName, room); err != nil {
 		return err
 	}
-	if c.ConfigMapKey == pinKey {
+	if c.ConfigMapKey == wiring.PinKey {
 		return settingError(keyConfigMapKey, `"fingerprint" is reserved for the pin`, "choose another key")
 	}
 	for _, name := range c.ImagePullSecrets {
@@ -75,7 +66,7 @@ func (c Config) checkContainers() error {
 		return settingError("AllContainers", "cannot be used along with named containers", "name the containers to exclude instead")
 	}
 	for _, name := range c.Containers {
-		if name == record.Installer {
+		if name == wiring.Installer {
 			return settingError("Containers", "the installer cannot serve itself", "name the workload's container")
 		}
 		if err := checkName("Containers", "container", name, maxName); err != nil {
@@ -100,7 +91,7 @@ func (c Config) checkVariables() error {
 		}
 	}
 	for _, name := range c.WithoutEnv {
-		if !isKnownVariable(name) {
+		if !wiring.IsKnownVariable(name) {
 			return settingError("WithoutEnv", fmt.Sprintf("%q is not a variable that the wiring sets", name), "check its spelling")
 		}
 	}
@@ -116,45 +107,25 @@ func checkName(setting, kind, name string, room int) error {
 }
 
 func checkKey(setting, key string) error {
-	if len(key) <= maxName && dataKey.MatchString(key) && key != "." && !strings.HasPrefix(key, "..") {
+	isReserved := key == "." || strings.HasPrefix(key, "..")
+	if len(key) <= maxName && dataKey.MatchString(key) && !isReserved {
 		return nil
 	}
 	return settingError(setting, fmt.Sprintf("%q is not a valid key", key), `use letters, digits, "-", "_" and ".", and do not start with ".."`)
 }
 
-func (c Config) checkMountPath() error { return checkMountPath(c.MountPath) }
-
-func checkMountPath(dir string) error {
-	refuse := func(why, fix string) error { return settingError(keyMountPath, fmt.Sprintf("%q %s", dir, why), fix) }
-	const example = "use a directory of its own, such as /nvcf/transport-tls"
-	switch {
-	case !path.IsAbs(dir):
-		return refuse("is not an absolute path", example)
-	case path.Clean(dir) != dir:
-		return refuse("is not canonical", fmt.Sprintf("write it as %q", path.Clean(dir)))
-	case dir == "/":
-		return refuse("is the root directory, and would hide the whole image", example)
-	case isWithin(dir, mergedDir):
-		return refuse("is reserved: the installer writes to "+mergedDir, example)
-	case isWithin(dir, trustDir):
-		return refuse("is reserved: the installer reads from "+trustDir, example)
-	case strings.Contains(dir, ":"), strings.Contains(dir, "$("), printable.String(dir) != dir, strings.TrimSpace(dir) != dir:
-		return refuse(`has a ":", a "$(", a trailing space or a character that does not print`, example)
-	}
-	return nil
+func (c Config) checkMountPath() error {
+	return asSettingError(keyMountPath, wiring.CheckMountPath(c.MountPath))
 }
 
-// isWithin compares cleaned paths by element: /etc/ssl/certs2 is not within
-// /etc/ssl/certs.
-func isWithin(p, dir string) bool { return p == dir || dir == "/" || strings.HasPrefix(p, dir+"/") }
-
 func (c Config) checkInstaller() error {
+	hasOnlyNVCFsSecret := c.Secret.Name != "" && c.newerField() == ""
 	switch {
 	case c.RunAsUser < NoUID || c.RunAsUser > math.MaxInt32:
 		return settingError("RunAsUser", fmt.Sprintf("%d is not a UID", c.RunAsUser), "use 1 to 2147483647")
 	case c.Watch && c.Inline:
 		return settingError("Inline", "the CAs in a Pod never change, so there is nothing to watch", "do without one of the two")
-	case c.Watch && (c.HashConfigMapName || c.Secret.Name != "" && c.newerField() == ""):
+	case c.Watch && (c.HashConfigMapName || hasOnlyNVCFsSecret):
 		return settingError("Watch", "needs a ConfigMap of a fixed name to follow", "give the CAs as a bundle, and do not name the ConfigMap by its pin")
 	}
 	if err := c.checkSidecarQuantity("SidecarCPU", c.SidecarCPU, "1m"); err != nil {
@@ -193,7 +164,8 @@ func (c Config) checkImage() error {
 	}
 	for cert := range c.Bundle.All() {
 		if _, err := cert.X509(); err != nil {
-			return needsImage(keyPEM, fmt.Errorf(`Go cannot parse "%s" (%w), so it %w`, cert.Subject(), err, ErrNeedsImage)) //nolint:staticcheck // Go is a name
+			//nolint:staticcheck // Go is a name.
+			return needsImage(keyPEM, fmt.Errorf(`Go cannot parse "%s" (%w), so it %w`, cert.Subject(), err, ErrNeedsImage))
 		}
 	}
 	return nil

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/trustbundle/installer/internal/hint"
-	"github.com/trustbundle/installer/internal/kube/record"
+	"github.com/trustbundle/installer/internal/wiring"
 )
 
 // A Cluster is read through the user's own kubectl, so that every kind of login
@@ -109,10 +109,10 @@ func (r clusterReader) readSources(ctx context.Context, scope []string) {
 	configMaps, needsBundles := map[string]bool{}, false
 	for _, w := range r.inv.workloads {
 		for _, f := range slices.Concat(w.pods, w.templates) {
-			if f.source.Kind == record.OwnConfigMap || f.source.Kind == record.ConfigMap {
+			if f.source.Kind == wiring.OwnConfigMap || f.source.Kind == wiring.ConfigMap {
 				configMaps[f.source.Name] = true
 			}
-			needsBundles = needsBundles || f.source.Kind == record.ClusterTrustBundle
+			needsBundles = needsBundles || f.source.Kind == wiring.ClusterTrustBundle
 		}
 	}
 	sawAll := true

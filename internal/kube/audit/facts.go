@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trustbundle/installer/internal/kube/record"
 	"github.com/trustbundle/installer/internal/pod"
 	"github.com/trustbundle/installer/internal/receipt"
+	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
@@ -29,7 +29,7 @@ type traits struct {
 	unreadable         string
 
 	wired, watches, readsPinFile bool
-	source                       record.Source
+	source                       wiring.Source
 	inline                       content
 	unserved                     string
 
@@ -52,53 +52,38 @@ func (f facts) equal(other facts) bool {
 }
 
 func (inv *Inventory) factsOf(p *pod.Pod) facts {
-	f := facts{traits: traits{label: p.Meta().Labels.Get(record.Label)}}
-	r, err := record.Read(p)
-	if err != nil {
-		f.unreadable = err.Error()
+	f := facts{traits: traits{label: p.Meta().Labels.Get(wiring.Label)}}
+	found := wiring.Find(p)
+	r := found.Record
+	if found.RecordErr != nil {
+		f.unreadable = found.RecordErr.Error()
 		return f
 	}
-	installer, wired := p.Spec.InitContainer(record.Installer)
+	installer, wired := p.Spec.InitContainer(wiring.Installer)
 	if !wired {
-		f.leftAlone = whyLeftAlone(p)
+		f.leftAlone = wiring.Exemption(p)
 		return f
 	}
 	if !r.Exists() {
-		r.Settings = record.Observe(p) // NVCF's agent keeps no record
+		r.Settings = wiring.Observe(p) // NVCF's agent keeps no record
 	}
-	if len(r.Installers) > 1 {
-		installer, _ = p.Spec.InitContainer(r.Installers[len(r.Installers)-1])
+	if len(r.Steps) > 1 {
+		installer, _ = p.Spec.InitContainer(r.Steps[len(r.Steps)-1])
 	}
 
 	f.wired, f.source, f.watches = true, r.Settings.Source, installer.IsSidecar()
 	f.readsPinFile = len(installer.FlagValues("--expected-fingerprint-file")) > 0
-	f.pins, f.sidecar.container = record.PinsOf(installer), installer.Name
-	if files := installer.FlagValues("--trust-bundle"); len(files) > 0 && f.source.Kind == record.OwnConfigMap {
+	f.pins, f.sidecar.container = wiring.PinsOf(installer), installer.Name
+	if files := installer.FlagValues("--trust-bundle"); len(files) > 0 && f.source.Kind == wiring.OwnConfigMap {
 		f.source.Key = cmp.Or(f.source.Key, path.Base(files[0]))
 	}
-	if f.source.Kind == record.Inline {
-		f.inline = inv.contentIn(p.Meta().Annotations.Get(record.CAAnnotation))
+	if f.source.Kind == wiring.Inline {
+		f.inline = inv.contentIn(r.InlineCAs)
 	}
-	for _, c := range p.Spec.AllContainers() {
-		isServed := slices.ContainsFunc(c.VolumeMounts, func(m pod.Mount) bool { return r.OwnsMount(c, m) })
-		if r.Settings.AllContainers && !isServed && !r.OwnsContainer(c) && !r.Settings.Excludes(p, c.Name) {
-			f.unserved = cmp.Or(f.unserved, c.Name)
-		}
+	if unserved := found.Unserved(); len(unserved) > 0 {
+		f.unserved = unserved[0]
 	}
 	return f
-}
-
-func whyLeftAlone(p *pod.Pod) string {
-	isIncluded := func(c pod.Container) bool { return !record.Settings{}.Excludes(p, c.Name) }
-	switch {
-	case p.Spec.IsWindows():
-		return "it runs on Windows"
-	case p.Meta().Annotations.Has(record.MirrorAnnotation):
-		return "it is a mirror Pod"
-	case len(p.Spec.Containers) > 0 && !slices.ContainsFunc(p.Spec.AllContainers(), isIncluded):
-		return "all its containers are excluded"
-	}
-	return ""
 }
 
 type containerStatus struct {
@@ -122,7 +107,7 @@ type ending struct {
 // addStatus notes what the kubelet says of the installers.
 func (f *facts) addStatus(statuses []containerStatus) {
 	for _, s := range statuses {
-		if !strings.HasPrefix(s.Name, record.Installer) {
+		if !strings.HasPrefix(s.Name, wiring.Installer) {
 			continue
 		}
 		f.failure = cmp.Or(f.failure, s.failure())

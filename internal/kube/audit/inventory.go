@@ -9,9 +9,9 @@ import (
 	"sync"
 
 	"github.com/trustbundle/installer/internal/kube/manifest"
-	"github.com/trustbundle/installer/internal/kube/record"
 	"github.com/trustbundle/installer/internal/kube/yamldoc"
 	"github.com/trustbundle/installer/internal/pod"
+	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
@@ -102,7 +102,7 @@ func (inv *Inventory) add(data []byte, impliedKind string) error {
 	case o.Kind == "":
 		return errors.New("it is not a Kubernetes object, since it has no kind")
 	case o.Kind == "Namespace":
-		inv.locked(func() { inv.namespaceLabels[o.Metadata.Name] = o.Metadata.Labels.Get(record.Label) })
+		inv.locked(func() { inv.namespaceLabels[o.Metadata.Name] = o.Metadata.Labels.Get(wiring.Label) })
 	case o.Kind == "ClusterTrustBundle":
 		inv.addSource(o.id(), map[string]content{"": inv.contentIn(o.Spec.TrustBundle)})
 	case o.Kind == "ConfigMap":

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/trustbundle/installer/internal/kube/record"
+	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
@@ -69,11 +69,11 @@ func (j judge) assess(namespace string, f facts, hasWiredTemplate bool) verdict 
 
 func (j judge) assessUnwired(namespace string, f facts) verdict {
 	label := j.namespaceLabels[namespace]
-	optedIn := label == record.Enabled || f.label == record.Enabled
+	optedIn := label == wiring.Enabled || f.label == wiring.Enabled
 	switch {
 	case f.leftAlone != "":
 		return verdict{state: Skipped, reason: f.leftAlone}
-	case label == record.Disabled || f.label == record.Disabled:
+	case label == wiring.Disabled || f.label == wiring.Disabled:
 		return verdict{state: Skipped, reason: "it has opted out"}
 	case namespace == "kube-system" || j.webhookNamespaces[namespace]:
 		return verdict{state: Skipped, reason: "its namespace is left alone"}
@@ -109,11 +109,11 @@ type content struct {
 func (j judge) contentOf(namespace string, f facts) content {
 	id := objectID{"ConfigMap", namespace, f.source.Name}
 	switch f.source.Kind {
-	case record.Inline:
+	case wiring.Inline:
 		return f.inline
-	case record.ClusterTrustBundle:
+	case wiring.ClusterTrustBundle:
 		id.kind, id.namespace = "ClusterTrustBundle", ""
-	case record.OwnConfigMap, record.ConfigMap:
+	case wiring.OwnConfigMap, wiring.ConfigMap:
 	default:
 		return content{}
 	}
@@ -121,7 +121,7 @@ func (j judge) contentOf(namespace string, f facts) content {
 	switch {
 	case found:
 		return cmp.Or(keys[f.source.Key], content{problem: fmt.Sprintf("has no CAs under the key %q", f.source.Key)})
-	case j.listed[id.kind] && (f.isLive || f.source.Kind == record.OwnConfigMap):
+	case j.listed[id.kind] && (f.isLive || f.source.Kind == wiring.OwnConfigMap):
 		return content{problem: "is gone"} // a manifest need not hold what others keep
 	}
 	return content{}
@@ -138,15 +138,15 @@ func (c content) whyNoStart(f facts) string {
 	return ""
 }
 
-func describe(s record.Source) string {
+func describe(s wiring.Source) string {
 	switch s.Kind {
-	case record.Inline:
+	case wiring.Inline:
 		return "its annotation"
-	case record.Secret:
+	case wiring.Secret:
 		return fmt.Sprintf("Secret %q", s.Name)
-	case record.ClusterTrustBundle:
+	case wiring.ClusterTrustBundle:
 		return fmt.Sprintf("ClusterTrustBundle %q", s.Name)
-	case record.OwnConfigMap, record.ConfigMap:
+	case wiring.OwnConfigMap, wiring.ConfigMap:
 		return fmt.Sprintf("ConfigMap %q", s.Name)
 	}
 	return "its source"

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/kube/record"
 	"github.com/trustbundle/installer/internal/kube/yamldoc"
+	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
 
@@ -131,7 +131,7 @@ func rewrite(have, want node) node {
 const helmSuffix = "-2"
 
 func withHelmSuffix(name string) string {
-	return strings.TrimSuffix(cmp.Or(name, record.TrustVolume), helmSuffix) + helmSuffix
+	return strings.TrimSuffix(cmp.Or(name, wiring.TrustVolume), helmSuffix) + helmSuffix
 }
 
 // separateNamespaces reports whether some Pods must get a ConfigMap of another

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/trustbundle/installer/internal/kube/record"
 	"github.com/trustbundle/installer/internal/pod"
+	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/trustbundle"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
@@ -78,7 +78,7 @@ func hasOtherPin(podJSON []byte, pin trustbundle.BundleFingerprint) bool {
 	var p pod.Pod
 	_ = json.Unmarshal(podJSON, &p) // it has been planned, so it has a spec
 	return slices.ContainsFunc(p.Spec.AllContainers(), func(c pod.Container) bool {
-		pins := record.PinsOf(c)
+		pins := wiring.PinsOf(c)
 		return len(pins) > 0 && !slices.Contains(pins, pin)
 	})
 }

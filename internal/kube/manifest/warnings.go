@@ -1,14 +1,13 @@
 package manifest
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/kube/record"
 	"github.com/trustbundle/installer/internal/kube/yamldoc"
 	"github.com/trustbundle/installer/internal/pod"
+	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/trustbundle"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
@@ -108,16 +107,15 @@ func (v *visitor) checkEnvFrom(wired node, served []string) {
 }
 
 func addedVariables(wired node, container string) (names []string) {
-	var p pod.Pod
-	if json.Unmarshal(yamldoc.JSON(wired), &p) != nil {
+	p, err := pod.Decode(yamldoc.JSON(wired))
+	if err != nil {
 		return nil
 	}
-	r, _ := record.Read(&p) // it has just been written
-	for _, c := range p.Spec.AllContainers() {
-		for _, variable := range c.Env {
-			if c.Name == container && r.OwnsEnv(c, variable) {
-				names = append(names, variable.Name)
-			}
+	c, _ := p.Spec.Container(container)
+	added := wiring.Find(p).Record.Served.Of(container)
+	for _, variable := range c.Env {
+		if added.HasEnv(variable) {
+			names = append(names, variable.Name)
 		}
 	}
 	return names

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/kube/record"
 	"github.com/trustbundle/installer/internal/kube/yamldoc"
 	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/trustbundle"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
@@ -198,7 +198,7 @@ func (v *visitor) bundleIn(pod node) trustbundle.Bundle {
 
 func trustVolume(pod node) node {
 	for _, volume := range yamldoc.Items(yamldoc.Get(pod, "spec", "volumes")) {
-		if nameIn(volume) == record.TrustVolume {
+		if nameIn(volume) == wiring.TrustVolume {
 			return volume
 		}
 	}

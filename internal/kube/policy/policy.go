@@ -4,7 +4,6 @@ package policy
 
 import (
 	_ "embed"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,8 +12,8 @@ import (
 	"text/template"
 
 	"github.com/trustbundle/installer/internal/clientenv"
-	"github.com/trustbundle/installer/internal/kube/record"
 	"github.com/trustbundle/installer/internal/pod"
+	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
 
@@ -62,7 +61,7 @@ func Write(w io.Writer, opts Options) error {
 // A model is the values that the template is filled with.
 type model struct {
 	Options
-	Settings record.Settings
+	Settings wiring.Settings
 	Names    names
 
 	CAs          []string // the inline PEM, in pieces
@@ -82,59 +81,66 @@ type names struct {
 }
 
 func newModel(opts Options) (model, error) {
-	wired, err := wireModelPod(opts.Config)
-	if err != nil {
-		return model{}, err
-	}
-	r, err := record.Read(wired)
+	request, w, err := wireModelPod(opts.Config)
 	if err != nil {
 		return model{}, err
 	}
 	opts.SkipNamespaces = slices.Compact(slices.Sorted(slices.Values(append([]string{"kube-system"}, opts.SkipNamespaces...))))
 	m := model{
-		Options: opts, Settings: r.Settings, VolumeNames: r.Volumes, Env: wired.Spec.Containers[0].Env, Mounts: r.Mounts,
+		Options: opts, Settings: request.Settings, Env: w.Served[0].Env, RecordPrefix: wiring.V2{}.RecordPrefix(w),
 		Names: names{
-			Label: record.Label, Enabled: record.Enabled, Disabled: record.Disabled, Record: record.Annotation, CA: record.CAAnnotation,
-			Exclude: record.ExcludeAnnotation, Mirror: record.MirrorAnnotation, OS: pod.OSLabel, Installer: record.Installer, Store: record.MergedVolume,
+			Label: wiring.Label, Enabled: wiring.Enabled, Disabled: wiring.Disabled, Record: wiring.Annotation, CA: wiring.CAAnnotation,
+			Exclude: wiring.ExcludeAnnotation, Mirror: wiring.MirrorAnnotation, OS: pod.OSLabel, Installer: wiring.Installer, Store: wiring.MergedVolume,
 			JavaOptions: clientenv.JavaOptions, JavaLauncherOptions: clientenv.JavaLauncherOptions, JavaProperty: clientenv.JavaProperty + "=",
-			DefaultUID: record.DefaultUID, NoUID: record.NoUID,
+			DefaultUID: wiring.DefaultUID, NoUID: wiring.NoUID,
 		},
 	}
 	const linesPerPiece = 1000 // an expression may have 100,000 characters
-	for lines := range slices.Chunk(slices.Collect(strings.Lines(wired.Meta().Annotations.Get(record.CAAnnotation))), linesPerPiece) {
+	for lines := range slices.Chunk(slices.Collect(strings.Lines(w.InlineCAs)), linesPerPiece) {
 		m.CAs = append(m.CAs, strings.Join(lines, ""))
 	}
 
-	installer := wired.Spec.InitContainers[0]
+	installer := w.Steps[0].Container
 	installer.Resources.Limits.CPU, installer.SecurityContext.RunAsUser = "0", new(int64) // so that there is something to replace
 	m.Installer = celValue(installer, map[string]string{"resources": "variables.resources", "runAsUser": "variables.user"})
-	for _, v := range wired.Spec.Volumes {
+	for _, v := range w.Volumes {
+		m.VolumeNames = append(m.VolumeNames, v.Name)
 		m.Volumes = append(m.Volumes, celValue(v, nil))
 	}
-	r.PullSecrets, r.Containers = nil, nil
-	m.RecordPrefix = strings.TrimSuffix(r.String(), `,"containers":null}`)
+	for _, mount := range w.Served[0].Mounts {
+		m.Mounts = append(m.Mounts, mount.MountPath)
+	}
 	return m, nil
 }
 
-func wireModelPod(cfg inject.Config) (*pod.Pod, error) {
+// wireModelPod returns the request that a Config makes, and what that gives a Pod
+// of one plain container.
+func wireModelPod(cfg inject.Config) (wiring.Request, wiring.Wiring, error) {
 	cfg.Admission = true
 	injector, err := inject.New(cfg)
 	if err != nil {
-		return nil, err
+		return wiring.Request{}, wiring.Wiring{}, err
 	}
 	names := slices.DeleteFunc(slices.Clone(cfg.Containers), func(name string) bool { return slices.Contains(cfg.Exclude, name) })
 	if cfg.AllContainers {
-		names = []string{"Model"} // no container can have this name, so none excludes it
+		names = []string{"Model"} // No container can have this name, so no setting excludes it.
 	}
 	if len(names) == 0 {
-		return nil, errors.New("no container is left to serve")
+		return wiring.Request{}, wiring.Wiring{}, errors.New("no container is left to serve")
 	}
-	wired, err := injector.Apply(fmt.Appendf(nil, `{"spec": {"containers": [{"name": %q}]}}`, names[0]))
+	wiredJSON, err := injector.Apply(fmt.Appendf(nil, `{"spec": {"containers": [{"name": %q}]}}`, names[0]))
 	if err != nil {
-		return nil, err
+		return wiring.Request{}, wiring.Wiring{}, err
 	}
-	p := new(pod.Pod)
-	return p, json.Unmarshal(wired, p)
+	wired, err := pod.Decode(wiredJSON)
+	if err != nil {
+		return wiring.Request{}, wiring.Wiring{}, err
+	}
+	found := wiring.Find(wired)
+	request := found.Record.Request()
+	request.CAs = cfg.Bundle
+	outcome, err := request.Decide(found, request.Select(found))
+	return request, outcome.Wiring, err
 }
 
 // LastEnvFirst is the order to remove variables in, so that indexes hold.

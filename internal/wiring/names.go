@@ -1,4 +1,4 @@
-package record
+package wiring
 
 // The annotations that the wiring writes.
 const (
@@ -40,3 +40,26 @@ const DefaultUID = 65532
 
 // NoUID stands in [Settings] for an installer with no UID of its own.
 const NoUID = -1
+
+// PinKey is the key of our own ConfigMap that holds the pin of its CAs.
+const PinKey = "fingerprint"
+
+// DefaultFile is the name under which the installer reads its CAs, and the usual
+// key of our own ConfigMap.
+const DefaultFile = "nvcf-ca-bundle.pem"
+
+// DefaultContainer is the one that NVCF's agent serves.
+const DefaultContainer = "llm-worker"
+
+// What the installer's containers see.
+const (
+	installerCommand = "/usr/bin/" + Installer
+	systemBundle     = "/etc/ssl/certs/ca-certificates.crt"
+	trustDir         = "/nvcf/trust"
+	mergedDir        = "/merged-certs"
+	terminationLog   = "/dev/termination-log"
+
+	// This volume carries the installer into other images.
+	programVolume = "nvcf-trust-installer"
+	programDir    = "/nvcf/installer"
+)

@@ -1,0 +1,237 @@
+package wiring
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/trustbundle/installer/internal/pod"
+)
+
+// An Operation is one step of a JSON Patch.
+type Operation struct {
+	Op    string          `json:"op"`
+	Path  string          `json:"path"`
+	Value json.RawMessage `json:"value,omitempty"`
+}
+
+// The values of [Operation.Op].
+const (
+	OpAdd     = "add"
+	OpRemove  = "remove"
+	OpReplace = "replace"
+)
+
+type patch []Operation
+
+func (p *patch) add(path string, value json.RawMessage) {
+	*p = append(*p, Operation{Op: OpAdd, Path: path, Value: value})
+}
+
+func (p *patch) replace(path string, value json.RawMessage) {
+	*p = append(*p, Operation{Op: OpReplace, Path: path, Value: value})
+}
+
+func (p *patch) remove(path string) {
+	*p = append(*p, Operation{Op: OpRemove, Path: path})
+}
+
+// The places in a Pod, as JSON Pointers.
+const (
+	containersPath     = "/spec/containers"
+	initContainersPath = "/spec/initContainers"
+	annotationsPath    = "/metadata/annotations"
+)
+
+func itemPath(list string, i int) string { return list + "/" + strconv.Itoa(i) }
+
+// PatchTo compares the Pod with a wiring. It returns the operations that give the
+// Pod that wiring and change nothing of the user's, or none if the Pod has it.
+//
+// In admission, a step that is written again keeps the edits of other plugins.
+func (f Found) PatchTo(want Wiring, admission bool) []Operation {
+	var p patch
+	spec := f.Pod.Spec
+	// The steps are moved after the containers are edited, so that the indexes hold.
+	f.compareContainers(&p, containersPath, spec.Containers, want)
+	f.compareContainers(&p, initContainersPath, spec.InitContainers, want)
+	if f.stepsCanStay(want) {
+		f.updateSteps(&p, want, admission)
+	} else {
+		f.placeSteps(&p, want, admission)
+	}
+	compareList(&p, "/spec/volumes", spec.Volumes, want.Volumes, f.Record.ownsVolume)
+	compareList(&p, "/spec/imagePullSecrets", spec.ImagePullSecrets, want.PullSecrets, f.Record.ownsPullSecret)
+	f.compareAnnotations(&p, want)
+	return p
+}
+
+func (f Found) compareContainers(p *patch, list string, containers []pod.Container, want Wiring) {
+	for i, c := range containers {
+		has, wants := f.Record.Served.Of(c.Name), want.Served.Of(c.Name)
+		compareList(p, itemPath(list, i)+"/env", c.Env, wants.Env, has.HasEnv)
+		compareList(p, itemPath(list, i)+"/volumeMounts", c.VolumeMounts, wants.Mounts, has.HasMount)
+	}
+}
+
+// compareList makes those items of have that are ours into want, and leaves the
+// rest where they are.
+func compareList[T interface{ Key() string }](p *patch, list string, have, want []T, isOurs func(T) bool) {
+	if len(have) == 0 {
+		if len(want) > 0 {
+			p.add(list, toJSON(want))
+		}
+		return
+	}
+	if len(want) == 0 && len(without(have, isOurs)) == 0 {
+		p.remove(list)
+		return
+	}
+
+	// Ours stay in place for as long as they come in the order wanted.
+	var stale []int
+	for i, item := range have {
+		if !isOurs(item) {
+			continue
+		}
+		if len(want) == 0 || want[0].Key() != item.Key() {
+			stale = append(stale, i)
+			continue
+		}
+		if !sameJSON(item, want[0]) {
+			p.replace(itemPath(list, i), toJSON(want[0]))
+		}
+		want = want[1:]
+	}
+	for _, i := range slices.Backward(stale) {
+		p.remove(itemPath(list, i))
+	}
+	for _, item := range want {
+		p.add(list+"/-", toJSON(item))
+	}
+}
+
+// stepsCanStay reports whether the Pod has the steps that it needs, for the same
+// containers, and each ahead of those that must follow it.
+func (f Found) stepsCanStay(want Wiring) bool {
+	sameScope := f.Record.Settings.AllContainers == want.StepsGoFirst
+	sameServed := sameSet(f.Record.Served.Names(), want.Served.Names())
+	if !sameScope || !sameServed || !sameSet(f.Record.Steps, want.stepNames()) {
+		return false
+	}
+	order := pod.Names(f.Pod.Spec.InitContainers)
+	for _, step := range want.Steps {
+		at := slices.Index(order, step.Name)
+		mustFollow := func(name string) bool { return slices.Contains(step.Precedes, name) }
+		if at < 0 || slices.ContainsFunc(order[:at], mustFollow) {
+			return false
+		}
+	}
+	return true
+}
+
+func sameSet(a, b []string) bool {
+	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
+}
+
+// updateSteps replaces each step that differs, where it stands.
+func (f Found) updateSteps(p *patch, want Wiring, admission bool) {
+	names := want.stepNames()
+	for i, existing := range f.Pod.Spec.InitContainers {
+		j := slices.Index(names, existing.Name)
+		if j < 0 {
+			continue
+		}
+		step := want.Steps[j]
+		if !sameJSON(f.withHarmlessEdits(step), existing) {
+			p.replace(itemPath(initContainersPath, i), toJSON(f.toWrite(step, admission)))
+		}
+	}
+}
+
+// placeSteps takes out the steps that the Pod has, and puts in those that it
+// needs: before the first init container that is served, or else at the end.
+func (f Found) placeSteps(p *patch, want Wiring, admission bool) {
+	var steps []pod.Container
+	for _, step := range want.Steps {
+		steps = append(steps, f.toWrite(step, admission))
+	}
+	have := f.Pod.Spec.InitContainers
+	others := without(have, f.Record.ownsStep)
+	switch {
+	case len(others) == 0 && len(steps) > 0:
+		p.add(initContainersPath, toJSON(steps))
+		return
+	case len(others) == 0 && len(have) > 0:
+		p.remove(initContainersPath)
+		return
+	}
+
+	for i, c := range slices.Backward(have) {
+		if f.Record.ownsStep(c) {
+			p.remove(itemPath(initContainersPath, i))
+		}
+	}
+	first := slices.IndexFunc(others, func(c pod.Container) bool { return want.StepsGoFirst || want.Served.Serves(c.Name) })
+	for i, c := range steps {
+		if first < 0 {
+			p.add(initContainersPath+"/-", toJSON(c))
+		} else {
+			p.add(itemPath(initContainersPath, first+i), toJSON(c))
+		}
+	}
+}
+
+func (f Found) toWrite(step Step, admission bool) pod.Container {
+	if admission {
+		return f.withHarmlessEdits(step)
+	}
+	return step.Container
+}
+
+func (f Found) compareAnnotations(p *patch, want Wiring) {
+	have := f.Pod.Meta().Annotations
+	ourKeys := []string{Annotation}
+	hasOurCAs := f.Record.Settings.Source.Kind == Inline && have.Has(CAAnnotation)
+	if want.InlineCAs != "" || hasOurCAs {
+		ourKeys = append(ourKeys, CAAnnotation)
+	}
+	wanted := map[string]string{}
+	if want.Record != "" {
+		wanted[Annotation] = want.Record
+	}
+	if want.InlineCAs != "" {
+		wanted[CAAnnotation] = want.InlineCAs
+	}
+
+	noneIsLeft := len(wanted) == 0 && len(have) == len(ourKeys)
+	switch {
+	case f.Pod.Metadata == nil:
+		p.add("/metadata", toJSON(map[string]map[string]string{"annotations": wanted}))
+	case len(have) == 0:
+		p.add(annotationsPath, toJSON(wanted))
+	case noneIsLeft && f.Pod.MetadataHasOneField():
+		p.remove("/metadata")
+	case noneIsLeft:
+		p.remove(annotationsPath)
+	default:
+		for _, key := range ourKeys {
+			at := annotationsPath + "/" + strings.ReplaceAll(key, "/", "~1")
+			if wanted[key] == "" {
+				p.remove(at)
+			} else if wanted[key] != have.Get(key) {
+				p.add(at, toJSON(wanted[key]))
+			}
+		}
+	}
+}
+
+// toJSON is for records and the parts of a Pod, which always encode.
+func toJSON[T any](v T) json.RawMessage {
+	data, _ := json.Marshal(v)
+	return data
+}
+
+func sameJSON[T any](a, b T) bool { return bytes.Equal(toJSON(a), toJSON(b)) }

@@ -1,0 +1,108 @@
+package wiring
+
+import (
+	"slices"
+
+	"github.com/trustbundle/installer/internal/pod"
+)
+
+// An Action is what is to be done with a Pod.
+type Action int
+
+// The actions.
+const (
+	LeaveAlone Action = iota
+	Wire
+	TakeOut
+)
+
+// A Selection says what is to be done with a Pod, and with which of its containers.
+type Selection struct {
+	Action Action
+	// Containers names those to serve, for [Wire].
+	Containers []string
+	// Why is the reason for [LeaveAlone].
+	Why Skip
+	Notes
+}
+
+func leaveAlone(reason SkipReason, message string, notes Notes) Selection {
+	return Selection{Action: LeaveAlone, Why: Skip{Reason: reason, Message: message}, Notes: notes}
+}
+
+// Select chooses the containers to serve.
+func (r Request) Select(f Found) Selection {
+	meta := f.Pod.Meta()
+	switch {
+	case r.TakeOut && f.isMarked():
+		return Selection{Action: TakeOut}
+	case r.TakeOut:
+		return leaveAlone(SkipNotWired, "it has no wiring to take out", Notes{})
+	case r.Version.heedsPod() && meta.Labels.Get(Label) == Disabled:
+		return leaveAlone(SkipOptedOut, "it has the label "+Label+"="+Disabled, Notes{})
+	case r.Admission && meta.Annotations.Has(MirrorAnnotation):
+		return leaveAlone(SkipMirror, "it only mirrors a Pod that a kubelet runs from a file", Notes{})
+	case r.Admission && f.HasInstaller() && !f.Record.Admission:
+		return leaveAlone(SkipWiredElsewhere, "it was wired before it was created", Notes{})
+	}
+
+	served, notes := r.selectContainers(f)
+	someAreExcluded := slices.ContainsFunc(notes.Skips, func(s Skip) bool { return s.Reason == SkipExcluded })
+	switch {
+	case len(served) == 0 && someAreExcluded && f.isMarked():
+		return Selection{Action: TakeOut, Notes: notes}
+	case len(served) == 0:
+		return leaveAlone(SkipNoContainer, "it has no container to serve", notes)
+	case f.Pod.Spec.IsWindows():
+		notes.warn(WarnWindows, "a Windows Pod is left alone, since the installer runs only on Linux")
+		return leaveAlone(SkipWindows, "it runs on Windows", notes)
+	}
+	return Selection{Action: Wire, Containers: served, Notes: notes}
+}
+
+func (r Request) selectContainers(f Found) (served []string, notes Notes) {
+	var excluded []string
+	if r.Version.heedsPod() {
+		excluded = slices.Concat(r.Settings.Exclude, listIn(f.Pod, ExcludeAnnotation))
+	}
+	for _, c := range without(f.Pod.Spec.AllContainers(), f.Record.ownsStep) {
+		switch {
+		case !r.Settings.asksFor(c.Name):
+			notes.skip(c.Name, SkipNotNamed, "it was not asked for")
+		case slices.Contains(excluded, c.Name):
+			notes.skip(c.Name, SkipExcluded, "it is excluded")
+		default:
+			served = append(served, c.Name)
+		}
+	}
+	return served, notes
+}
+
+// Exemption says why admission leaves a Pod unwired whatever its settings are,
+// or returns "" if it does not.
+func Exemption(p *pod.Pod) string {
+	excluded := listIn(p, ExcludeAnnotation)
+	isIncluded := func(c pod.Container) bool { return !slices.Contains(excluded, c.Name) }
+	switch {
+	case p.Spec.IsWindows():
+		return "it runs on Windows"
+	case p.Meta().Annotations.Has(MirrorAnnotation):
+		return "it is a mirror Pod"
+	case len(p.Spec.Containers) > 0 && !slices.ContainsFunc(p.Spec.AllContainers(), isIncluded):
+		return "all its containers are excluded"
+	}
+	return ""
+}
+
+// Unserved names the containers that a wiring of all containers asks for, and that
+// mount nothing of ours.
+func (f Found) Unserved() []string {
+	if !f.Record.Settings.AllContainers {
+		return nil
+	}
+	asked, _ := f.Record.Request().selectContainers(f)
+	return without(asked, func(name string) bool {
+		c, _ := f.Pod.Spec.Container(name)
+		return slices.ContainsFunc(c.VolumeMounts, f.Record.Served.Of(name).HasMount)
+	})
+}

@@ -1,0 +1,53 @@
+package wiring
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/trustbundle/installer/internal/pod"
+	"github.com/trustbundle/installer/trustbundle"
+)
+
+// Settings are what was asked for, before a Pod's own choices. Records hold their
+// JSON, so fields are only ever added, and at the end.
+type Settings struct {
+	Source Source `json:"source"`
+	// Pins are those in the installer's arguments. A sidecar that follows our own
+	// ConfigMap finds its pin there, and has none.
+	Pins []trustbundle.BundleFingerprint `json:"pins,omitempty"`
+
+	Image            string   `json:"image,omitempty"`
+	ImagePullSecrets []string `json:"imagePullSecrets,omitempty"`
+	RunAsUser        int64    `json:"runAsUser,omitempty"`
+
+	Containers    []string `json:"containers,omitempty"`
+	AllContainers bool     `json:"allContainers,omitempty"`
+	Exclude       []string `json:"exclude,omitempty"`
+
+	MountPath      string   `json:"mountPath"`
+	Store          bool     `json:"store,omitempty"`
+	AllClients     bool     `json:"allClients,omitempty"`
+	WithEnv        []string `json:"withEnv,omitempty"`
+	WithoutEnv     []string `json:"withoutEnv,omitempty"`
+	KeepImageRoots bool     `json:"keepImageRoots,omitempty"`
+
+	Watch         bool   `json:"watch,omitempty"`
+	SidecarCPU    string `json:"sidecarCPU,omitempty"`
+	SidecarMemory string `json:"sidecarMemory,omitempty"`
+}
+
+// asksFor reports whether the settings ask for a container, exclusions aside.
+func (s Settings) asksFor(name string) bool {
+	return s.AllContainers || slices.Contains(s.Containers, name)
+}
+
+// listIn returns the items of an annotation that has commas between them.
+func listIn(p *pod.Pod, annotation string) (items []string) {
+	for item := range strings.SplitSeq(p.Meta().Annotations.Get(annotation), ",") {
+		item = strings.TrimSpace(item)
+		if item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}

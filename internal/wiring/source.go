@@ -1,0 +1,49 @@
+package wiring
+
+import (
+	"cmp"
+
+	"github.com/trustbundle/installer/internal/pod"
+)
+
+// A Source is where a Pod's private CAs come from.
+type Source struct {
+	Kind SourceKind `json:"kind"`
+	Name string     `json:"name,omitempty"`
+	Key  string     `json:"key,omitempty"`
+	// File is the name that the installer reads them under, if that is not [DefaultFile].
+	File string `json:"file,omitempty"`
+}
+
+// A SourceKind is a kind of [Source].
+type SourceKind string
+
+// The kinds of source. The last three are kept by someone else.
+const (
+	OwnConfigMap       SourceKind = "ownConfigMap"
+	Inline             SourceKind = "inline"
+	ConfigMap          SourceKind = "configMap"
+	Secret             SourceKind = "secret"
+	ClusterTrustBundle SourceKind = "clusterTrustBundle"
+)
+
+func (s Source) file() string { return cmp.Or(s.File, DefaultFile) }
+
+// volume projects the CAs and nothing else, so a Secret's tls.key never reaches the Pod.
+func (s Source) volume() pod.Volume {
+	v := pod.Volume{Name: TrustVolume}
+	items := []pod.Item{{Key: s.Key, Path: s.file()}}
+	switch s.Kind {
+	case OwnConfigMap, ConfigMap:
+		v.ConfigMap = &pod.Keys{Name: s.Name, Items: items}
+	case Secret:
+		v.Secret = &pod.Keys{SecretName: s.Name, Items: items}
+	case Inline:
+		items[0].FieldRef.FieldPath = "metadata.annotations['" + CAAnnotation + "']"
+		v.DownwardAPI = &pod.Keys{Items: items}
+	case ClusterTrustBundle:
+		bundle := &pod.BundleProjection{Name: s.Name, Path: s.file()}
+		v.Projected = &pod.Projected{Sources: []pod.Projection{{ClusterTrustBundle: bundle}}}
+	}
+	return v
+}

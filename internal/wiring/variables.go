@@ -1,0 +1,126 @@
+package wiring
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/trustbundle/installer/internal/clientenv"
+	"github.com/trustbundle/installer/internal/pod"
+)
+
+// IsKnownVariable reports whether some wiring can set a variable.
+func IsKnownVariable(name string) bool {
+	_, known := clientenv.Lookup(name)
+	return known
+}
+
+// variables returns those that a wiring of some level sets under these settings.
+func (s Settings) variables(level clientenv.Wiring) (chosen []clientenv.Variable) {
+	table := clientenv.Variables()
+	for _, name := range without(s.WithEnv, IsKnownVariable) {
+		table = append(table, clientenv.Variable{Name: name})
+	}
+	for _, v := range table {
+		isWanted := v.Pod <= level || slices.Contains(s.WithEnv, v.Name)
+		if isWanted && !slices.Contains(s.WithoutEnv, v.Name) {
+			chosen = append(chosen, v)
+		}
+	}
+	return chosen
+}
+
+// storeVariables returns those that lead a container's clients to our store.
+func (s Settings) storeVariables() (env []pod.EnvVar) {
+	level := clientenv.Plain
+	switch {
+	case s.AllClients:
+		level = clientenv.AllClients
+	case s.Store:
+		level = clientenv.Store
+	}
+	for _, v := range s.variables(level) {
+		env = append(env, pod.EnvVar{Name: v.Name, Value: v.Value(s.MountPath)})
+	}
+	return env
+}
+
+// stargateConflict is for a wiring whose whole point may be NVCF's one variable.
+func (t target) stargateConflict(c pod.Container) *Conflict {
+	if t.Settings.AllClients || t.Admission || slices.Contains(t.Settings.WithoutEnv, clientenv.Stargate) {
+		return nil
+	}
+	ours := path.Join(t.Settings.MountPath, clientenv.Bundle)
+	for _, v := range c.Env {
+		if v.Name == clientenv.Stargate && v.Value != ours {
+			return &Conflict{
+				Kind:      ConflictVariable,
+				Container: c.Name,
+				Reason:    fmt.Sprintf("%s is already set to something other than %s", v.Name, ours),
+				Fix:       "remove the variable, or choose the mount path that it points into",
+			}
+		}
+	}
+	return nil
+}
+
+// variablesFor returns those of wanted that do not give way to the container's own.
+func (t target) variablesFor(c pod.Container, wanted []pod.EnvVar, mounts []pod.Mount, notes *Notes) []pod.EnvVar {
+	for _, own := range c.Env {
+		isOneOfOurs := slices.ContainsFunc(wanted, func(ours pod.EnvVar) bool { return ours.Name == own.Name })
+		matters := isOneOfOurs || t.Settings.Store && namesOtherRoots(own)
+		isKeptOnPurpose := slices.Contains(t.Settings.WithoutEnv, own.Name)
+		if matters && !isKeptOnPurpose && !t.Settings.leadsToStore(own, mounts) {
+			notes.warn(WarnVariableKept,
+				fmt.Sprintf("container %q: its own %s is kept, so a client that reads it will not see the private CAs", c.Name, own.Name))
+		}
+	}
+	return without(wanted, func(ours pod.EnvVar) bool {
+		return slices.ContainsFunc(c.Env, func(own pod.EnvVar) bool { return own.Name == ours.Name || overridesJavaStore(ours, own) })
+	})
+}
+
+// overridesJavaStore reports whether our variable would take a JVM from a store that
+// it was given in the container's own, which the launcher reads earlier.
+func overridesJavaStore(ours, own pod.EnvVar) bool {
+	return ours.Name == clientenv.JavaLauncherOptions && own.Name == clientenv.JavaOptions && namesOtherRoots(own)
+}
+
+// namesOtherRoots reports whether a variable tells some client where its roots are.
+func namesOtherRoots(v pod.EnvVar) bool {
+	known, isKnown := clientenv.Lookup(v.Name)
+	if known.Target == clientenv.TheJavaStore {
+		return strings.Contains(v.Value, clientenv.JavaProperty+"=")
+	}
+	return isKnown && (v.Value != "" || v.ValueFrom != nil)
+}
+
+// leadsToStore reports whether a container's own variable names something that we mount.
+func (s Settings) leadsToStore(v pod.EnvVar, mounts []pod.Mount) bool {
+	isSeparator := func(r rune) bool { return r == ':' || r == '=' || r == ' ' }
+	for word := range strings.FieldsFuncSeq(v.Value, isSeparator) {
+		for _, m := range mounts {
+			name, isInside := strings.CutPrefix(word+"/", m.MountPath+"/")
+			if isInside && slices.Contains(s.storeFiles(), strings.Trim(name, "/")) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// storeFiles returns the names in our store that a variable can have. The empty
+// one is the directory itself.
+func (s Settings) storeFiles() []string {
+	if !s.Store {
+		return []string{clientenv.Bundle}
+	}
+	files := append(clientenv.StoreFiles(), "")
+	if s.AllClients {
+		for _, link := range clientenv.DistributionLinks() {
+			files = append(files, link.Name)
+		}
+	}
+	return files
+}
