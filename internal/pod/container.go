@@ -16,6 +16,7 @@ type Container struct {
 	Command                  []string         `json:"command,omitempty"`
 	Args                     []string         `json:"args,omitempty"`
 	WorkingDir               string           `json:"workingDir,omitempty"`
+	EnvFrom                  []EnvSource      `json:"envFrom,omitempty"`
 	Env                      []EnvVar         `json:"env,omitempty"`
 	VolumeMounts             []Mount          `json:"volumeMounts,omitempty"`
 	VolumeDevices            []Device         `json:"volumeDevices,omitempty"`
@@ -80,6 +81,19 @@ type EnvVar struct {
 
 // Key identifies it in its list.
 func (v EnvVar) Key() string { return v.Name }
+
+// An EnvSource is a ConfigMap or a Secret whose keys become variables.
+type EnvSource struct {
+	Prefix    string            `json:"prefix,omitempty"`
+	ConfigMap OptionalReference `json:"configMapRef,omitzero"`
+	Secret    OptionalReference `json:"secretRef,omitzero"`
+}
+
+// An OptionalReference names an object that need not exist, if it says so.
+type OptionalReference struct {
+	Name     string `json:"name"`
+	Optional bool   `json:"optional,omitempty"`
+}
 
 // A Mount is a VolumeMount.
 type Mount struct {

@@ -26,7 +26,7 @@ func (f Found) withHarmlessEdits(step Step) pod.Container {
 	if policy == pod.Always || isDefaulted {
 		want.ImagePullPolicy = policy
 	}
-	want.Env = existing.Env // The installer reads no variable.
+	want.Env, want.EnvFrom = existing.Env, existing.EnvFrom // The installer reads no variable.
 	want.VolumeMounts = f.withTokens(want.VolumeMounts, existing.VolumeMounts)
 	// Once a Pod is stored, its containers are sized one by one.
 	if isStored || onlyFillsIn(want.Resources, existing.Resources) {

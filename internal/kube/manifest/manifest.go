@@ -1,8 +1,9 @@
 // Package manifest applies package inject to streams of Kubernetes objects.
 //
-// It works in three passes, each on one object's tree at a time: a survey of the
-// ConfigMaps and Secrets, the wiring, and a revisit of the few objects that the
-// ConfigMaps of the whole manifest have a bearing on.
+// It works in three passes. The survey turns each object into plain facts. The
+// plan decides on those facts what becomes of each object. The last pass writes
+// that into the text. A tree takes thirty times the memory of its text, so an
+// object is one only while it is surveyed or written.
 package manifest
 
 import (
@@ -53,59 +54,60 @@ type Result struct {
 // Write writes the manifest.
 func (r *Result) Write(w io.Writer) error { return r.output.Join(w) }
 
-// A run is one injection into some streams.
-type run struct {
-	Options
-	injector *inject.Injector // nil with Update
-	output   *yamldoc.Output
-	patcher  patcher
-	sources  map[objectID]keyedObject
-	// rename is for Helm: see [run.separateNamespaces].
-	rename     func(namespace string) bool
-	configMaps *configMapPlan // nil until the last pass
-	learnt     []findings     // by part
-}
-
 // Inject wires every workload, and sees to the ConfigMaps that they need.
 func Inject(opts Options, streams ...*yamldoc.Stream) (*Result, error) {
-	r := &run{Options: opts, output: yamldoc.NewOutput(opts.JSON, streams...)}
-	r.learnt = make([]findings, len(r.output.Parts()))
-	if opts.Update == nil {
-		var err error
-		r.injector, err = inject.New(opts.Config)
-		if err != nil {
-			return nil, err
-		}
-	}
-	if err := r.survey(); err != nil {
+	p, err := newPlanner(opts)
+	if err != nil {
 		return nil, err
 	}
-	if err := r.eachPart(r.visit); err != nil {
+	output := yamldoc.NewOutput(opts.JSON, streams...)
+	p.survey, err = takeSurvey(output.Parts(), opts.PodPaths)
+	if err != nil {
 		return nil, err
 	}
-	if r.separateNamespaces() {
-		if err := r.eachPart(r.visit); err != nil {
-			return nil, err
-		}
-	}
-	r.configMaps = r.planConfigMaps()
-	if err := r.eachPart(r.revisit); err != nil {
+	changes, err := p.plan()
+	if err != nil {
 		return nil, err
 	}
-	return r.result(), nil
+	if err := write(output, changes); err != nil {
+		return nil, err
+	}
+	result := p.summarize(changes)
+	result.output = output
+	return result, nil
 }
 
-func (r *run) revisit(i int) error {
-	if !r.configMaps.concerns(i, r.learnt[i]) {
-		return nil
+func (p *planner) summarize(changes []change) *Result {
+	named := slices.Concat(p.Config.Containers, p.Config.Exclude)
+	result := &Result{UnknownNames: slices.Compact(slices.Sorted(slices.Values(named))), UnusedPaths: slices.Clone(p.PodPaths)}
+	for _, c := range changes {
+		result.Warnings = append(result.Warnings, c.warnings(p.strayWarnings(c.facts))...)
+		result.UnknownNames = slices.DeleteFunc(result.UnknownNames, c.hasContainer)
+		for _, t := range c.pods {
+			result.UnusedPaths = slices.DeleteFunc(result.UnusedPaths, func(path PodPath) bool { return path == t.path })
+			for _, note := range t.notes {
+				result.Notes = append(result.Notes, c.place+": "+note)
+			}
+			switch {
+			case !t.isSkipped:
+				result.Matched++
+				result.Containers += t.served
+			case t.isMarked:
+				result.LeftWired++
+			}
+		}
 	}
-	return r.visit(i)
+	if p.rename != renameNone {
+		result.Notes = append(result.Notes, renameNote)
+	}
+	return result
 }
 
-// eachPart runs f on a few processors, and returns the error of the earliest part.
-func (r *run) eachPart(f func(i int) error) error {
-	const mostWorkers = 4 // each holds a tree
-	errs := make([]error, len(r.learnt))
+// inParallel calls f for each number below count, on a few processors. It returns
+// the error of the lowest number that failed.
+func inParallel(count int, f func(i int) error) error {
+	const mostWorkers = 4 // Each may hold a tree.
+	errs := make([]error, count)
 	var next atomic.Int64
 	var failed atomic.Bool
 	var workers sync.WaitGroup
@@ -113,7 +115,7 @@ func (r *run) eachPart(f func(i int) error) error {
 		workers.Go(func() {
 			for !failed.Load() {
 				i := int(next.Add(1)) - 1
-				if i >= len(errs) {
+				if i >= count {
 					return
 				}
 				errs[i] = f(i)
@@ -130,26 +132,4 @@ func (r *run) eachPart(f func(i int) error) error {
 		}
 	}
 	return nil
-}
-
-func (r *run) result() *Result {
-	result := &Result{output: r.output, UnknownNames: r.namesGiven(), UnusedPaths: slices.Clone(r.PodPaths)}
-	for _, f := range r.learnt {
-		result.Warnings = append(result.Warnings, f.warnings...)
-		result.Notes = append(result.Notes, f.notes...)
-		result.Matched += f.matched
-		result.Containers += f.containers
-		result.LeftWired += f.leftWired
-		result.UnknownNames = slices.DeleteFunc(result.UnknownNames, func(name string) bool { return slices.Contains(f.names, name) })
-		result.UnusedPaths = slices.DeleteFunc(result.UnusedPaths, func(p PodPath) bool { return slices.Contains(f.paths, p) })
-	}
-	if r.rename != nil {
-		result.Notes = append(result.Notes, "only some objects name their namespace, and Helm refuses one ConfigMap both with and without it, "+
-			"so the name of one of the two ends in "+helmSuffix)
-	}
-	return result
-}
-
-func (r *run) namesGiven() []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Config.Containers, r.Config.Exclude))))
 }

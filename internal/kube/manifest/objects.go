@@ -31,7 +31,15 @@ type objectID struct{ kind, namespace, name string }
 
 func (o Object) id() objectID { return objectID{o.Kind, o.Namespace(), o.Name()} }
 
-func configMapID(namespace, name string) objectID { return objectID{"ConfigMap", namespace, name} }
+// anywhere returns the ID without its namespace.
+func (id objectID) anywhere() objectID { return objectID{kind: id.kind, name: id.name} }
+
+const (
+	kindConfigMap = "ConfigMap"
+	kindSecret    = "Secret"
+)
+
+func configMapID(namespace, name string) objectID { return objectID{kindConfigMap, namespace, name} }
 
 // Objects yields root, or its items if it is a list. If root is itself an item,
 // list is that list.
@@ -39,7 +47,7 @@ func Objects(root, list yamldoc.Node) iter.Seq[Object] {
 	return func(yield func(Object) bool) {
 		more := true
 		replaceObjects(root, impliedKind(list), func(o Object) []node {
-			more = more && (o.Node == nil || yield(o))
+			more = more && yield(o)
 			return []node{o.Node}
 		})
 	}
@@ -47,6 +55,9 @@ func Objects(root, list yamldoc.Node) iter.Seq[Object] {
 
 // replaceObjects replaces n, or each item if it is a list, with what f returns.
 func replaceObjects(n node, implied string, f func(Object) []node) []node {
+	if n == nil {
+		return []node{nil} // An empty document stays.
+	}
 	kind := cmp.Or(kindOf(n), implied)
 	list := yamldoc.Get(n, "items")
 	implied, isList := strings.CutSuffix(kind, "List")

@@ -1,7 +1,7 @@
 package manifest
 
 import (
-	"encoding/json"
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -11,72 +11,51 @@ import (
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
 
-// visitIdlePod is for a Pod that the settings do not match. If its ConfigMap is
-// rewritten for another Pod it still needs the new pin, or could never start again.
-func (v *visitor) visitIdlePod(pod node, podJSON []byte) (node, error) {
-	if isMarked(pod) {
-		v.leftWired++
-	}
-	id := configMapID(v.object.Namespace(), trustConfigMap(pod))
-	if id.name == "" {
-		return pod, nil
-	}
-	v.usedIdly = append(v.usedIdly, id)
-	if v.configMaps == nil || v.configMaps.needed[id].injector == nil {
-		return pod, nil
-	}
-	key, bundle, err := contentOf(v.configMaps.needed[id])
+// repin is for a Pod that the settings do not match, and whose ConfigMap is
+// rewritten for another Pod. It needs the new pin, or could never start again.
+func (c *podChange) repin(rewritten *setup) error {
+	cfg, err := inject.ConfigOf(c.json)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	plan, err := repin(podJSON, key, bundle)
+	injector, err := inject.New(withContentOf(rewritten, cfg))
+	if err != nil {
+		return err
+	}
+	plan, err := injector.Plan(c.json)
+	if err != nil {
+		return err
+	}
+
+	c.edits = editsOf(plan.Patch)
+	pin := rewritten.Bundle.Fingerprint()
 	switch {
-	case err != nil:
-		return nil, err
 	case plan.State == inject.StateOutdated:
-		v.note(fmt.Sprintf("it was not named, but gets the new pin, since its ConfigMap %q is rewritten", id.name))
-	case plan.State == inject.StateSkipped && hasOtherPin(podJSON, bundle.Fingerprint()):
-		v.warn(WarnStranded, fmt.Sprintf("its ConfigMap %q is rewritten, but its pin cannot be changed here; set it to %s, or its next Pod will not start", id.name, bundle.Fingerprint()))
+		c.notes = append(c.notes, fmt.Sprintf("it was not named, but gets the new pin, since its ConfigMap %q is rewritten", c.trustConfigMap))
+	case plan.State == inject.StateSkipped && hasOtherPin(c.json, pin):
+		c.warn(WarnStranded, fmt.Sprintf(
+			"its ConfigMap %q is rewritten, but its pin cannot be changed here; set it to %s, or its next Pod will not start", c.trustConfigMap, pin))
 	}
-	return v.patcher.apply(pod, plan.Patch), nil
+	return nil
 }
 
-// contentOf returns the CAs in a ConfigMap that is needed, and their key.
-func contentOf(n need) (key string, bundle trustbundle.Bundle, err error) {
-	var configMap struct{ Data map[string]string }
-	if err := json.Unmarshal(n.injector.ConfigMap(""), &configMap); err != nil {
-		return "", bundle, err
-	}
-	delete(configMap.Data, "fingerprint")
-	for key = range configMap.Data {
-		bundle, err = trustbundle.Parse([]byte(configMap.Data[key]))
-	}
-	return key, bundle, err
-}
-
-func repin(podJSON []byte, key string, bundle trustbundle.Bundle) (inject.Plan, error) {
-	cfg, err := inject.ConfigOf(podJSON)
-	switch {
-	case err != nil:
-		return inject.Plan{}, err
-	case cfg.FromConfigMap.Name == "":
-		cfg.Bundle, cfg.ConfigMapKey, cfg.Fingerprint = bundle, key, trustbundle.BundleFingerprint{}
-	default:
+// withContentOf returns a Pod's settings with the CAs and the key of a rewritten ConfigMap.
+func withContentOf(rewritten *setup, cfg inject.Config) inject.Config {
+	key := cmp.Or(rewritten.ConfigMapKey, wiring.DefaultFile)
+	if cfg.FromConfigMap.Name != "" {
 		cfg.FromConfigMap.Key = key
+	} else {
+		cfg.Bundle, cfg.ConfigMapKey, cfg.Fingerprint = rewritten.Bundle, key, trustbundle.BundleFingerprint{}
 	}
-	if len(cfg.Pins) > 0 && !slices.Contains(cfg.Pins, bundle.Fingerprint()) {
-		cfg.Pins = []trustbundle.BundleFingerprint{bundle.Fingerprint()}
+	pin := rewritten.Bundle.Fingerprint()
+	if len(cfg.Pins) > 0 && !slices.Contains(cfg.Pins, pin) {
+		cfg.Pins = []trustbundle.BundleFingerprint{pin}
 	}
-	injector, err := inject.New(cfg)
-	if err != nil {
-		return inject.Plan{}, err
-	}
-	return injector.Plan(podJSON)
+	return cfg
 }
 
 func hasOtherPin(podJSON []byte, pin trustbundle.BundleFingerprint) bool {
-	var p pod.Pod
-	_ = json.Unmarshal(podJSON, &p) // it has been planned, so it has a spec
+	p, _ := pod.Decode(podJSON) // It has been planned, so it has a spec.
 	return slices.ContainsFunc(p.Spec.AllContainers(), func(c pod.Container) bool {
 		pins := wiring.PinsOf(c)
 		return len(pins) > 0 && !slices.Contains(pins, pin)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -55,6 +56,50 @@ func (l layout) encode(n Node) ([]byte, error) {
 	}
 	err := encoder.Close()
 	return out.Bytes(), err
+}
+
+// encodings remembers the text of new values. Most documents of a stream gain the
+// same ones, and the emitter is slow.
+type encodings struct {
+	mu    sync.Mutex
+	texts map[encodingKey][]byte
+}
+
+type encodingKey struct {
+	layout layout
+	json   string
+}
+
+func (e *encodings) encode(l layout, n Node) ([]byte, error) {
+	if !isNew(n) {
+		return l.encode(n)
+	}
+	key := encodingKey{l, string(JSON(n))}
+	e.mu.Lock()
+	text, isKnown := e.texts[key]
+	e.mu.Unlock()
+	if isKnown {
+		return text, nil
+	}
+	text, err := l.encode(n)
+	if err != nil {
+		return nil, err
+	}
+
+	const mostKept = 256
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.texts == nil || len(e.texts) == mostKept {
+		e.texts = map[encodingKey][]byte{}
+	}
+	e.texts[key] = text
+	return text, nil
+}
+
+// isNew reports whether no part of a tree came from the text, so that its JSON says all about it.
+func isNew(n Node) bool {
+	isOld := func(child Node) bool { return !isNew(child) }
+	return n.Line == 0 && n.LineComment == "" && !slices.ContainsFunc(n.Content, isOld)
 }
 
 // safeToEmit returns a copy of n without the styles in which the emitter

@@ -26,14 +26,29 @@ func NewOutput(asJSON bool, streams ...*Stream) *Output {
 	return o
 }
 
-// Parts returns the parts of all the streams. Each must be [Output.Put].
+// Parts returns the parts of all the streams. Each must pass [Part.Parse], and then
+// be given to [Output.Keep] or [Output.Edit]. Different parts may be given concurrently.
 func (o *Output) Parts() []Part { return o.parts }
 
-// Put sets what becomes of part i, which was parsed as d: its new root, after any
-// new objects to put before it, or nothing to remove it. A root that is the same
-// comes out byte for byte. Different parts may be put concurrently.
-func (o *Output) Put(i int, d *Document, nodes ...Node) error {
-	text, err := o.render(i, d, nodes)
+// Keep leaves part i as it is.
+func (o *Output) Keep(i int) error {
+	if o.asJSON {
+		return o.Edit(i, func(root Node) []Node { return []Node{root} })
+	}
+	o.texts[i] = o.parts[i].source.text
+	return nil
+}
+
+// Edit sets what becomes of part i. The function returns its new root, after any new
+// objects to put before it, or nothing to remove it. A root that is the same comes
+// out byte for byte.
+func (o *Output) Edit(i int, edit func(root Node) []Node) error {
+	part := o.parts[i]
+	d, err := part.asItem(part.stream.parseUnbounded(part.source)) // Parse has counted its aliases.
+	if err != nil {
+		return err
+	}
+	text, err := o.render(i, d, edit(d.Root))
 	if err != nil {
 		return fmt.Errorf("%s: document at line %d: %w", o.parts[i].Name(), d.Line, err)
 	}

@@ -32,6 +32,7 @@ type Stream struct {
 	hasBOM bool
 	// expansion is what is left of the size to which aliases may multiply the text.
 	expansion atomic.Int64
+	encodings encodings
 }
 
 // A Document is one document with the text that it came from.
@@ -96,27 +97,33 @@ func Open(name string, data []byte) (*Stream, error) {
 	return s, nil
 }
 
-// parse returns a copy of d that has its tree.
-func (s *Stream) parse(d Document) (*Document, error) {
-	if len(d.text) > MaxSize {
-		return nil, tooLarge(fmt.Sprintf("%s:%d", s.name, d.Line))
-	}
-	if s.isJSON {
-		d.Root = FromJSON(d.text)
-	} else {
-		var err error
-		d.Root, err = parseYAML(d.text)
-		if err != nil {
-			return nil, syntaxError(s.name, &d, err)
-		}
-	}
-	if d.Root == nil {
-		return &d, nil
+// parse returns a copy of d that has its tree, if the stream's aliases have not
+// expanded too far with it.
+func (s *Stream) parse(unparsed Document) (*Document, error) {
+	d, err := s.parseUnbounded(unparsed)
+	if err != nil || d.Root == nil {
+		return d, err
 	}
 	size := expandedSize(d.Root, int(s.expansion.Load()), maxDepth)
 	if s.expansion.Add(int64(-size)) < 0 {
 		err := fmt.Errorf("%s:%d: the document is nested too deeply, or its aliases expand too far", s.name, d.LineOf(d.Root))
 		return nil, hint.With(err, "write out what the aliases stand for")
+	}
+	return d, nil
+}
+
+func (s *Stream) parseUnbounded(d Document) (*Document, error) {
+	if len(d.text) > MaxSize {
+		return nil, tooLarge(fmt.Sprintf("%s:%d", s.name, d.Line))
+	}
+	if s.isJSON {
+		d.Root = FromJSON(d.text)
+		return &d, nil
+	}
+	var err error
+	d.Root, err = parseYAML(d.text)
+	if err != nil {
+		return nil, syntaxError(s.name, &d, err)
 	}
 	return &d, nil
 }

@@ -56,7 +56,11 @@ func (p Part) Contains(s string) bool { return bytes.Contains(p.source.text, []b
 
 // Parse returns the part with a tree of its own. It is safe for concurrent use.
 func (p Part) Parse() (*Document, error) {
-	d, err := p.stream.parse(p.source)
+	return p.asItem(p.stream.parse(p.source))
+}
+
+// asItem makes the root of an item of a YAML list the item itself.
+func (p Part) asItem(d *Document, err error) (*Document, error) {
 	if err == nil && p.list != nil && !p.stream.isJSON {
 		d.sequence, d.Root = d.Root, d.Root.Content[0]
 	}

@@ -13,15 +13,16 @@ import (
 // write only the smallest entry that it cannot go into.
 type splicer struct {
 	layout
-	lines [][]byte
-	eol   []byte
-	out   []byte
-	next  int // the first line not yet copied or passed over
-	err   error
+	encodings *encodings
+	lines     [][]byte
+	eol       []byte
+	out       []byte
+	next      int // the first line not yet copied or passed over
+	err       error
 }
 
-func newSplicer(d *Document) *splicer {
-	s := &splicer{layout: layoutOf(d.Root), lines: slices.Collect(bytes.Lines(d.text)), eol: []byte("\n")}
+func newSplicer(d *Document, known *encodings) *splicer {
+	s := &splicer{layout: layoutOf(d.Root), encodings: known, lines: slices.Collect(bytes.Lines(d.text)), eol: []byte("\n")}
 	if bytes.HasSuffix(s.lines[0], []byte("\r\n")) {
 		s.eol = []byte("\r\n")
 	}
@@ -164,7 +165,7 @@ func (s *splicer) emit(e entry, indent int, replaced []byte) {
 }
 
 func (s *splicer) write(n Node, firstMargin, margin []byte) {
-	text, err := s.encode(n)
+	text, err := s.encodings.encode(s.layout, n)
 	if err != nil {
 		s.err = err
 	}

@@ -39,7 +39,7 @@ func (s *Stream) render(d *Document, root Node) ([]byte, error) {
 	// Each way of writing is read back, since YAML has more corners than either
 	// the splicer or the emitter knows.
 	for _, write := range []func(*splicer, Node, Node){(*splicer).inPlace, (*splicer).afresh} {
-		w := newSplicer(d)
+		w := newSplicer(d, &s.encodings)
 		write(w, d.Root, root)
 		w.copyUntil(len(w.lines))
 		if w.err == nil && readsAs(w.out, want) {

@@ -25,15 +25,16 @@ func set(in, path, value string) (string, error) {
 	steps := strings.Split(path, "/")
 	output := yamldoc.NewOutput(false, stream)
 	for i, part := range output.Parts() {
-		d, err := part.Parse()
-		if err != nil {
+		if _, err := part.Parse(); err != nil {
 			return "", err
 		}
-		root := d.Root
-		if yamldoc.Get(root, steps[0]) != nil {
-			root = yamldoc.Set(root, steps, yamldoc.FromJSON([]byte(value)))
-		}
-		if err := output.Put(i, d, root); err != nil {
+		err := output.Edit(i, func(root yamldoc.Node) []yamldoc.Node {
+			if yamldoc.Get(root, steps[0]) != nil {
+				root = yamldoc.Set(root, steps, yamldoc.FromJSON([]byte(value)))
+			}
+			return []yamldoc.Node{root}
+		})
+		if err != nil {
 			return "", err
 		}
 	}
