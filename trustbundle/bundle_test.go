@@ -136,15 +136,17 @@ func TestSizeLimitIsForAllInputsTogether(t *testing.T) {
 func FuzzPinFile(f *testing.F) {
 	b := bundleOf(f, testca.Root("CA"))
 	pin := b.Fingerprint().String()
-	for _, seed := range []string{pin, "\ufeff# a\r\n" + pin + " # b\r\n", "# " + pin, "", pin + "x"} {
+	for _, seed := range []string{pin, "\ufeff# a\r\n" + pin + " # b\r\n", "# " + pin, "", pin + "x", strings.Repeat("1", 64)} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, pins string) {
 		report, err := trustbundle.Install(t.Context(), trustbundle.Options{
 			Trust: b, PinFiles: []string{"-"}, Stdin: strings.NewReader(pins), OutputBundle: "-", Stdout: io.Discard,
 		})
-		if err == nil && (!report.Pinned || len(pins) < 64) {
-			t.Errorf("%q switched the pin off", pins)
+		digitsOnly := strings.NewReplacer(":", "", "\x00", "").Replace(strings.ToLower(pins))
+		namesThePin := strings.Contains(digitsOnly, strings.TrimPrefix(pin, "sha256:"))
+		if err == nil && (!report.Pinned || !namesThePin) {
+			t.Errorf("%q lets the bundle pass", pins)
 		}
 	})
 }

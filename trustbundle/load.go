@@ -19,6 +19,7 @@ func Parse(data []byte) (Bundle, error) {
 	if len(data) > input.MaxSize {
 		return Bundle{}, input.ErrTooLarge
 	}
+	// The Bundle must not share the caller's memory.
 	read := func(string) ([]File, error) { return []File{{Data: bytes.Clone(data)}}, nil }
 	return withSkipped(Loader{Read: read}.Load(""))
 }

@@ -87,9 +87,8 @@ type Decoder struct {
 	rounds int
 }
 
-// Decode reads a CA file. It takes ownership of data and decodes in place,
-// because touching fresh memory is the largest cost of a short-lived process.
-// The error is an [*Error].
+// Decode reads a CA file. It does not change data, but the entries of a binary
+// file share its memory. The error is an [*Error].
 func (d *Decoder) Decode(data []byte) (File, error) {
 	f, err := d.decode(data, maxWrappings)
 	if err != nil {
@@ -129,8 +128,7 @@ func (d *Decoder) decode(data []byte, wrappings int) (File, *Error) {
 	if err := refuseTrustSource(text); err != nil {
 		return File{}, err
 	}
-	objects := outline(text) // before scan overwrites the text
-	return objects.check(d.scan(text))
+	return outline(text).check(d.scan(text))
 }
 
 func (d *Decoder) decodeWrapped(inner []byte, wrapping string, wrappings int) (File, *Error) {
@@ -171,7 +169,7 @@ func unquote(text []byte) ([]byte, bool) {
 	}
 	var unescaped string
 	if json.Unmarshal(text, &unescaped) == nil {
-		return append(text[:0], unescaped...), true
+		return []byte(unescaped), true
 	}
 	inner := text[1 : len(text)-1]
 	return inner, bytes.IndexByte(inner, text[0]) < 0
@@ -189,7 +187,7 @@ func unbase64(text []byte) ([]byte, bool) {
 	if len(first) < minLength || !wellPadded(first) {
 		return nil, false
 	}
-	return append(text[:0], digits...), true
+	return digits, true
 }
 
 // cutValue splits base64 digits after the first padding.

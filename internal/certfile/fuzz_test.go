@@ -49,8 +49,16 @@ func fuzzDocuments(f *testing.F, pattern string) {
 
 func fuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
-		file, err := certfile.Decode(bytes.Clone(data))
-		if bad := (*certfile.Error)(nil); errors.As(err, &bad) {
+		original := bytes.Clone(data)
+		file, err := certfile.Decode(data)
+		if !bytes.Equal(data, original) {
+			t.Fatal("decoding has changed its input")
+		}
+		if err != nil {
+			var bad *certfile.Error
+			if !errors.As(err, &bad) {
+				t.Fatalf("the error %v is a %[1]T", err)
+			}
 			if bad.Fix == "" || printable.String(bad.Reason) != bad.Reason {
 				t.Fatalf("unhelpful error %#v", bad)
 			}

@@ -2,6 +2,7 @@ package certfile
 
 import (
 	"bytes"
+	"encoding/base64"
 )
 
 const (
@@ -15,8 +16,7 @@ type scanner struct {
 	*Decoder
 	rest []byte // text not yet read
 	line int    // the line on which rest starts
-	// out collects the DER in the memory of the text already read. It cannot
-	// catch up with rest, since DER is shorter than its base64.
+	// out collects the DER of every block, so that the file costs one allocation.
 	out    []byte
 	bodies bodyDecoder
 	prose  proseChecker
@@ -24,7 +24,7 @@ type scanner struct {
 }
 
 func (d *Decoder) scan(text []byte) (File, *Error) {
-	s := scanner{Decoder: d, rest: text, line: 1, out: text[:0]}
+	s := scanner{Decoder: d, rest: text, line: 1, out: make([]byte, 0, base64.StdEncoding.DecodedLen(len(text)))}
 	for {
 		s.advance(len(s.rest) - len(trimLeadingSpace(s.rest)))
 		var err *Error

@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 )
 
-// Text rewrites data in place as 8-bit text with LF line endings. Only ASCII
+// Text returns data as 8-bit text with LF line endings. Only ASCII
 // carries meaning in a CA file, so other UTF-16 characters become "?".
 func Text(data []byte) []byte {
 	if (bytes.IndexByte(data, 0) >= 0 || string(data) == "\xff\xfe") && !containsDER(data) {
@@ -24,7 +24,7 @@ func Text(data []byte) []byte {
 // narrow converts the UTF-16 stretches of data. They need not span the file:
 // PowerShell's >> appends UTF-16 to whatever was there.
 func narrow(data []byte) []byte {
-	out := data[:0]
+	out := make([]byte, 0, len(data)/2)
 	var order binary.ByteOrder
 	for len(data) > 0 {
 		switch {
@@ -106,18 +106,12 @@ func unfold(text []byte) []byte {
 	return text
 }
 
-// replace is bytes.ReplaceAll in place.
+// replace is bytes.ReplaceAll, without the copy where there is nothing to replace.
 func replace(text []byte, old string, with byte) []byte {
-	i := bytes.Index(text, []byte(old))
-	if i < 0 {
+	if !bytes.Contains(text, []byte(old)) {
 		return text
 	}
-	out := text[:0]
-	for ; i >= 0; i = bytes.Index(text, []byte(old)) {
-		out = append(append(out, text[:i]...), with)
-		text = text[i+len(old):]
-	}
-	return append(out, text...)
+	return bytes.ReplaceAll(text, []byte(old), []byte{with})
 }
 
 // isSpace includes the invisible characters that editors and web pages leave.

@@ -1,7 +1,6 @@
 package trustctl
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/x509"
@@ -151,7 +150,7 @@ func (a *app) readChain(path string) ([]*x509.Certificate, error) {
 	}
 	// The loader words a refusal; Decode keeps the order, which a Bundle does not.
 	read := func(string) ([]trustbundle.File, error) {
-		return []trustbundle.File{{Name: name, Data: bytes.Clone(data)}}, nil
+		return []trustbundle.File{{Name: name, Data: data}}, nil
 	}
 	if _, err := (trustbundle.Loader{Read: read, Password: a.password}).Load(path); err != nil {
 		return nil, err

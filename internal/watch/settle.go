@@ -52,15 +52,6 @@ func (v version) read() []input.File {
 	return slices.DeleteFunc(slices.Clone(v.files), func(f input.File) bool { return f.Skip != "" })
 }
 
-// open returns a copy, since decoding overwrites its input.
-func (v version) open() ([]input.File, error) {
-	files := slices.Clone(v.files)
-	for i := range files {
-		files[i].Data = bytes.Clone(files[i].Data)
-	}
-	return files, v.err
-}
-
 const (
 	// touchedPolls must agree on content whose time keeps moving. Two could both
 	// have caught a writer at the same point.

@@ -86,7 +86,8 @@ func (w *Watcher[T]) First(ctx context.Context) (T, error) { return w.load(ctx) 
 
 func (w *Watcher[T]) load(ctx context.Context) (T, error) {
 	value, err := w.cfg.Load(ctx, func(path string) ([]input.File, error) {
-		return w.inputs[slices.Index(w.cfg.Paths, path)].settled.open()
+		settled := w.inputs[slices.Index(w.cfg.Paths, path)].settled
+		return slices.Clone(settled.files), settled.err
 	})
 	w.pending = err != nil
 	return value, err

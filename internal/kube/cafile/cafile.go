@@ -70,7 +70,7 @@ func objectsIn(f input.File) (objects []manifest.Object, err error) {
 
 // isMeantAsAnObject tells a damaged one from a CA file that is no YAML at all.
 func isMeantAsAnObject(data []byte) bool {
-	_, err := certfile.Decode(bytes.Clone(data))
+	_, err := certfile.Decode(data)
 	var refusal *certfile.Error
 	return errors.As(err, &refusal) && refusal.Kind == certfile.Kubernetes
 }
@@ -141,7 +141,7 @@ func decode(f *input.File) error {
 
 // reasonToSkip returns "" for a value that is meant as CAs, damaged or not.
 func reasonToSkip(key string, value []byte, inSecret bool) string {
-	file, err := certfile.Decode(bytes.Clone(value))
+	file, err := certfile.Decode(value)
 	var refusal *certfile.Error
 	errors.As(err, &refusal)
 	isLeaf := func(e certfile.Entry) bool {
