@@ -18,6 +18,8 @@ import (
 type Settings struct {
 	tls      inject.TransportTLS
 	insecure bool
+	// ca stands in the place of the files' PEM, if it is not empty.
+	ca trustbundle.Bundle
 	// Both shapes have a mount path, so each one's is kept: blanking one must not
 	// undo the other.
 	mountPaths mountPaths
@@ -120,9 +122,11 @@ func (s *Settings) readBlock(sec section, block yamldoc.Pair, given mountPaths) 
 	return nil
 }
 
-func (s *Settings) hasPEM() bool    { return strings.TrimSpace(s.tls.TrustBundlePEM) != "" }
+func (s *Settings) hasBundle() bool {
+	return s.ca.Len() > 0 || strings.TrimSpace(s.tls.TrustBundlePEM) != ""
+}
 func (s *Settings) hasSecret() bool { return s.tls.TrustBundle.SecretKeyRef.Name != "" }
-func (s *Settings) hasSource() bool { return s.hasPEM() || s.hasSecret() }
+func (s *Settings) hasSource() bool { return s.hasBundle() || s.hasSecret() }
 
 // The codes of the warnings about settings.
 const (
@@ -163,12 +167,12 @@ func (s *Settings) Override(flags Flags) {
 		}
 	}
 	if flags.CA.Len() > 0 {
-		s.tls.TrustMode = inject.ModeBundle
-		if s.hasPEM() {
+		if s.hasBundle() {
 			s.tls.TrustBundleFingerprint = ""
 		}
+		s.ca, s.tls.TrustMode, s.tls.TrustBundlePEM = flags.CA, inject.ModeBundle, ""
+		delete(s.places, strings.ToLower(keyPEM))
 	}
-	set(keyPEM, &s.tls.TrustBundlePEM, string(flags.CA.PEM()))
 	set(keyMountPath, &s.tls.InstalledBundleMountPath, flags.MountPath)
 	set(keyConfigMapName, &s.tls.TrustBundleConfigMapName, flags.ConfigMapName)
 }
@@ -176,8 +180,26 @@ func (s *Settings) Override(flags Flags) {
 // Config returns the settings for the caller to complete.
 func (s *Settings) Config() (inject.Config, error) {
 	cfg, err := s.tls.Config()
+	if err == nil && s.ca.Len() > 0 {
+		cfg.Bundle, err = s.ca, s.checkPinOfCA(cfg)
+	}
 	cfg.QUICInsecure = s.insecure
 	return cfg, s.Locate(err)
+}
+
+// checkPinOfCA holds the CA to a pin in the files, unless that is a Secret's.
+func (s *Settings) checkPinOfCA(cfg inject.Config) error {
+	if cfg.Fingerprint == (trustbundle.BundleFingerprint{}) || s.hasSecret() {
+		return nil
+	}
+	key := "fingerprint"
+	if strings.TrimSpace(s.tls.TrustBundleFingerprint) != "" {
+		key = "trustBundleFingerprint"
+	}
+	if err := s.ca.Verify(cfg.Fingerprint); err != nil {
+		return hint.With(&inject.SettingError{Setting: key, Err: err}, hint.Of(err))
+	}
+	return nil
 }
 
 // Locate adds the file and line to an error about a setting that came from one.

@@ -94,7 +94,7 @@ func (u Upgrade) settings(v *Values) (s *Settings, hadSource bool, err error) {
 		s.dropSources()
 	}
 	s.Override(u.Flags)
-	if s.hasPEM() && s.tls.TrustMode == "" && !overrides.hasSource() {
+	if s.hasBundle() && s.tls.TrustMode == "" && !overrides.hasSource() {
 		v.warn(WarnTrustSwitchedOn, s.placeOf(keyPEM)+": the release has this PEM but no trustMode, so it was not in use; these values switch it on, unless you set trustMode: system")
 	}
 	return s, hadSource, nil
