@@ -3,6 +3,7 @@ package clientfit
 import (
 	"crypto/x509"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -16,6 +17,8 @@ type Link struct {
 	X509 *x509.Certificate
 }
 
+func (l Link) isSelfIssued() bool { return l.Subject.Equal(l.Issuer) }
+
 // NeedsRoot reports whether the client trusts a chain only if it ends in a
 // self-issued certificate. The others stop at any CA of the bundle.
 func (c Client) NeedsRoot() bool { return c.isOpenSSL() }
@@ -26,7 +29,8 @@ func (c Client) isOpenSSL() bool { return c == OpenSSL || c == StrictOpenSSL }
 // certificate to a trusted one, each signed by the next. With no name, none is
 // checked. It is not for Go, which can speak for itself.
 func (c Client) ChainFaults(chain []Link, name string, now time.Time) Faults {
-	if len(chain) == 1 && (c == GnuTLS || c == Rustls) && !chain[0].Subject.Equal(chain[0].Issuer) {
+	trustsOnlyTheLeaf := len(chain) == 1 && !chain[0].isSelfIssued()
+	if trustsOnlyTheLeaf && (c == GnuTLS || c == Rustls) {
 		return Faults{"only the server's own certificate is trusted, and not its issuer"}
 	}
 	k := chainCheck{client: c, chain: chain, now: now}
@@ -46,11 +50,23 @@ func (c Client) ChainFaults(chain []Link, name string, now time.Time) Faults {
 			k.checkStrictly()
 		}
 	}
-	// These are the most certificates that each takes, the anchor included.
-	if most := map[Client]int{Rustls: 8, Java: 11, GnuTLS: 17}[c]; most > 0 && len(chain) > most {
+	if most := c.longestChain(); len(chain) > most {
 		k.faults.add(fmt.Sprintf("the chain has %d certificates, and it takes %d", len(chain), most))
 	}
 	return k.faults
+}
+
+// longestChain returns the most certificates that the client takes, the anchor included.
+func (c Client) longestChain() int {
+	switch c {
+	case Rustls:
+		return 8
+	case Java:
+		return 11
+	case GnuTLS:
+		return 17
+	}
+	return math.MaxInt
 }
 
 // A chainCheck goes up one chain for one client.
@@ -63,9 +79,13 @@ type chainCheck struct {
 	faults Faults
 }
 
+func (k *chainCheck) refuse(reason string) {
+	k.faults.add(`"` + k.link.Subject.String() + `" ` + reason)
+}
+
 func (k *chainCheck) refuseIf(broken bool, reason string) {
 	if broken {
-		k.faults.add(`"` + k.link.Subject.String() + `" ` + reason)
+		k.refuse(reason)
 	}
 }
 
@@ -74,9 +94,14 @@ func (k *chainCheck) among(clients ...Client) bool { return slices.Contains(clie
 func (k *chainCheck) isAnchor() bool { return k.at == len(k.chain)-1 }
 
 // onlyLendsItsKey reports whether the client takes little from this certificate
-// but its name and its key, as two of them do from an anchor.
+// but its name and its key. Java treats every anchor so, and rustls every anchor
+// that is not the server's own certificate.
 func (k *chainCheck) onlyLendsItsKey() bool {
-	return k.isAnchor() && (k.client == Java || k.client == Rustls && k.at > 0)
+	if !k.isAnchor() {
+		return false
+	}
+	isLeaf := k.at == 0
+	return k.client == Java || k.client == Rustls && !isLeaf
 }
 
 func (k *chainCheck) checkDates() {
@@ -93,33 +118,44 @@ func (k *chainCheck) checkExtensions() {
 	if k.client == Rustls {
 		k.refuseIf(k.link.Version < 3, "is not of version 3")
 		for _, fault := range rustlsLoadFaults(k.link.Fields) {
-			k.refuseIf(true, "cannot be read: "+fault)
+			k.refuse("cannot be read: " + fault)
 		}
 		return
 	}
 	for e := range k.link.Extensions() {
 		if e.Critical && !isCommonExtension(e.OID) {
-			k.refuseIf(true, "has a critical extension that is not known, "+extensionName(e.OID))
+			k.refuse("has a critical extension that is not known, " + extensionName(e.OID))
 		}
 	}
 }
 
 func isCommonExtension(oid []byte) bool {
-	return rustlsKnows(oid) || slices.Contains([]string{oidPolicies, oidPolicyMappings, oidPolicyConstraints, oidInhibitAnyPolicy, oidNetscapeType}, string(oid))
+	switch string(oid) {
+	case oidPolicies, oidPolicyMappings, oidPolicyConstraints, oidInhibitAnyPolicy, oidNetscapeType:
+		return true
+	}
+	return rustlsKnows(oid)
 }
 
 func (k *chainCheck) checkLeaf() {
 	profile := k.link.Profile()
 	k.refuseIf(k.client == Rustls && k.isCA(), "is a CA, and so cannot be a server's certificate")
-	k.refuseIf(k.client.isOpenSSL() && len(k.chain) > 1 && profile.SelfIssued, "has the subject of its CA and no key ids, so it is taken for self-signed")
+	looksSelfSigned := len(k.chain) > 1 && profile.SelfIssued
+	k.refuseIf(k.client.isOpenSSL() && looksSelfSigned, "has the subject of its CA and no key ids, so it is taken for self-signed")
 	if k.link.X509 == nil || k.onlyLendsItsKey() {
 		return
 	}
-	k.checkPurposes(k.among(GnuTLS, Java))
-	usage := k.link.X509.KeyUsage
-	const forTLS = x509.KeyUsageDigitalSignature | x509.KeyUsageKeyEncipherment | x509.KeyUsageKeyAgreement
-	k.refuseIf(k.client.isOpenSSL() && profile.HasKeyUsage && usage&forTLS == 0, "has a key usage that rules out TLS")
-	k.refuseIf(k.among(GnuTLS, Java) && profile.HasKeyUsage && usage&x509.KeyUsageDigitalSignature == 0, "has a key usage without digitalSignature")
+	takesAnyPurpose := k.among(GnuTLS, Java)
+	k.checkPurposes(takesAnyPurpose)
+
+	const usagesForTLS = x509.KeyUsageDigitalSignature | x509.KeyUsageKeyEncipherment | x509.KeyUsageKeyAgreement
+	k.refuseIf(k.client.isOpenSSL() && k.rulesOut(usagesForTLS), "has a key usage that rules out TLS")
+	k.refuseIf(k.among(GnuTLS, Java) && k.rulesOut(x509.KeyUsageDigitalSignature), "has a key usage without digitalSignature")
+}
+
+// rulesOut reports whether the certificate lists its key's usages, and none of these.
+func (k *chainCheck) rulesOut(usages x509.KeyUsage) bool {
+	return k.link.Profile().HasKeyUsage && k.link.X509.KeyUsage&usages == 0
 }
 
 // isCA goes by the basic constraints alone.
@@ -130,43 +166,61 @@ func (k *chainCheck) isCA() bool {
 	return k.link.X509.IsCA
 }
 
-func (k *chainCheck) checkPurposes(anyWillDo bool) {
+func (k *chainCheck) checkPurposes(takesAnyPurpose bool) {
 	c := k.link.X509
-	allowed := len(c.ExtKeyUsage)+len(c.UnknownExtKeyUsage) == 0 || slices.Contains(c.ExtKeyUsage, x509.ExtKeyUsageServerAuth) ||
-		anyWillDo && slices.Contains(c.ExtKeyUsage, x509.ExtKeyUsageAny)
-	k.refuseIf(!allowed, "has an extended key usage without serverAuth")
+	isUnrestricted := len(c.ExtKeyUsage) == 0 && len(c.UnknownExtKeyUsage) == 0
+	isForServers := slices.Contains(c.ExtKeyUsage, x509.ExtKeyUsageServerAuth)
+	isForAnything := slices.Contains(c.ExtKeyUsage, x509.ExtKeyUsageAny)
+	isAllowed := isUnrestricted || isForServers || takesAnyPurpose && isForAnything
+	k.refuseIf(!isAllowed, "has an extended key usage without serverAuth")
 }
 
 func (k *chainCheck) checkIssuer() {
-	c, profile := k.link.X509, k.link.Profile()
 	if k.client == Rustls && k.isAnchor() {
 		return
 	}
-	// Old roots have no basic constraints.
-	excused := k.isAnchor() && (k.link.Version == 1 || c != nil && !c.BasicConstraintsValid && k.client != Java && profile.HasKeyUsage)
-	k.refuseIf(!k.isCA() && !excused, "is not a CA")
-	if c == nil {
+	k.refuseIf(!k.isCA() && !k.passesAsOldRoot(), "is not a CA")
+	if k.link.X509 == nil {
 		return
 	}
-	k.refuseIf(k.client != Rustls && profile.HasKeyUsage && c.KeyUsage&x509.KeyUsageCertSign == 0, "has a key usage without keyCertSign")
-	if k.client != Java && (k.client != GnuTLS || !k.isAnchor()) {
+	k.refuseIf(k.client != Rustls && k.rulesOut(x509.KeyUsageCertSign), "has a key usage without keyCertSign")
+	ignoresPurposes := k.client == Java || k.client == GnuTLS && k.isAnchor()
+	if !ignoresPurposes {
 		k.checkPurposes(false)
 	}
+	if !k.onlyLendsItsKey() {
+		k.checkPathLength()
+	}
+}
+
+// passesAsOldRoot reports whether the client excuses an anchor for having no basic constraints.
+func (k *chainCheck) passesAsOldRoot() bool {
+	if !k.isAnchor() {
+		return false
+	}
+	c := k.link.X509
+	hasOnlyKeyUsage := c != nil && !c.BasicConstraintsValid && k.link.Profile().HasKeyUsage
+	return k.link.Version == 1 || hasOnlyKeyUsage && k.client != Java
+}
+
+func (k *chainCheck) checkPathLength() {
+	c := k.link.X509
 	hasLimit := c.MaxPathLen > 0 || c.MaxPathLenZero
-	k.refuseIf(hasLimit && k.at-1 > c.MaxPathLen && !k.onlyLendsItsKey(), "allows fewer CAs below it than there are")
+	casBelow := k.chain[1:k.at]
+	k.refuseIf(hasLimit && len(casBelow) > c.MaxPathLen, "allows fewer CAs below it than there are")
 }
 
 func (k *chainCheck) checkStrictly() {
-	if k.at > 0 {
-		faults := StrictCAFaults(k.link.Fields)
-		k.refuseIf(len(faults) > 0, "is too lax: "+faults.String())
-		return
+	isLeaf := k.at == 0
+	if isLeaf {
+		lacksKeyID := k.link.Version == 3 && len(k.link.Profile().AuthorityKeyID) == 0
+		k.refuseIf(lacksKeyID, "has no authority key identifier")
 	}
-	k.refuseIf(k.link.Version == 3 && len(k.link.Profile().AuthorityKeyID) == 0, "has no authority key identifier")
-	if c := k.link.X509; c != nil && c.IsCA {
+	switch c := k.link.X509; {
+	case !isLeaf, c != nil && c.IsCA:
 		faults := StrictCAFaults(k.link.Fields)
 		k.refuseIf(len(faults) > 0, "is too lax: "+faults.String())
-	} else if c != nil {
+	case c != nil:
 		k.refuseIf(c.KeyUsage&x509.KeyUsageCertSign != 0, "is no CA, but has the key usage keyCertSign")
 	}
 }

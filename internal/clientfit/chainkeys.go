@@ -7,6 +7,7 @@ import (
 	"slices"
 )
 
+// The OIDs of NIST's curves, as DER.
 const (
 	curveP256 = familyX962Prime + "\x07"
 	curveP384 = familySECG + "\x22"
@@ -19,7 +20,7 @@ func (l Link) RSAKey() *rsa.PublicKey {
 	if oid := string(algorithm.OID); oid != oidRSA && oid != oidPSS {
 		return nil
 	}
-	key, _ := x509.ParsePKCS1PublicKey(bits[1:]) // a malformed key verifies nothing
+	key, _ := x509.ParsePKCS1PublicKey(bits[1:]) // A malformed key verifies nothing.
 	return key
 }
 
@@ -33,19 +34,37 @@ func (l Link) curve() string {
 	return family + string([]byte{member})
 }
 
+// The sizes of RSA keys, in bits.
+const (
+	// OpenSSL wants this much at the security level that Debian and Python set. So does rustls.
+	leastModernRSA = 2048
+	leastLegacyRSA = 1024
+	mostRustlsRSA  = 8192
+)
+
+func (k *chainCheck) checkRSASize(bits int) {
+	least := leastModernRSA
+	if k.among(GnuTLS, Java) {
+		least = leastLegacyRSA
+	}
+	k.refuseIf(bits < least, fmt.Sprintf("has an RSA key of %d bits, under %d", bits, least))
+	k.refuseIf(k.client == Rustls && bits > mostRustlsRSA, fmt.Sprintf("has an RSA key of over %d bits", mostRustlsRSA))
+}
+
 func (k *chainCheck) checkAlgorithms() {
 	if key := k.link.RSAKey(); key != nil {
-		least := 2048 // for OpenSSL, at the security level that Debian and Python set
-		if k.among(GnuTLS, Java) {
-			least = 1024
-		}
-		k.refuseIf(key.N.BitLen() < least, fmt.Sprintf("has an RSA key of %d bits, under %d", key.N.BitLen(), least))
-		k.refuseIf(k.client == Rustls && key.N.BitLen() > 8192, "has an RSA key of over 8192 bits")
+		k.checkRSASize(key.N.BitLen())
 	}
-	algorithm, _ := k.link.Key()
+
 	curve := k.link.curve()
-	k.refuseIf(k.among(Rustls, Java) && curve != "" && !slices.Contains([]string{curveP256, curveP384, curveP521}, curve), "has a key on another curve than P-256, P-384 and P-521")
-	k.refuseIf(k.client == Rustls && !slices.Contains([]string{oidRSA, oidEC, oidEd25519}, string(algorithm.OID)), "has a kind of key that it lacks, such as Ed448 or RSA-PSS")
+	isOnRareCurve := curve != "" && !slices.Contains([]string{curveP256, curveP384, curveP521}, curve)
+	k.refuseIf(k.among(Rustls, Java) && isOnRareCurve, "has a key on another curve than P-256, P-384 and P-521")
+
+	algorithm, _ := k.link.Key()
+	isOfRareKind := !slices.Contains([]string{oidRSA, oidEC, oidEd25519}, string(algorithm.OID))
+	k.refuseIf(k.client == Rustls && isOfRareKind, "has a kind of key that it lacks, such as Ed448 or RSA-PSS")
+
+	// No client checks the signature of an anchor.
 	if !k.isAnchor() && k.link.X509 != nil {
 		k.checkSignatureAlgorithm(k.link.X509.SignatureAlgorithm)
 	}
@@ -54,11 +73,12 @@ func (k *chainCheck) checkAlgorithms() {
 func (k *chainCheck) checkSignatureAlgorithm(algorithm x509.SignatureAlgorithm) {
 	switch algorithm {
 	case x509.MD2WithRSA, x509.MD5WithRSA:
-		k.refuseIf(true, "is signed with "+algorithm.String())
+		k.refuse("is signed with " + algorithm.String())
 	case x509.SHA1WithRSA, x509.ECDSAWithSHA1, x509.DSAWithSHA1:
 		k.refuseIf(k.client != Java, "is signed with "+algorithm.String())
 	case x509.ECDSAWithSHA512:
-		k.refuseIf(k.client == Rustls && k.chain[k.at+1].curve() != curveP521, "is signed with SHA-512 on a smaller curve than P-521")
+		issuer := k.chain[k.at+1]
+		k.refuseIf(k.client == Rustls && issuer.curve() != curveP521, "is signed with SHA-512 on a smaller curve than P-521")
 	case x509.UnknownSignatureAlgorithm:
 		k.refuseIf(k.client == Rustls, "is signed with an algorithm that it lacks")
 	}
