@@ -6,10 +6,13 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
+
+	"k8s.io/klog/v2"
 
 	"github.com/trustbundle/installer/internal/testca"
 	"github.com/trustbundle/installer/internal/testshell"
@@ -44,6 +47,7 @@ func run(m *testing.M) (exitCode int, err error) {
 	}
 
 	testca.ScrubEnv()
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler)) // The admission plugin logs each step.
 	helmHome := filepath.Join(scratch, "helm")
 	for name, value := range map[string]string{
 		scratchVar:         scratch,

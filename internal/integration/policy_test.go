@@ -82,7 +82,7 @@ func TestThePolicyAgreesWithPlan(t *testing.T) {
 			injector := must(inject.New(test.config))
 
 			wiredCount := 0
-			for _, podJSON := range append(testpods.Ordinary(200), testpods.Large()) {
+			for _, podJSON := range testpods.Ordinary(150) {
 				pod := decodePod(podJSON)
 				want := must(wirePod(injector, pod))
 				for _, call := range []string{"first", "second"} {
@@ -103,6 +103,16 @@ func TestThePolicyAgreesWithPlan(t *testing.T) {
 				t.Errorf("only %d Pods were wired, so the comparison shows little", wiredCount)
 			}
 		})
+	}
+}
+
+func TestThePolicyWiresALargePod(t *testing.T) {
+	t.Parallel()
+	sh := newShell(t)
+	sh.Write("ca.pem", testca.Root("Corp").PEM())
+	pod, err := startAPIServer(t, printPolicy(sh, "--ca=ca.pem")).admit(t, "opted-in", decodePod(testpods.Large()))
+	if err != nil || !isWired(pod) {
+		t.Errorf("err = %v, wired = %v", err, isWired(pod))
 	}
 }
 

@@ -4,6 +4,7 @@ package integration
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -28,6 +29,12 @@ func shellForReleases(t *testing.T) shell {
 	sh.Write("secret.yaml", "transportTLS: {trustBundleKey: own.pem, trustBundle: {secretKeyRef: {name: tls}}, fingerprint: '"+pinOf(old)+"'}")
 	sh.Write("system.yaml", "transportTLS: {trustMode: system}")
 	return sh
+}
+
+// workloadsOfEachKind all have an init container whose image the installer can borrow.
+func workloadsOfEachKind(t *testing.T) string {
+	containers := regexp.MustCompile(`(?m)^( *)containers:$`)
+	return containers.ReplaceAllString(testca.ReadFile(t, repo, "testdata/workloads.yaml"), "${1}initContainers: [{name: init, image: init}]\n$0")
 }
 
 // commandOf returns the words of a command, with $PIN as the pin of old.pem.
@@ -122,7 +129,7 @@ func flagsOfTheSecondRelease() []string {
 
 // Its messages have changed since, so only its manifests are compared.
 func TestTheFlagsOfTheFirstReleaseGiveItsPods(t *testing.T) {
-	workloads := testca.ReadFile(t, repo, "testdata/workloads.yaml")
+	workloads := workloadsOfEachKind(t)
 	for _, flags := range flagsOfTheFirstRelease() {
 		t.Run(flags, func(t *testing.T) {
 			sh := shellForReleases(t)
@@ -148,7 +155,7 @@ func TestTheFlagsOfTheFirstReleaseGiveItsPods(t *testing.T) {
 }
 
 func TestTheFlagsOfTheSecondReleaseGiveItsPods(t *testing.T) {
-	workloads := testca.ReadFile(t, repo, "testdata/workloads.yaml")
+	workloads := workloadsOfEachKind(t)
 	manifests := slices.Concat([]string{workloads, strings.Join(testpods.Ordinary(60), "\n")}, testpods.Awkward(24))
 	allFlags := slices.Concat(flagsOfTheFirstRelease(), flagsOfTheSecondRelease())
 	for i, flags := range allFlags {
@@ -222,7 +229,7 @@ func TestThePolicyGivesThePodsOfTheSecondReleases(t *testing.T) {
 }
 
 func TestTheAuditReadsTheRecordsOfEachRelease(t *testing.T) {
-	workloads := testca.ReadFile(t, repo, "testdata/workloads.yaml")
+	workloads := workloadsOfEachKind(t)
 	for release, allFlags := range map[testshell.Release][]string{
 		firstRelease():  flagsOfTheFirstRelease(),
 		secondRelease(): flagsOfTheSecondRelease(),
