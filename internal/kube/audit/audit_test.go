@@ -33,96 +33,211 @@ func merge(object, patch string) string {
 const plainPod = `{"kind": "Pod", "metadata": {"name": "web-1-a", "namespace": "team", "labels": {"pod-template-hash": "1"},
 	"ownerReferences": [{"kind": "ReplicaSet", "name": "web-1"}]}, "spec": {"containers": [{"name": "llm-worker"}]}, "status": {"phase": "Running"}}`
 
+func injectorFor(cfg inject.Config) *inject.Injector {
+	cfg.Image = "ours"
+	return must(inject.New(cfg))
+}
+
+func wiredPod(cfg inject.Config) string {
+	return string(must(injectorFor(cfg).Apply([]byte(plainPod))))
+}
+
+func configMapWith(cas trustbundle.Bundle) string {
+	return string(injectorFor(inject.Config{Bundle: cas}).ConfigMap("team"))
+}
+
+func deploymentOf(pod string) string {
+	return `{"kind": "Deployment", "metadata": {"name": "web", "namespace": "team"}, "spec": {"template": ` + pod + `}}`
+}
+
+func namespaceWith(label string) string {
+	return `{"kind": "Namespace", "metadata": {"name": "team", "labels": {"trustbundle.github.io/inject": "` + label + `"}}}`
+}
+
+// withStatus gives a Pod's installer the fields of a container's status.
+func withStatus(pod, fields string) string {
+	return merge(pod, `{"status": {"initContainerStatuses": [{"name": "nvcf-trust-bundle-install", `+fields+`}]}}`)
+}
+
+func ended(pod string, exitCode int, message string) string {
+	return withStatus(pod, fmt.Sprintf(`"state": {"terminated": {"exitCode": %d, "message": %q}}`, exitCode, message))
+}
+
+func withReceipt(pod string, cas trustbundle.Bundle) string {
+	return ended(pod, 0, `{"trustFingerprint": "`+cas.Fingerprint().String()+`"}`)
+}
+
+// A stateCase is some objects of the one workload Deployment/web.
+type stateCase struct {
+	name    string
+	objects []string
+
+	wantState State
+	// wantReason is a part of the reason.
+	wantReason        string
+	wantPods, wantCAs int
+	wantRestart       bool
+}
+
+// run audits the objects as JSON and as YAML.
+func (test stateCase) run(t *testing.T, wanted trustbundle.Bundle) {
+	asJSON := `{"items": [` + strings.Join(test.objects, ",") + `], "kind": "List"}`
+	asYAML := "# YAML\n" + strings.ReplaceAll(strings.Join(test.objects, "\n---\n"), "\n\t", " ")
+	for _, text := range []string{asJSON, asYAML} {
+		inventory := NewInventory()
+		must(0, inventory.Read("in", strings.NewReader(text)))
+		rows := inventory.Report(wanted)
+		if len(rows) != 1 || rows[0].Kind+"/"+rows[0].Name != "Deployment/web" {
+			t.Fatalf("the rows are %+v", rows)
+		}
+		row := rows[0]
+		if row.State != test.wantState || !strings.Contains(row.Reason, test.wantReason) {
+			t.Errorf("it is %s (%s), want %s (%s)", row.State, row.Reason, test.wantState, test.wantReason)
+		}
+		if row.Pods != test.wantPods || len(row.CAs) != test.wantCAs {
+			t.Errorf("it has %d Pods and %d CAs, want %d and %d", row.Pods, len(row.CAs), test.wantPods, test.wantCAs)
+		}
+		if (row.Restart != "") != test.wantRestart {
+			t.Errorf("the restart command is %q", row.Restart)
+		}
+	}
+}
+
 func TestStates(t *testing.T) {
 	ca, other := bundleOf("Corp"), bundleOf("Other")
-	injector := func(cfg inject.Config) *inject.Injector {
-		cfg.Image = "ours"
-		return must(inject.New(cfg))
-	}
-	wired := func(cfg inject.Config) string { return string(must(injector(cfg).Apply([]byte(plainPod)))) }
-	configMap := func(b trustbundle.Bundle) string { return string(injector(inject.Config{Bundle: b}).ConfigMap("team")) }
-	deployment := func(pod string) string {
-		return `{"kind": "Deployment", "metadata": {"name": "web", "namespace": "team"}, "spec": {"template": ` + pod + `}}`
-	}
-	ended := func(pod string, code int, message string) string {
-		return merge(pod, fmt.Sprintf(`{"status": {"initContainerStatuses": [{"name": "nvcf-trust-bundle-install", "state": {"terminated": {"exitCode": %d, "message": %q}}}]}}`, code, message))
-	}
-	namespace := func(label string) string {
-		return `{"kind": "Namespace", "metadata": {"name": "team", "labels": {"trustbundle.github.io/inject": "` + label + `"}}}`
-	}
-	inline, first := wired(inject.Config{Bundle: ca, Inline: true, AllContainers: true}), wired(inject.Config{Bundle: ca})
-	stale := wired(inject.Config{Bundle: other, Inline: true})
-	unpinned := wired(inject.Config{FromSecret: inject.SecretKeyRef{Name: "tls"}, Unpinned: true})
-	following := wired(inject.Config{FromConfigMap: inject.ConfigMapKeyRef{Name: "nvcf-transport-trust-bundle", Key: "nvcf-ca-bundle.pem"}, Unpinned: true})
-	receipt := func(b trustbundle.Bundle) string { return `{"trustFingerprint": "` + b.Fingerprint().String() + `"}` }
+	inline := withReceipt(wiredPod(inject.Config{Bundle: ca, Inline: true, AllContainers: true}), ca)
+	stale := withReceipt(wiredPod(inject.Config{Bundle: other, Inline: true}), other)
+	staleTemplate := wiredPod(inject.Config{Bundle: other, Inline: true})
+	nvcf := wiredPod(inject.Config{Bundle: ca})
+	byAgent := strings.ReplaceAll(merge(nvcf, `{"metadata": {"annotations": null}}`), `"--`, `"-`)
+	watching := wiredPod(inject.Config{Bundle: ca, Watch: true})
+	unpinned := wiredPod(inject.Config{FromSecret: inject.SecretKeyRef{Name: "tls"}, Unpinned: true})
+	following := wiredPod(inject.Config{
+		FromConfigMap: inject.ConfigMapKeyRef{Name: "nvcf-transport-trust-bundle", Key: "nvcf-ca-bundle.pem"},
+		Unpinned:      true,
+	})
 
-	for name, tc := range map[string]struct {
-		objects []string
-		want    string // the state, the number of Pods and of CAs, and whether a restart mends it
-	}{
-		"inline":                   {[]string{inline, inline}, "current 2 1 false"},
-		"the first wiring":         {[]string{first, configMap(ca)}, "current 1 1 false"},
-		"NVCF's agent":             {[]string{strings.ReplaceAll(merge(first, `{"metadata": {"annotations": null}}`), `"--`, `"-`), configMap(ca)}, "current 1 1 false"},
-		"half-way through":         {[]string{inline, stale}, "stale 2 2 true"},
-		"a stale template":         {[]string{stale, deployment(stale)}, "stale 1 1 false"},
-		"a rewritten ConfigMap":    {[]string{first, configMap(other)}, "stranded 1 1 false"},
-		"and a template to match":  {[]string{wired(inject.Config{Bundle: other}), configMap(ca), deployment(first)}, "stale 1 1 true"},
-		"a ConfigMap that is gone": {[]string{first, merge(configMap(ca), `{"metadata": {"name": "another"}}`)}, "stranded 1 1 false"},
-		"a failed installer":       {[]string{ended(inline, 1, "error: mismatch"), stale}, "failing 2 2 false"},
-		"an added container":       {[]string{strings.Replace(inline, `"containers":[{`, `"containers":[{"name":"late"},{`, 1)}, "partial 1 1 false"},
-		"no receipt":               {[]string{unpinned}, "unknown 1 0 false"},
-		"a receipt":                {[]string{ended(unpinned, 0, receipt(ca)), deployment(unpinned)}, "current 1 1 false"},
-		"another receipt":          {[]string{ended(unpinned, 0, receipt(other))}, "stale 1 0 true"},
-		"a source that moved on":   {[]string{ended(following, 0, receipt(ca)), configMap(other)}, "stale 1 1 true"},
-		"no wiring":                {[]string{plainPod}, "unwired 1 0 false"},
-		"older than the label":     {[]string{plainPod, namespace("enabled")}, "unwired 1 0 true"},
-		"opted out":                {[]string{plainPod, namespace("disabled")}, "skipped 1 0 false"},
-		"wired by admission":       {[]string{inline, deployment(plainPod)}, "current 1 1 false"},
-		"finished":                 {[]string{merge(stale, `{"status": {"phase": "Succeeded"}}`)}, "skipped 0 0 false"},
-		"only a manifest":          {[]string{deployment(first), configMap(ca)}, "current 0 1 false"},
-	} {
-		for _, text := range []string{`{"items": [` + strings.Join(tc.objects, ",") + `], "kind": "List"}`, "# YAML\n" + strings.Join(tc.objects, "\n---\n")} {
-			inventory := NewInventory()
-			must(0, inventory.Read("in", strings.NewReader(strings.ReplaceAll(text, "\n\t", " "))))
-			rows := inventory.Report(ca)
-			if len(rows) != 1 || rows[0].Kind+"/"+rows[0].Name != "Deployment/web" || fmt.Sprint(rows[0].State, " ", rows[0].Pods, len(rows[0].CAs), rows[0].Restart != "") != tc.want {
-				t.Errorf("%s: got %+v, want %s", name, rows, tc.want)
-			}
+	tests := []stateCase{
+		{name: "inline CAs", objects: []string{inline, inline}, wantState: Current, wantPods: 2, wantCAs: 1},
+		{name: "NVCF's wiring", objects: []string{nvcf, configMapWith(ca)}, wantState: Current, wantPods: 1, wantCAs: 1},
+		{name: "wired by NVCF's agent", objects: []string{byAgent, configMapWith(ca)}, wantState: Current, wantPods: 1, wantCAs: 1},
+		{name: "wired by admission", objects: []string{inline, deploymentOf(plainPod)}, wantState: Current, wantPods: 1, wantCAs: 1},
+		{name: "only a manifest", objects: []string{deploymentOf(nvcf), configMapWith(ca)}, wantState: Current, wantCAs: 1},
+		{
+			name:      "a receipt for an unpinned source",
+			objects:   []string{withReceipt(unpinned, ca), deploymentOf(unpinned)},
+			wantState: Current, wantPods: 1, wantCAs: 1,
+		},
+		{name: "no receipt for an unpinned source", objects: []string{unpinned}, wantState: Unknown, wantPods: 1},
+
+		{name: "half-way through a rollout", objects: []string{inline, stale}, wantState: Stale, wantPods: 2, wantCAs: 2, wantRestart: true},
+		{name: "a stale template", objects: []string{stale, deploymentOf(staleTemplate)}, wantState: Stale, wantPods: 1, wantCAs: 1},
+		{name: "a receipt for other CAs", objects: []string{withReceipt(unpinned, other)}, wantState: Stale, wantPods: 1, wantRestart: true},
+		{
+			name:      "a source that has moved on",
+			objects:   []string{withReceipt(following, ca), configMapWith(other)},
+			wantState: Stale, wantReason: "holds now", wantPods: 1, wantCAs: 1, wantRestart: true,
+		},
+		{
+			name:      "an old Pod, with a template that matches the ConfigMap",
+			objects:   []string{wiredPod(inject.Config{Bundle: other}), configMapWith(ca), deploymentOf(nvcf)},
+			wantState: Stale, wantPods: 1, wantCAs: 1, wantRestart: true,
+		},
+
+		{
+			name:      "a rewritten ConfigMap",
+			objects:   []string{nvcf, configMapWith(other)},
+			wantState: Stranded, wantReason: "no longer matches the pin", wantPods: 1, wantCAs: 1,
+		},
+		{
+			name:      "a ConfigMap that is gone",
+			objects:   []string{nvcf, merge(configMapWith(ca), `{"metadata": {"name": "another"}}`)},
+			wantState: Stranded, wantReason: "is gone", wantPods: 1, wantCAs: 1,
+		},
+		{
+			name:      "a pin file that does not match",
+			objects:   []string{watching, merge(configMapWith(ca), `{"data": {"fingerprint": "`+other.Fingerprint().String()+`"}}`)},
+			wantState: Stranded, wantReason: "no longer matches the pin", wantPods: 1, wantCAs: 1,
+		},
+
+		{
+			name:      "an installer that has failed",
+			objects:   []string{ended(inline, 1, "error: mismatch"), stale},
+			wantState: Failing, wantReason: "exited with code 1: mismatch", wantPods: 2, wantCAs: 2,
+		},
+		{
+			name:      "an installer that cannot start",
+			objects:   []string{withStatus(inline, `"state": {"waiting": {"reason": "ImagePullBackOff"}}`)},
+			wantState: Failing, wantReason: "cannot start: ImagePullBackOff", wantPods: 1, wantCAs: 1,
+		},
+		{
+			name:      "a container that was added later",
+			objects:   []string{strings.Replace(inline, `"containers":[{`, `"containers":[{"name":"late"},{`, 1)},
+			wantState: Partial, wantReason: `"late"`, wantPods: 1, wantCAs: 1,
+		},
+
+		{name: "no wiring", objects: []string{plainPod}, wantState: Unwired, wantPods: 1},
+		{name: "older than the label", objects: []string{plainPod, namespaceWith("enabled")}, wantState: Unwired, wantPods: 1, wantRestart: true},
+		{name: "opted out", objects: []string{plainPod, namespaceWith("disabled")}, wantState: Skipped, wantPods: 1},
+		{name: "finished", objects: []string{merge(stale, `{"status": {"phase": "Succeeded"}}`)}, wantState: Skipped},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) { test.run(t, ca) })
+	}
+}
+
+func TestOnlyTwoStatesOpenTheGate(t *testing.T) {
+	for _, state := range States() {
+		if want := state != "current" && state != "skipped"; state.IsProblem() != want {
+			t.Errorf("IsProblem of %s is %v", state, !want)
 		}
 	}
 }
 
 func TestASidecarsLastWordCounts(t *testing.T) {
 	pin := bundleOf("Corp").Fingerprint()
-	text, textRefusal := "installed 3\n  trust      "+pin.String()+" (matches the pin)\n", "error: update refused, the last good output stays: bad\n"
-	report, refusal := `{"trustFingerprint":"`+pin.String()+`"}`+"\n", `{"error":"bad"}`+"\n"
-	for log, refusing := range map[string]bool{
-		text: false, text + textRefusal: true, text + textRefusal + "the inputs are good again\n": false,
-		report: false, report + refusal: true, report + refusal + report: false,
-	} {
-		var f facts
-		if err := NewInventory().readLog(&f, strings.NewReader(log)); err != nil || f.installed.pin != pin || strings.HasSuffix(f.failure, ": bad") != refusing {
-			t.Errorf("got %+v, %v from\n%s", f, err, log)
-		}
+	textReport := "installed 3\n  trust      " + pin.String() + " (matches the pin)\n"
+	textRefusal := "error: update refused, the last good output stays: bad\n"
+	jsonReport := `{"trustFingerprint":"` + pin.String() + `"}` + "\n"
+	jsonRefusal := `{"error":"bad"}` + "\n"
+	tests := []struct{ name, log, wantRefusal string }{
+		{name: "a report in text", log: textReport},
+		{name: "a refusal in text", log: textReport + textRefusal, wantRefusal: "bad"},
+		{name: "a recovery in text", log: textReport + textRefusal + "the inputs are good again\n"},
+		{name: "a report in JSON", log: jsonReport},
+		{name: "a refusal in JSON", log: jsonReport + jsonRefusal, wantRefusal: "bad"},
+		{name: "a recovery in JSON", log: jsonReport + jsonRefusal + jsonReport},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			if got := readSidecarLog(test.log); got.pin != pin || got.refusal != test.wantRefusal {
+				t.Errorf("got the pin %s and the refusal %q", got.pin, got.refusal)
+			}
+		})
 	}
 }
 
 func TestARestartCommandIsQuoted(t *testing.T) {
-	if got, want := restartCommand(objectID{"Deployment", "a b", "x'; rm"}), `kubectl rollout restart 'deployment/x'\''; rm' -n 'a b'`; got != want {
+	got := restartCommand(objectID{"Deployment", "a b", "x'; rm"})
+	if want := `kubectl rollout restart 'deployment/x'\''; rm' -n 'a b'`; got != want {
 		t.Errorf("got %s", got)
 	}
 }
 
 func TestBrokenInputIsAnError(t *testing.T) {
-	for text, want := range map[string]string{
-		"":                               "in: the input is empty",
-		"{\"items\": [\n" + plainPod:     "in:3: unexpected EOF",
-		"{\"items\": [\n{\"kind\": x}]}": "in:2: invalid character",
-		"a: b":                           "in:1: it is not a Kubernetes object",
-	} {
-		if err := NewInventory().Read("in", strings.NewReader(text)); err == nil || !strings.HasPrefix(err.Error(), want) {
-			t.Errorf("err = %v, want %s", err, want)
-		}
+	tests := []struct{ name, input, want string }{
+		{name: "nothing", input: "", want: "in: the input is empty"},
+		{name: "a list that is cut off", input: "{\"items\": [\n" + plainPod, want: "in:3: unexpected EOF"},
+		{name: "a damaged item", input: "{\"items\": [\n{\"kind\": x}]}", want: "in:2: invalid character"},
+		{name: "other YAML", input: "a: b", want: "in:1: it is not a Kubernetes object"},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			err := NewInventory().Read("in", strings.NewReader(test.input))
+			if err == nil || !strings.HasPrefix(err.Error(), test.want) {
+				t.Errorf("err = %v, want %s", err, test.want)
+			}
+		})
 	}
 }
 
@@ -134,10 +249,11 @@ func FuzzSplitterAgreesWithEncodingJSON(f *testing.F) {
 		if json.Compact(&want, item) != nil {
 			return
 		}
-		var got []string
 		list := fmt.Sprintf(`{"kind": "List", "items": [%s, %[1]s]}`, item)
 		s := splitter{in: bufio.NewReaderSize(strings.NewReader(list), 16)}
-		if err := s.each(func(o rawObject) { got = append(got, string(o.data)) }); err != nil || len(got) != 2 || got[1] != want.String() {
+		var got []string
+		err := s.each(func(o rawObject) { got = append(got, string(o.data)) })
+		if err != nil || len(got) != 2 || got[1] != want.String() {
 			t.Errorf("got %q, %v", got, err)
 		}
 	})

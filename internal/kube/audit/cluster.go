@@ -39,23 +39,14 @@ func (c Cluster) Read(ctx context.Context) (*Inventory, error) {
 		return nil, hint.With(fmt.Errorf("cannot list Pods: %w", err), `check that "kubectl get pods" works, try one namespace, or give a file`)
 	}
 
-	group := newGroup()
-	group.Go(func() error { r.try(ctx, namespaces); return nil })
+	r.try(ctx, namespaces)
 	for _, kind := range []string{"deployments.apps", "replicasets.apps", "statefulsets.apps", "daemonsets.apps", "jobs.batch", "cronjobs.batch"} {
-		group.Go(func() error { r.try(ctx, append([]string{kind}, selected...)); return nil })
+		r.try(ctx, append([]string{kind}, selected...))
 	}
-	_ = group.Wait() // what fails is noted as unseen
 	r.readSources(ctx, scope)
 	r.readSidecars(ctx)
 	slices.Sort(r.inv.Unseen)
 	return r.inv, ctx.Err()
-}
-
-func newGroup() *errgroup.Group {
-	const mostAtOnce = 6
-	group := new(errgroup.Group)
-	group.SetLimit(mostAtOnce)
-	return group
 }
 
 type clusterReader struct {
@@ -101,7 +92,7 @@ func (r clusterReader) try(ctx context.Context, what []string) bool {
 }
 
 func (r clusterReader) noteUnseen(what string) {
-	r.inv.locked(func() { r.inv.Unseen = append(r.inv.Unseen, what) })
+	r.inv.Unseen = append(r.inv.Unseen, what)
 }
 
 // readSources asks only for the ConfigMaps that are mounted as CAs.
@@ -119,24 +110,44 @@ func (r clusterReader) readSources(ctx context.Context, scope []string) {
 	for _, name := range slices.Sorted(maps.Keys(configMaps)) {
 		sawAll = sawAll && r.try(ctx, append([]string{"configmaps", "--field-selector=metadata.name=" + name}, scope...))
 	}
-	r.inv.listed["ConfigMap"] = sawAll
+	r.inv.listed[kindConfigMap] = sawAll
 	sawAll = needsBundles && r.try(ctx, []string{"clustertrustbundles"})
-	r.inv.listed["ClusterTrustBundle"] = sawAll
+	r.inv.listed[kindClusterTrustBundle] = sawAll
 }
 
 func (r clusterReader) readSidecars(ctx context.Context) {
-	group := newGroup()
+	type request struct {
+		namespace string
+		facts     *facts
+		report    sidecarReport
+	}
+	var requests []*request
 	for id, w := range r.inv.workloads {
-		for i := range w.pods {
-			if f := &w.pods[i]; f.sidecar.pod != "" {
-				args := []string{"logs", "--tail=200", "--namespace=" + id.namespace, "--container=" + f.sidecar.container, "pod/" + f.sidecar.pod}
-				group.Go(func() error {
-					return r.kubectl(ctx, args, func(log io.Reader) error { return r.inv.readLog(f, log) })
-				})
+		for i, f := range w.pods {
+			if f.sidecar.pod != "" {
+				requests = append(requests, &request{namespace: id.namespace, facts: &w.pods[i]})
 			}
 		}
 	}
+
+	const mostAtOnce = 3 // Each kubectl takes some 45 MB.
+	var group errgroup.Group
+	group.SetLimit(mostAtOnce)
+	for _, q := range requests {
+		sidecar := q.facts.sidecar
+		args := []string{"logs", "--tail=200", "--namespace=" + q.namespace, "--container=" + sidecar.container, "pod/" + sidecar.pod}
+		group.Go(func() error {
+			return r.kubectl(ctx, args, func(out io.Reader) error {
+				log, err := io.ReadAll(out)
+				q.report = readSidecarLog(string(log))
+				return err
+			})
+		})
+	}
 	if err := group.Wait(); err != nil {
 		r.noteUnseen("the logs of sidecars: " + err.Error())
+	}
+	for _, q := range requests {
+		r.inv.addSidecarReport(q.facts, q.report)
 	}
 }

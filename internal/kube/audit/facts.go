@@ -30,8 +30,10 @@ type traits struct {
 
 	wired, watches, readsPinFile bool
 	source                       wiring.Source
-	inline                       content
-	unserved                     string
+	// An inline source is text at first, and its content once it is in an inventory.
+	inlineText string
+	inline     content
+	unserved   string
 
 	started   bool
 	installed installation
@@ -51,7 +53,7 @@ func (f facts) equal(other facts) bool {
 	return f.traits == other.traits && slices.Equal(f.pins, other.pins)
 }
 
-func (inv *Inventory) factsOf(p *pod.Pod) facts {
+func factsOf(p *pod.Pod) facts {
 	f := facts{traits: traits{label: p.Meta().Labels.Get(wiring.Label)}}
 	found := wiring.Find(p)
 	r := found.Record
@@ -77,9 +79,7 @@ func (inv *Inventory) factsOf(p *pod.Pod) facts {
 	if files := installer.FlagValues("--trust-bundle"); len(files) > 0 && f.source.Kind == wiring.OwnConfigMap {
 		f.source.Key = cmp.Or(f.source.Key, path.Base(files[0]))
 	}
-	if f.source.Kind == wiring.Inline {
-		f.inline = inv.contentIn(r.InlineCAs)
-	}
+	f.inlineText = r.InlineCAs
 	if unserved := found.Unserved(); len(unserved) > 0 {
 		f.unserved = unserved[0]
 	}

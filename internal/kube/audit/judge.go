@@ -15,8 +15,10 @@ var noPin = trustbundle.BundleFingerprint{}
 
 // A judge gives Pods their state.
 type judge struct {
-	*Inventory
-	want trustbundle.BundleFingerprint
+	inv *Inventory
+	// want is the pin of the CAs that every Pod should trust, and wantedCAs are those.
+	want      trustbundle.BundleFingerprint
+	wantedCAs []CA
 }
 
 // A verdict is the state of one Pod or template, and what it trusts.
@@ -68,14 +70,14 @@ func (j judge) assess(namespace string, f facts, hasWiredTemplate bool) verdict 
 }
 
 func (j judge) assessUnwired(namespace string, f facts) verdict {
-	label := j.namespaceLabels[namespace]
+	label := j.inv.namespaceLabels[namespace]
 	optedIn := label == wiring.Enabled || f.label == wiring.Enabled
 	switch {
 	case f.leftAlone != "":
 		return verdict{state: Skipped, reason: f.leftAlone}
 	case label == wiring.Disabled || f.label == wiring.Disabled:
 		return verdict{state: Skipped, reason: "it has opted out"}
-	case namespace == "kube-system" || j.webhookNamespaces[namespace]:
+	case namespace == "kube-system" || j.inv.webhookNamespaces[namespace]:
 		return verdict{state: Skipped, reason: "its namespace is left alone"}
 	case optedIn && f.isTemplate:
 		return verdict{state: Skipped, reason: "it has no Pods; admission wires them as they are created"}
@@ -92,36 +94,28 @@ func (j judge) trusted(f facts, source content) trustbundle.BundleFingerprint {
 		return f.installed.pin
 	case len(f.pins) == 1:
 		return f.pins[0]
-	case f.started && (!f.watches || j.isCluster):
+	case f.started && (!f.watches || j.inv.isCluster):
 		return noPin // the source may have changed since, and there is no report
 	}
 	return source.pin
 }
 
-// content is what a source holds now. The zero content is not known.
-type content struct {
-	pin     trustbundle.BundleFingerprint
-	problem string
-	// pinFile is the pin that a ConfigMap holds for a sidecar.
-	pinFile string
-}
-
 func (j judge) contentOf(namespace string, f facts) content {
-	id := objectID{"ConfigMap", namespace, f.source.Name}
+	id := objectID{kindConfigMap, namespace, f.source.Name}
 	switch f.source.Kind {
 	case wiring.Inline:
 		return f.inline
 	case wiring.ClusterTrustBundle:
-		id.kind, id.namespace = "ClusterTrustBundle", ""
+		id.kind, id.namespace = kindClusterTrustBundle, ""
 	case wiring.OwnConfigMap, wiring.ConfigMap:
 	default:
 		return content{}
 	}
-	keys, found := j.sources[id]
+	keys, found := j.inv.contents[id]
 	switch {
 	case found:
 		return cmp.Or(keys[f.source.Key], content{problem: fmt.Sprintf("has no CAs under the key %q", f.source.Key)})
-	case j.listed[id.kind] && (f.isLive || f.source.Kind == wiring.OwnConfigMap):
+	case j.inv.listed[id.kind] && (f.isLive || f.source.Kind == wiring.OwnConfigMap):
 		return content{problem: "is gone"} // a manifest need not hold what others keep
 	}
 	return content{}

@@ -3,12 +3,11 @@ package audit
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"runtime"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/trustbundle/installer/internal/hint"
 	"github.com/trustbundle/installer/internal/kube/manifest"
@@ -53,46 +52,82 @@ func (inv *Inventory) readYAML(name string, r io.Reader) error {
 			return err
 		}
 		for o := range manifest.Objects(d.Root, part.List()) {
-			if err := inv.add(yamldoc.JSON(o.Node), o.Kind); err != nil {
+			entries, err := decode(yamldoc.JSON(o.Node), o.Kind)
+			if err != nil {
 				return fmt.Errorf("%s:%d: %w", name, d.LineOf(o.Node), err)
 			}
+			inv.add(entries)
 		}
 	}
 	return nil
 }
 
-// readJSON cuts out objects here, and decodes them in batches on every processor.
+func (inv *Inventory) add(entries []entry) {
+	for _, e := range entries {
+		e.addTo(inv)
+	}
+}
+
+// A batch is some objects that one processor decodes.
+type batch struct {
+	objects []rawObject
+	size    int
+
+	done    chan struct{}
+	entries []entry
+	err     error
+}
+
+func (b *batch) decode(name string) {
+	defer close(b.done)
+	for _, o := range b.objects {
+		entries, err := decode(o.data, o.impliedKind)
+		if err != nil {
+			b.err = fmt.Errorf("%s:%d: %w", name, o.line, err)
+			return
+		}
+		b.entries = append(b.entries, entries...)
+	}
+}
+
+// readJSON cuts the stream into batches, has those decoded on every processor, and
+// adds them in their order.
 func (inv *Inventory) readJSON(name string, r *bufio.Reader) error {
+	batches := make(chan *batch, runtime.GOMAXPROCS(0))
+	var splitErr error
+	go func() {
+		defer close(batches)
+		splitErr = splitIntoBatches(name, r, batches)
+	}()
+	var decodeErr error
+	for b := range batches {
+		<-b.done
+		decodeErr = cmp.Or(decodeErr, b.err)
+		inv.add(b.entries)
+	}
+	return cmp.Or(decodeErr, splitErr)
+}
+
+func splitIntoBatches(name string, r *bufio.Reader, batches chan<- *batch) error {
 	const batchSize = 128 << 10
-	var decoders errgroup.Group
-	decoders.SetLimit(runtime.GOMAXPROCS(0))
-	var batch []rawObject
-	size := 0
-	flush := func() {
-		objects := batch
-		batch, size = nil, 0
-		decoders.Go(func() error {
-			for _, o := range objects {
-				if err := inv.add(o.data, o.impliedKind); err != nil {
-					return fmt.Errorf("%s:%d: %w", name, o.line, err)
-				}
-			}
-			return nil
-		})
+	next := new(batch)
+	send := func() {
+		next.done = make(chan struct{})
+		go next.decode(name)
+		batches <- next
+		next = new(batch)
 	}
 	s := &splitter{in: r, line: 1}
-	splitErr := s.each(func(o rawObject) {
-		batch, size = append(batch, o), size+len(o.data)
-		if size > batchSize {
-			flush()
+	err := s.each(func(o rawObject) {
+		next.objects = append(next.objects, o)
+		next.size += len(o.data)
+		if next.size > batchSize {
+			send()
 		}
 	})
-	flush()
-	if err := decoders.Wait(); err != nil {
-		return err
-	}
-	if splitErr != nil {
-		return hint.With(fmt.Errorf("%s:%d: %w", name, s.line, splitErr), "check that the file is whole")
+	send()
+	if err != nil {
+		return hint.With(fmt.Errorf("%s:%d: %w", name, s.line, err), "check that the file is whole")
 	}
 	return nil
 }

@@ -65,13 +65,12 @@ type CA struct {
 // Report returns a row for each workload, problems first. want is what they
 // should trust; if it is empty, each is held only to its own source.
 func (inv *Inventory) Report(want trustbundle.Bundle) []Workload {
-	j := judge{Inventory: inv}
+	j := judge{inv: inv, wantedCAs: casIn(want)}
 	if want.Len() > 0 {
-		j.want = inv.learn(want)
+		j.want = want.Fingerprint()
 	}
-	inv.rollUp()
 	rows := make([]Workload, 0, len(inv.workloads))
-	for id, w := range inv.workloads {
+	for id, w := range inv.byOwner() {
 		rows = append(rows, j.row(id, w))
 	}
 	slices.SortFunc(rows, func(a, b Workload) int {
@@ -83,7 +82,7 @@ func (inv *Inventory) Report(want trustbundle.Bundle) []Workload {
 	return rows
 }
 
-func (j judge) row(id objectID, w *workload) Workload {
+func (j judge) row(id objectID, w workload) Workload {
 	row := Workload{Namespace: id.namespace, Kind: id.kind, Name: id.name, Pods: w.running, Pins: []trustbundle.BundleFingerprint{}, CAs: []CA{}}
 	worst := verdict{state: Skipped, reason: "it has finished"}
 	consider := func(v verdict) {
@@ -119,7 +118,7 @@ func (j judge) addTrust(row *Workload, v verdict) {
 	}
 	row.Pins = append(row.Pins, v.pin)
 	expiries := []time.Time{row.EarliestExpiry, v.expiry}
-	for _, ca := range j.bundles[v.pin] {
+	for _, ca := range j.casOf(v.pin) {
 		if !slices.ContainsFunc(row.CAs, func(other CA) bool { return other.Fingerprint == ca.Fingerprint }) {
 			row.CAs, expiries = append(row.CAs, ca), append(expiries, ca.NotAfter)
 		}
@@ -130,6 +129,13 @@ func (j judge) addTrust(row *Workload, v verdict) {
 	}
 	slices.SortFunc(row.Pins, func(a, b trustbundle.BundleFingerprint) int { return slices.Compare(a[:], b[:]) })
 	slices.SortStableFunc(row.CAs, func(a, b CA) int { return cmp.Or(cmp.Compare(a.Subject, b.Subject), a.NotAfter.Compare(b.NotAfter)) })
+}
+
+func (j judge) casOf(pin trustbundle.BundleFingerprint) []CA {
+	if pin == j.want {
+		return j.wantedCAs
+	}
+	return j.inv.cas[pin]
 }
 
 func restartCommand(id objectID) string {

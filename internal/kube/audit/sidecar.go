@@ -3,21 +3,21 @@ package audit
 import (
 	"cmp"
 	"encoding/json"
-	"io"
 	"strings"
 
 	"github.com/trustbundle/installer/trustbundle"
 )
 
-// readLog takes a sidecar's last report, and any refusal since. The first wiring
-// has it log text, and the newer one JSON.
-func (inv *Inventory) readLog(f *facts, log io.Reader) error {
-	text, err := io.ReadAll(log)
-	if err != nil {
-		return err
-	}
-	refusal := ""
-	for line := range strings.Lines(string(text)) {
+// A sidecarReport is a sidecar's last install, and any update that it has refused since.
+type sidecarReport struct {
+	pin     trustbundle.BundleFingerprint
+	cas     []CA
+	refusal string
+}
+
+// readSidecarLog takes JSON, or the text that a sidecar of version 1 logs.
+func readSidecarLog(log string) (last sidecarReport) {
+	for line := range strings.Lines(log) {
 		var report struct {
 			Error            string
 			TrustFingerprint trustbundle.BundleFingerprint
@@ -27,26 +27,29 @@ func (inv *Inventory) readLog(f *facts, log io.Reader) error {
 		switch {
 		case json.Unmarshal([]byte(line), &report) == nil:
 		case len(words) > 1 && words[0] == "trust":
-			report.TrustFingerprint, _ = trustbundle.ParseBundleFingerprint(words[1]) // it stays unknown
+			report.TrustFingerprint, _ = trustbundle.ParseBundleFingerprint(words[1]) // If it is none, it stays unknown.
 		case strings.HasPrefix(line, "the inputs are good again"):
-			refusal = ""
+			last.refusal = ""
 		case strings.HasPrefix(line, "error: update refused"):
 			_, report.Error, _ = strings.Cut(strings.TrimSpace(line), "stays: ")
 		}
-		refusal = cmp.Or(report.Error, refusal)
+		last.refusal = cmp.Or(report.Error, last.refusal)
 		if report.TrustFingerprint != noPin {
-			f.installed, refusal = installation{pin: report.TrustFingerprint}, ""
-		}
-		if len(report.Certificates) > 0 {
-			inv.locked(func() {
-				if inv.bundles[report.TrustFingerprint] == nil {
-					inv.bundles[report.TrustFingerprint] = report.Certificates
-				}
-			})
+			last = sidecarReport{pin: report.TrustFingerprint, cas: report.Certificates}
 		}
 	}
-	if refusal != "" {
-		f.failure = cmp.Or(f.failure, "its sidecar is refusing an update: "+refusal)
+	return last
+}
+
+// addSidecarReport adds to the facts of a Pod what its sidecar has logged.
+func (inv *Inventory) addSidecarReport(f *facts, report sidecarReport) {
+	if report.pin != noPin {
+		f.installed = installation{pin: report.pin}
 	}
-	return nil
+	if report.cas != nil && inv.cas[report.pin] == nil {
+		inv.cas[report.pin] = report.cas
+	}
+	if report.refusal != "" {
+		f.failure = cmp.Or(f.failure, "its sidecar is refusing an update: "+report.refusal)
+	}
 }

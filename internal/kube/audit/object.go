@@ -1,0 +1,207 @@
+package audit
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/trustbundle/installer/internal/kube/manifest"
+	"github.com/trustbundle/installer/internal/kube/yamldoc"
+	"github.com/trustbundle/installer/internal/pod"
+	"github.com/trustbundle/installer/internal/wiring"
+)
+
+// An entry is what is kept of one object. Each kind has a type of its own.
+type entry interface {
+	addTo(*Inventory)
+}
+
+// An object has the fields that are read, of all kinds at once.
+type object struct {
+	Kind     string `json:"kind"`
+	Metadata struct {
+		pod.Metadata
+		Name      string  `json:"name"`
+		Namespace string  `json:"namespace"`
+		Owners    []owner `json:"ownerReferences"`
+	} `json:"metadata"`
+	Spec struct {
+		pod.Spec
+		TrustBundle string `json:"trustBundle"`
+	} `json:"spec"`
+	Status struct {
+		Phase          string            `json:"phase"`
+		Conditions     []condition       `json:"conditions"`
+		InitContainers []containerStatus `json:"initContainerStatuses"`
+	} `json:"status"`
+}
+
+type owner struct {
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+}
+
+type condition struct {
+	Type   string `json:"type"`
+	Status string `json:"status"`
+}
+
+type objectID struct{ kind, namespace, name string }
+
+func (o *object) id() objectID { return objectID{o.Kind, o.Metadata.Namespace, o.Metadata.Name} }
+
+func (o *object) owner() (objectID, bool) {
+	if len(o.Metadata.Owners) == 0 {
+		return objectID{}, false
+	}
+	return objectID{o.Metadata.Owners[0].Kind, o.Metadata.Namespace, o.Metadata.Owners[0].Name}, true
+}
+
+func (o *object) hasCondition(kind string) bool {
+	return slices.ContainsFunc(o.Status.Conditions, func(c condition) bool { return c.Type == kind && c.Status == "True" })
+}
+
+// decode returns the entries for one object. It has no side effects, so that many
+// objects can be decoded at once.
+func decode(data []byte, impliedKind string) ([]entry, error) {
+	o := &object{Kind: impliedKind}
+	typeErr := json.Unmarshal(data, o)
+	if typeErr != nil && !errors.As(typeErr, new(*json.UnmarshalTypeError)) {
+		return nil, typeErr
+	}
+	if o.Kind == "" && len(o.Spec.Containers) > 0 {
+		o.Kind = "Pod" // The items of the API server's own lists have no kind.
+	}
+	switch o.Kind {
+	case "":
+		return nil, errors.New("it is not a Kubernetes object, since it has no kind")
+	case "Pod":
+		return []entry{podEntryOf(o, typeErr)}, nil
+	case "Namespace":
+		return []entry{namespaceEntry{name: o.Metadata.Name, label: o.Metadata.Labels.Get(wiring.Label)}}, nil
+	case kindClusterTrustBundle:
+		return []entry{sourceEntry{id: o.id(), texts: map[string]string{"": o.Spec.TrustBundle}}}, nil
+	case kindConfigMap:
+		return []entry{configMapEntryOf(o.id(), data)}, nil
+	case "Secret":
+		return nil, nil
+	}
+	return decodeOther(o, yamldoc.FromJSON(data))
+}
+
+// decodeOther takes the Pod templates of any other kind.
+func decodeOther(o *object, root yamldoc.Node) (entries []entry, err error) {
+	for item := range manifest.Objects(root, nil) {
+		if item.Node == root {
+			continue
+		}
+		inner, err := decode(yamldoc.JSON(item.Node), item.Kind) // It is a list in a list.
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, inner...)
+	}
+
+	// The template of one of these is an old or a present one of its owner's.
+	owner, isOwned := o.owner()
+	isRevision := o.Kind == "ReplicaSet" || o.Kind == "Job" && owner.kind == "CronJob"
+	if isOwned && isRevision {
+		return append(entries, revisionEntry{id: o.id(), owner: owner}), nil
+	}
+	for _, t := range (manifest.Object{Node: root, Kind: o.Kind}).Templates() {
+		p, err := pod.Decode(yamldoc.JSON(t.Node))
+		if err != nil {
+			return nil, fmt.Errorf("%s %q: %w", o.Kind, o.Metadata.Name, err)
+		}
+		f := factsOf(p)
+		f.isTemplate, f.isLive = true, o.Metadata.UID != ""
+		hasFinished := o.hasCondition("Complete") || o.hasCondition("Failed")
+		entries = append(entries, templateEntry{id: o.id(), facts: f, hasFinished: hasFinished})
+	}
+	return entries, nil
+}
+
+type namespaceEntry struct{ name, label string }
+
+func (e namespaceEntry) addTo(inv *Inventory) { inv.namespaceLabels[e.name] = e.label }
+
+// A revisionEntry is a ReplicaSet or a Job whose Pods count as its owner's.
+type revisionEntry struct{ id, owner objectID }
+
+func (e revisionEntry) addTo(inv *Inventory) { inv.owners[e.id] = e.owner }
+
+type templateEntry struct {
+	id    objectID
+	facts facts
+	// hasFinished is for a Job that will make no more Pods.
+	hasFinished bool
+}
+
+func (e templateEntry) addTo(inv *Inventory) {
+	w := inv.workload(e.id)
+	if !e.hasFinished {
+		w.templates = append(w.templates, inv.withInlineCAs(e.facts))
+	}
+}
+
+type podEntry struct {
+	name string
+	// workload is its owner, or else the Pod itself.
+	workload objectID
+	// deployment is the one that its ReplicaSet's name suggests, or "".
+	deployment string
+	facts      facts
+	phase      string
+	isWebhook  bool
+}
+
+func podEntryOf(o *object, typeErr error) podEntry {
+	phase := o.Status.Phase
+	e := podEntry{
+		name:      o.Metadata.Name,
+		workload:  o.id(),
+		facts:     factsOf(&pod.Pod{Metadata: &o.Metadata.Metadata, Spec: &o.Spec.Spec}),
+		phase:     phase,
+		isWebhook: o.Metadata.Labels.Get("app.kubernetes.io/name") == "trustbundle-injector",
+	}
+	e.facts.isLive = phase != "" || o.Metadata.UID != ""
+	e.facts.started = phase != "" && phase != "Pending"
+	e.facts.addStatus(o.Status.InitContainers)
+	if typeErr != nil {
+		e.facts.unreadable = "it is not a valid Pod: " + typeErr.Error()
+	}
+
+	if owner, isOwned := o.owner(); isOwned && owner.kind != "Node" {
+		e.workload = owner
+	}
+	deployment, hasHash := strings.CutSuffix(e.workload.name, "-"+o.Metadata.Labels.Get("pod-template-hash"))
+	if hasHash && e.workload.kind == "ReplicaSet" {
+		e.deployment = deployment
+	}
+	return e
+}
+
+func (e podEntry) addTo(inv *Inventory) {
+	w, f := inv.workload(e.workload), inv.withInlineCAs(e.facts)
+	if e.deployment != "" {
+		w.guessedOwner = e.deployment
+	}
+	if e.isWebhook {
+		inv.webhookNamespaces[e.workload.namespace] = true
+	}
+
+	if e.phase == "Succeeded" || e.phase == "Failed" {
+		failedInInstaller := e.phase == "Failed" && f.failure != "" && !f.watches
+		if failedInInstaller {
+			w.addPod(f)
+		}
+		return
+	}
+	if inv.isCluster && f.watches && f.started {
+		f.sidecar.pod = e.name
+	}
+	w.running++
+	w.addPod(f)
+}
