@@ -2,8 +2,8 @@ package inject_test
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -14,122 +14,224 @@ import (
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
 
-// all returns the recommended settings, with changes.
-func all(changes ...func(*inject.Config)) inject.Config {
-	cfg := inject.Config{Bundle: ca, Inline: true, AllContainers: true, Image: "ours:2"}
-	for _, change := range changes {
-		change(&cfg)
+// A planCase is a Pod, some settings, and the plan that they should give.
+type planCase struct {
+	name string
+	cfg  inject.Config
+	pod  []byte
+
+	wantState  inject.State
+	wantServed []string
+	// wantSkipped has the reason for each container, and under "" that for the Pod.
+	wantSkipped  skips
+	wantWarnings codes
+}
+
+type (
+	skips = map[string]inject.SkipReason
+	codes = []trustbundle.WarningCode
+)
+
+func (test planCase) run(t *testing.T) {
+	plan, err := must(inject.New(test.cfg)).Plan(test.pod)
+	if err != nil {
+		t.Fatal(err)
 	}
-	return cfg
-}
-
-func admission(c *inject.Config) { c.Admission = true }
-func watching(c *inject.Config)  { c.Inline, c.Watch = false, true }
-
-func withMetadata(metadata string, pod []byte) []byte {
-	return edit(pod, `{"op": "add", "path": "/metadata", "value": `+string(fromYAML(metadata))+`}`)
-}
-
-// outline is a plan's state, served containers, reasons and warnings.
-func outline(plan inject.Plan) string {
-	words := append([]string{string(plan.State)}, plan.Served...)
+	skipped := skips{}
 	for _, s := range plan.Skipped {
-		words = append(words, "-"+s.Container+":"+string(s.Reason))
+		skipped[s.Container] = s.Reason
 	}
+	var warnings codes
 	for _, w := range plan.Warnings {
-		words = append(words, "!"+string(w.Code))
+		warnings = append(warnings, w.Code)
 	}
-	return strings.Join(words, " ")
+
+	if plan.State != test.wantState {
+		t.Errorf("the state is %s, want %s; the patch is %s", plan.State, test.wantState, must(json.Marshal(plan.Patch)))
+	}
+	if !slices.Equal(plan.Served, test.wantServed) {
+		t.Errorf("it serves %q, want %q", plan.Served, test.wantServed)
+	}
+	if !maps.Equal(skipped, test.wantSkipped) {
+		t.Errorf("it skips %v, want %v", skipped, test.wantSkipped)
+	}
+	if !slices.Equal(warnings, test.wantWarnings) {
+		t.Errorf("it warns %q, want %q", plan.Warnings, test.wantWarnings)
+	}
 }
 
-func TestPlans(t *testing.T) {
-	const everyone, installer = "init app llm-worker", "/spec/initContainers/0"
-	plain, wired := podWith("", ""), must(wire(all(), podWith("", "")))
-	mounts := func(path string) []byte { return podWith(`volumeMounts: [{name: v, mountPath: `+path+`}],`, "") }
-	given := func(path, value string) []byte {
-		return edit(wired, `{"op": "add", "path": "`+installer+path+`", "value": `+value+`}`)
-	}
-	for name, tc := range map[string]struct {
-		cfg  inject.Config
-		pod  []byte
-		want string
-	}{
-		"the first wiring":    {inject.Config{Bundle: ca}, plain, "unwired llm-worker -init:not-named -app:not-named"},
-		"nothing to serve":    {inject.Config{Bundle: ca, Containers: []string{"x"}}, plain, "skipped -:no-container -init:not-named -app:not-named -llm-worker:not-named"},
-		"a borrowed image":    {inject.Config{Bundle: ca, Containers: []string{"app", "init"}}, plain, "unwired init app -llm-worker:not-named !borrowed-image"},
-		"right already":       {all(), wired, "current " + everyone},
-		"another CA":          {all(func(c *inject.Config) { c.Bundle = nextCA }), wired, "outdated " + everyone},
-		"one fewer":           {all(func(c *inject.Config) { c.Exclude = []string{"app"} }), wired, "outdated init llm-worker -app:excluded !wiring-lost"},
-		"unwiring":            {inject.Config{Mode: inject.ModeSystem}, wired, "outdated"},
-		"the Pod's exclusion": {all(), withMetadata(`{annotations: {trustbundle.github.io/exclude: "app, init"}}`, plain), "unwired llm-worker -init:excluded -app:excluded"},
-		"opted out":           {all(), withMetadata(`{labels: {trustbundle.github.io/inject: disabled}}`, plain), "skipped -:opted-out"},
-		"Windows":             {all(), podWith("", "os: {name: windows},"), "skipped -:windows !windows-pod"},
-		"a path is taken":     {all(), mounts("/etc/ssl/certs/"), "unwired " + everyone + " !mount-left-out"},
-		"an own variable":     {all(), podWith(`env: [{name: AWS_CA_BUNDLE, value: /own}],`, ""), "unwired " + everyone + " !variable-kept"},
-		"one that sees us":    {all(), podWith(`env: [{name: SSL_CERT_FILE, value: /etc/ssl/certs/ca-certificates.crt}],`, ""), "unwired " + everyone},
-		"one that we hide":    {all(), podWith(`env: [{name: SSL_CERT_FILE, value: /etc/ssl/certs/corp.pem}],`, ""), "unwired " + everyone + " !variable-kept"},
-		"a watching Job":      {all(watching), podWith("", "restartPolicy: Never,"), "unwired " + everyone + " !job-never-fails"},
-		"a sized sidecar":     {all(watching, func(c *inject.Config) { c.SidecarCPU = "1" }), plain, "unwired " + everyone + " !qos-changed"},
+func everyone() []string { return []string{"init", "app", "llm-worker"} }
 
-		"AlwaysPullImages": {all(), given("/imagePullPolicy", `"Always"`), "current " + everyone},
-		"LimitRanger":      {all(), given("/resources", `{"limits": {"cpu": "1"}}`), "current " + everyone},
-		"ServiceAccount":   {all(), given("/volumeMounts/-", `{"name": "t", "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount"}`), "current " + everyone},
-		"made privileged":  {all(), given("/securityContext/privileged", "true"), "outdated " + everyone + " !installer-altered"},
-		"a capability":     {all(), given("/securityContext/capabilities/add", `["SYS_ADMIN"]`), "outdated " + everyone + " !installer-altered"},
-		"a foreign mount":  {all(), given("/volumeMounts/-", `{"name": "v", "mountPath": "/etc/ssl/certs"}`), "outdated " + everyone + " !installer-altered"},
-		"a host's files in a token's place": {
-			all(), edit(given("/volumeMounts/-", `{"name": "h", "mountPath": "/var/run/secrets/x"}`), `{"op": "add", "path": "/spec/volumes/-", "value": {"name": "h", "hostPath": {}}}`),
-			"outdated " + everyone + " !installer-altered",
+func TestWhichContainersAreServed(t *testing.T) {
+	plain := podWith("", "")
+	wired := must(wire(all(), plain))
+	tests := []planCase{
+		{
+			name: "NVCF's wiring", cfg: inject.Config{Bundle: ca}, pod: plain,
+			wantState: inject.StateUnwired, wantServed: []string{"llm-worker"},
+			wantSkipped: skips{"init": "not-named", "app": "not-named"},
 		},
-		"another argument": {all(), given("/args/-", `"--trust-bundle=/more"`), "outdated " + everyone},
-
-		"admission: wired before": {all(admission), wired, "skipped -:wired-elsewhere"},
-		"admission: a mirror Pod": {all(admission), withMetadata(`{annotations: {kubernetes.io/config.mirror: x}}`, plain), "skipped -:mirror-pod"},
-		"admission: our path":     {all(admission), mounts("/etc"), "unwired init app -llm-worker:conflict !conflict"},
-		"admission: our name":     {all(admission), podWith("", "volumes: [{name: nvcf-trust-merged-certs}],"), "skipped -:conflict !conflict"},
-		"admission: a bad choice": {all(admission), withMetadata(`{annotations: {trustbundle.github.io/mount-path: /}}`, plain), "unwired " + everyone + " !conflict"},
-		"admission: no budget":    {all(admission, watching), podWith("", "resources: {limits: {cpu: 5m}},"), "unwired " + everyone + " !conflict"},
-	} {
-		plan, err := must(inject.New(tc.cfg)).Plan(tc.pod)
-		if got := outline(plan); err != nil || got != tc.want {
-			t.Errorf("%s: got %q, %v; want %q", name, got, err, tc.want)
-		}
+		{
+			name: "a name that the Pod lacks", cfg: inject.Config{Bundle: ca, Containers: []string{"x"}}, pod: plain,
+			wantState:   inject.StateSkipped,
+			wantSkipped: skips{"": "no-container", "init": "not-named", "app": "not-named", "llm-worker": "not-named"},
+		},
+		{
+			name: "an image borrowed outside NVCF", cfg: inject.Config{Bundle: ca, Containers: []string{"app", "init"}}, pod: plain,
+			wantState: inject.StateUnwired, wantServed: []string{"init", "app"},
+			wantSkipped: skips{"llm-worker": "not-named"}, wantWarnings: codes{"borrowed-image"},
+		},
+		{name: "a Pod that is right already", cfg: all(), pod: wired, wantState: inject.StateCurrent, wantServed: everyone()},
+		{
+			name: "another CA", cfg: all(func(c *inject.Config) { c.Bundle = nextCA }), pod: wired,
+			wantState: inject.StateOutdated, wantServed: everyone(),
+		},
+		{
+			name: "one container fewer", cfg: all(func(c *inject.Config) { c.Exclude = []string{"app"} }), pod: wired,
+			wantState: inject.StateOutdated, wantServed: []string{"init", "llm-worker"},
+			wantSkipped: skips{"app": "excluded"}, wantWarnings: codes{"wiring-lost"},
+		},
+		{
+			name: "every container excluded since", cfg: all(func(c *inject.Config) { c.Exclude = everyone() }), pod: wired,
+			wantState:    inject.StateOutdated,
+			wantSkipped:  skips{"init": "excluded", "app": "excluded", "llm-worker": "excluded"},
+			wantWarnings: codes{"wiring-lost", "wiring-lost", "wiring-lost"},
+		},
+		{name: "unwiring", cfg: inject.Config{Mode: inject.ModeSystem}, pod: wired, wantState: inject.StateOutdated},
+		{
+			name: "the Pod's own exclusions", cfg: all(), pod: annotated("exclude", "app, init", plain),
+			wantState: inject.StateUnwired, wantServed: []string{"llm-worker"},
+			wantSkipped: skips{"init": "excluded", "app": "excluded"},
+		},
+		{
+			name: "a Pod that opts out", cfg: all(), pod: withMetadata(`{labels: {trustbundle.github.io/inject: disabled}}`, plain),
+			wantState: inject.StateSkipped, wantSkipped: skips{"": "opted-out"},
+		},
+		{
+			name: "a Windows Pod", cfg: all(), pod: podWith("", "os: {name: windows},"),
+			wantState: inject.StateSkipped, wantSkipped: skips{"": "windows"}, wantWarnings: codes{"windows-pod"},
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.name, test.run)
 	}
 }
 
-func TestConflictsHaveKinds(t *testing.T) {
-	for want, pod := range map[inject.ConflictKind][]byte{
-		inject.ConflictName:       podWith("", "volumes: [{name: nvcf-transport-trust-bundle}],"),
-		inject.ConflictMountPath:  podWith(`volumeMounts: [{name: v, mountPath: /etc/trustbundle}],`, ""),
-		inject.ConflictBudget:     podWith("resources: {requests: {memory: 1Gi}},", "resources: {requests: {memory: 1030Mi}},"),
-		inject.ConflictAnnotation: withMetadata(`{annotations: {trustbundle.github.io/keep-image-roots: maybe}}`, podWith("", "")),
-	} {
-		var conflict *inject.ConflictError
-		if _, err := wire(all(watching), pod); !errors.As(err, &conflict) || conflict.Kind != want || conflict.Hint() == "" {
-			t.Errorf("err = %v, want a conflict of kind %s", err, want)
-		}
+func TestWarningsAboutAServedPod(t *testing.T) {
+	tests := []planCase{
+		{name: "a distribution's path is taken", cfg: all(), pod: mounting("/etc/ssl/certs/"), wantWarnings: codes{"mount-left-out"}},
+		{name: "a variable names other roots", cfg: all(), pod: setting("AWS_CA_BUNDLE", "/own"), wantWarnings: codes{"variable-kept"}},
+		{name: "a variable names our bundle", cfg: all(), pod: setting("SSL_CERT_FILE", "/etc/ssl/certs/ca-certificates.crt")},
+		{
+			name: "a variable names a file that we hide", cfg: all(), pod: setting("SSL_CERT_FILE", "/etc/ssl/certs/corp.pem"),
+			wantWarnings: codes{"variable-kept"},
+		},
+		{name: "a Job is watched", cfg: all(watching), pod: podWith("", "restartPolicy: Never,"), wantWarnings: codes{"job-never-fails"}},
+		{
+			name: "a BestEffort Pod gets a sized sidecar", cfg: all(watching, func(c *inject.Config) { c.SidecarCPU = "1" }), pod: podWith("", ""),
+			wantWarnings: codes{"qos-changed"},
+		},
+	}
+	for _, test := range tests {
+		test.wantState, test.wantServed = inject.StateUnwired, everyone()
+		t.Run(test.name, test.run)
 	}
 }
 
-func TestResources(t *testing.T) {
-	sized := func(first, second string) []byte {
-		return fromYAML(`{spec: {containers: [{name: a, resources: ` + first + `}, {name: b, resources: ` + second + `}]}}`)
+func TestEditsOfTheInstaller(t *testing.T) {
+	wired := must(wire(all(), podWith("", "")))
+	given := func(path, value string) []byte {
+		return edit(wired, `{"op": "add", "path": "/spec/initContainers/0`+path+`", "value": `+value+`}`)
 	}
+	const token = `{"name": "t", "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount"}`
+	tokenFromHost := edit(given("/volumeMounts/-", token), `{"op": "add", "path": "/spec/volumes/-", "value": {"name": "t", "hostPath": {}}}`)
+	const stays, isUndone = inject.StateCurrent, inject.StateOutdated
+	altered := codes{"installer-altered"}
+
+	tests := []planCase{
+		{name: "by AlwaysPullImages", pod: given("/imagePullPolicy", `"Always"`), wantState: stays},
+		{name: "by LimitRanger", pod: given("/resources", `{"limits": {"cpu": "1"}}`), wantState: stays},
+		{name: "by ServiceAccount", pod: given("/volumeMounts/-", token), wantState: stays},
+		{name: "another argument", pod: given("/args/-", `"--trust-bundle=/more"`), wantState: isUndone},
+		{name: "privileges", pod: given("/securityContext/privileged", "true"), wantState: isUndone, wantWarnings: altered},
+		{name: "root's UID", pod: given("/securityContext/runAsUser", "0"), wantState: isUndone, wantWarnings: altered},
+		{name: "a capability", pod: given("/securityContext/capabilities/add", `["SYS_ADMIN"]`), wantState: isUndone, wantWarnings: altered},
+		{name: "a foreign mount", pod: given("/volumeMounts/-", `{"name": "v", "mountPath": "/etc"}`), wantState: isUndone, wantWarnings: altered},
+		{name: "a host's files in a token's place", pod: tokenFromHost, wantState: isUndone, wantWarnings: altered},
+	}
+	for _, test := range tests {
+		test.cfg, test.wantServed = all(), everyone()
+		t.Run(test.name, test.run)
+	}
+}
+
+func TestAdmissionWarnsWhereAManifestFails(t *testing.T) {
+	plain := podWith("", "")
+	tests := []planCase{
+		{
+			name: "a Pod that was wired before", cfg: all(admission), pod: must(wire(all(), plain)),
+			wantState: inject.StateSkipped, wantSkipped: skips{"": "wired-elsewhere"},
+		},
+		{
+			name: "a mirror Pod", cfg: all(admission), pod: withMetadata(`{annotations: {kubernetes.io/config.mirror: x}}`, plain),
+			wantState: inject.StateSkipped, wantSkipped: skips{"": "mirror-pod"},
+		},
+		{
+			name: "our path is taken", cfg: all(admission), pod: mounting("/etc"),
+			wantState: inject.StateUnwired, wantServed: []string{"init", "app"},
+			wantSkipped: skips{"llm-worker": "conflict"}, wantWarnings: codes{"conflict"},
+		},
+		{
+			name: "our name is taken", cfg: all(admission), pod: podWith("", "volumes: [{name: nvcf-trust-merged-certs}],"),
+			wantState: inject.StateSkipped, wantSkipped: skips{"": "conflict"}, wantWarnings: codes{"conflict"},
+		},
+		{
+			name: "a bad choice", cfg: all(admission), pod: annotated("mount-path", "/", plain),
+			wantState: inject.StateUnwired, wantServed: everyone(), wantWarnings: codes{"conflict"},
+		},
+		{
+			name: "no budget for a sidecar", cfg: all(admission, watching), pod: podWith("", "resources: {limits: {cpu: 5m}},"),
+			wantState: inject.StateUnwired, wantServed: everyone(), wantWarnings: codes{"conflict"},
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.name, test.run)
+	}
+}
+
+func TestTheInstallersResources(t *testing.T) {
 	const guaranteed = `{limits: {cpu: 1, memory: 1Gi}}`
-	for _, tc := range []struct {
+	tests := []struct {
+		name string
 		cfg  inject.Config
-		pod  []byte
-		want string
+		// first and second are the resources of the Pod's two containers.
+		first, second string
+		want          string
 	}{
-		{all(), sized(`{requests: {cpu: 900m, memory: 1Gi}}`, `{requests: {memory: 1G}, limits: {cpu: 1, memory: 2G}}`), `{requests: {memory: 1Gi}, limits: {cpu: 1}}`},
-		{all(watching), sized("{}", "{}"), "null"},
-		{all(watching), sized(guaranteed, guaranteed), `{requests: &r {cpu: 250m, memory: 64Mi}, limits: *r}`},
-		{all(watching), sized(guaranteed, "{}"), `{requests: {cpu: 10m, memory: 32Mi}, limits: {memory: 64Mi}}`},
-	} {
-		want := at(fromYAML("["+tc.want+"]"), "0")
-		if diff := cmp.Diff(want, at(must(wire(tc.cfg, tc.pod)), "spec initContainers 0 resources")); diff != "" {
-			t.Errorf("%s (-want +got):\n%s", tc.pod, diff)
-		}
+		{
+			name: "an init container takes the largest of each", cfg: all(),
+			first:  `{requests: {cpu: 900m, memory: 1Gi}}`,
+			second: `{requests: {memory: 1G}, limits: {cpu: 1, memory: 2G}}`,
+			want:   `{requests: {memory: 1Gi}, limits: {cpu: 1}}`,
+		},
+		{name: "a sidecar of a BestEffort Pod", cfg: all(watching), first: "{}", second: "{}", want: "null"},
+		{
+			name: "a sidecar of a Guaranteed Pod", cfg: all(watching), first: guaranteed, second: guaranteed,
+			want: `{requests: {cpu: 250m, memory: 64Mi}, limits: {cpu: 250m, memory: 64Mi}}`,
+		},
+		{
+			name: "a sidecar of a Burstable Pod", cfg: all(watching), first: guaranteed, second: "{}",
+			want: `{requests: {cpu: 10m, memory: 32Mi}, limits: {memory: 64Mi}}`,
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			pod := fromYAML(`{spec: {containers: [{name: a, resources: ` + test.first + `}, {name: b, resources: ` + test.second + `}]}}`)
+			want := at(fromYAML("["+test.want+"]"), "0")
+			if diff := cmp.Diff(want, at(must(wire(test.cfg, pod)), "spec initContainers 0 resources")); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+		})
 	}
 }
 

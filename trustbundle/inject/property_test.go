@@ -16,11 +16,6 @@ import (
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
 
-// edit applies operations with the library that the API server uses.
-func edit(pod []byte, operations ...string) []byte {
-	return must(must(jsonpatch.DecodePatch([]byte("[" + strings.Join(operations, ",") + "]"))).Apply(pod))
-}
-
 func drawPod(t *rapid.T) []byte {
 	pods := [][]byte{
 		podWith("", ""),

@@ -1,0 +1,159 @@
+package inject_test
+
+import (
+	"encoding/json"
+	"errors"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/trustbundle/installer/internal/hint"
+	"github.com/trustbundle/installer/internal/testca"
+	"github.com/trustbundle/installer/trustbundle"
+	"github.com/trustbundle/installer/trustbundle/inject"
+)
+
+// bundleOfSize returns one CA, with an extension of so many bytes.
+func bundleOfSize(size int) trustbundle.Bundle {
+	const extensionsField = 7
+	return bundleOf(testca.Root("Big").Edit(func(fields [][]byte) [][]byte {
+		extension := testca.TLV(0x30, testca.OID(1, 2, 3), testca.TLV(0x04, make([]byte, size)))
+		fields[extensionsField] = testca.TLV(0xa3, testca.TLV(0x30, extension))
+		return fields
+	}).PEM())
+}
+
+func TestSettingsThatAreRefused(t *testing.T) {
+	type config = inject.Config
+	secret := inject.SecretKeyRef{Name: "tls"}
+	tests := []struct {
+		name string
+		cfg  config
+		want string
+	}{
+		{"nothing to trust", config{}, "no trust source"},
+		{"a misspelt mode", config{Mode: "System"}, "not a mode"},
+		{"a relative mount path", config{Bundle: ca, MountPath: "certs"}, "not an absolute path"},
+		{"a mount path that ends in a slash", config{Bundle: ca, MountPath: "/certs/"}, "not canonical"},
+		{"the root as mount path", config{Bundle: ca, MountPath: "/"}, "root directory"},
+		{"the installer's output as mount path", config{Bundle: ca, MountPath: "/merged-certs"}, "writes to /merged-certs"},
+		{"the installer's input as mount path", config{Bundle: ca, MountPath: "/nvcf/trust/x"}, "reads from /nvcf/trust"},
+		{"a variable in the mount path", config{Bundle: ca, MountPath: "/$(HOME)"}, `a "$("`},
+		{"a bad name for the ConfigMap", config{Bundle: ca, ConfigMapName: "Bad_Name"}, "not a valid ConfigMap name"},
+		{
+			"no room for the hash in a name",
+			config{Bundle: ca, ConfigMapName: strings.Repeat("a", 250), HashConfigMapName: true},
+			"not a valid ConfigMap name",
+		},
+		{"a key that leaves the volume", config{Bundle: ca, ConfigMapKey: "../ca"}, "not a valid key"},
+		{"the pin's key for the CAs", config{Bundle: ca, ConfigMapKey: "fingerprint"}, "reserved for the pin"},
+		{"the pin of other CAs", config{Bundle: ca, Fingerprint: nextCA.Fingerprint()}, "mismatch"},
+		{"a bundle and a Secret", config{Bundle: ca, Secret: secret}, "two trust sources"},
+		{"verification that is switched off", config{Bundle: ca, QUICInsecure: true}, "stargateQUICInsecure"},
+		{"too much for a ConfigMap", config{Bundle: bundleOfSize(800 << 10)}, "too big for a ConfigMap"},
+		{"too much for a Pod", config{Bundle: bundleOfSize(100 << 10), Inline: true, Image: "i"}, "too big for an annotation"},
+		{"a Secret with no pin", config{Secret: secret}, "fingerprint: must be given"},
+		{"a Secret's private key", config{Secret: inject.SecretKeyRef{Name: "tls", Key: "tls.key"}}, "private key"},
+		{"a store from a borrowed image", config{Bundle: ca, Store: true}, "Store: needs an image"},
+		{"a sidecar from a borrowed image", config{Bundle: ca, Watch: true}, "Watch: needs an image"},
+		{"a sidecar for an immutable ConfigMap", config{Bundle: ca, Watch: true, Image: "i", HashConfigMapName: true}, "fixed name"},
+		{"an odd CA for a borrowed image", config{Bundle: bundleOf(testca.Root("Old").NegativeSerial().PEM())}, "Go cannot parse"},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			_, err := inject.New(test.cfg)
+			if err == nil || !strings.Contains(err.Error(), test.want) || hint.Of(err) == "" {
+				t.Errorf("err = %v, want %q and a hint", err, test.want)
+			}
+		})
+	}
+}
+
+func TestPodsThatAreRefused(t *testing.T) {
+	nvcf, plain := inject.Config{Bundle: ca}, podWith("", "")
+	tests := []struct {
+		name     string
+		cfg      inject.Config
+		pod      []byte
+		wantKind inject.ConflictKind
+		wantText string
+	}{
+		{"a mount at ours", nvcf, mounting("/etc/ssl/certs/"), "mount-path", "is already the path of"},
+		{"a mount inside ours", nvcf, mounting("/etc/ssl/certs/a.pem"), "mount-path", "contains"},
+		{"a mount above ours", nvcf, mounting("/etc//ssl"), "mount-path", "lies inside"},
+		{"NVCF's variable points elsewhere", nvcf, setting("STARGATE_TLS_CERT_PATH", "/mine"), "variable", "already set"},
+		{
+			"NVCF's variable is computed", nvcf,
+			podWith(`env: [{name: STARGATE_TLS_CERT_PATH, valueFrom: {fieldRef: {}}}],`, ""),
+			"variable", "already set",
+		},
+		{"a volume has our name", nvcf, podWith("", `volumes: [{name: nvcf-trust-merged-certs}],`), "name", "already has a volume"},
+		{
+			"the installer would inherit root's UID", inject.Config{Bundle: ca, RunAsUser: inject.NoUID},
+			podWith("", `securityContext: {runAsUser: 0},`),
+			"root-user", "runs as root",
+		},
+		{
+			"no budget for a sidecar", all(watching),
+			podWith("resources: {requests: {memory: 1Gi}},", "resources: {requests: {memory: 1030Mi}},"),
+			"budget", "Pod-level budget",
+		},
+		{"a bad choice", all(), annotated("keep-image-roots", "maybe", plain), "annotation", "neither"},
+		{
+			"no room among the annotations", all(),
+			withMetadata(`{annotations: {big: `+strings.Repeat("x", 255<<10)+`}}`, plain),
+			"annotation", "of at most 262144",
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			_, err := wire(test.cfg, test.pod)
+			var conflict *inject.ConflictError
+			if !errors.As(err, &conflict) {
+				t.Fatalf("err = %v, want a conflict", err)
+			}
+			if conflict.Kind != test.wantKind || !strings.Contains(err.Error(), test.wantText) || conflict.Hint() == "" {
+				t.Errorf("got a conflict of kind %s: %v", conflict.Kind, err)
+			}
+		})
+	}
+}
+
+func TestARecordOfALaterReleaseIsRefused(t *testing.T) {
+	_, err := wire(all(), annotated("wiring", `{"version": "v99"}`, podWith("", "")))
+	if err == nil || !strings.Contains(err.Error(), "newer version") || hint.Of(err) == "" {
+		t.Errorf("err = %v", err)
+	}
+}
+
+func TestTransportTLS(t *testing.T) {
+	pem := strconv.Quote(string(ca.PEM()))
+	tests := []struct {
+		name, block string
+		// wantBlamed is the setting that is refused, or "".
+		wantBlamed string
+	}{
+		{"the chart's empty defaults", `{trustBundlePem: ` + pem + `, installerImage: old, trustBundle: {secretKeyRef: {name: "", key: ca.crt}}}`, ""},
+		{"a stale bundle that is switched off", `{trustMode: system, trustBundlePem: stale}`, ""},
+		{"other letter cases", `{trustBundlePEM: ` + pem + `, TrustBundle: {SecretKeyRef: {KEY: x}}}`, ""},
+		{"a misspelt key", `{trustBundlePam: x}`, "trustBundlePam"},
+		{"a misspelt inner key", `{trustBundle: {secretKeyRef: {nam: x}}}`, "trustBundle.secretKeyRef.nam"},
+		{"a string for a mapping", `{trustBundle: x}`, "trustBundle"},
+		{"a number for a string", `{fingerprint: 12}`, "fingerprint"},
+		{"no certificate", `{trustBundlePem: junk}`, "trustBundlePem"},
+		{"a wrong pin", `{trustBundlePem: ` + pem + `, trustBundleFingerprint: "` + strings.Repeat("0", 64) + `"}`, "trustBundleFingerprint"},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			var tls inject.TransportTLS
+			err := json.Unmarshal(fromYAML(test.block), &tls)
+			if err == nil {
+				_, err = tls.Config()
+			}
+			blamed := new(inject.SettingError)
+			if err != nil && !errors.As(err, &blamed) || blamed.Setting != test.wantBlamed {
+				t.Errorf("err = %v, want one about %q", err, test.wantBlamed)
+			}
+		})
+	}
+}
