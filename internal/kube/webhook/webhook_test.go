@@ -94,24 +94,29 @@ func pinOf(pem string) string { return must(trustbundle.Parse([]byte(pem))).Fing
 func TestAnswers(t *testing.T) {
 	f := start(t, testca.Root("CA").PEM(), 0)
 	const untouched = `"response":{"uid":"7","allowed":true}}`
-	for body, want := range map[string]string{
-		review("CREATE", "team", pod):           `"warnings":["trustbundle: variable-kept: `,
-		review("UPDATE", "team", pod):           untouched,
-		review("CREATE", "kube-system", pod):    untouched,
-		review("CREATE", "own", pod):            untouched,
-		review("CREATE", "team", `{"spec": 1}`): `"allowed":false,"status":{"code":400,"message":"not a valid Pod`,
-		`{"kind": "Pod"}`:                       "400 the body is not an AdmissionReview",
-		"{":                                     "400 the body is not an AdmissionReview in JSON",
-		strings.Repeat(" ", 7<<20+1):            "413 ",
-	} {
-		if got := f.call(http.MethodPost, "/mutate", body); !strings.Contains(got, want) {
-			t.Errorf("%.200s: got %.300s, want %s", body, got, want)
-		}
+	tests := []struct{ name, body, want string }{
+		{"a new Pod", review("CREATE", "team", pod), `"allowed":true,"patchType":"JSONPatch","patch":"`},
+		{"a Pod with a warning", review("CREATE", "team", pod), `"warnings":["trustbundle: variable-kept: `},
+		{"an update", review("UPDATE", "team", pod), untouched},
+		{"kube-system", review("CREATE", "kube-system", pod), untouched},
+		{"a namespace to skip", review("CREATE", "own", pod), untouched},
+		{"an invalid Pod", review("CREATE", "team", `{"spec": 1}`), `"allowed":false,"status":{"code":400,"message":"not a valid Pod`},
+		{"no review", `{"kind": "Pod"}`, "400 the body is not an AdmissionReview"},
+		{"no JSON", "{", "400 the body is not an AdmissionReview in JSON"},
+		{"too much", strings.Repeat(" ", 7<<20+1), "413 "},
 	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			if got := f.call(http.MethodPost, "/mutate", test.body); !strings.Contains(got, test.want) {
+				t.Errorf("got %.300s, want %s", got, test.want)
+			}
+		})
+	}
+
 	metrics := f.call(http.MethodGet, "/metrics", "")
 	for _, want := range []string{
-		`requests_total{outcome="skipped",reason="namespace"} 2`, `requests_total{outcome="wired",reason="unwired"} 1`,
-		"request_duration_seconds_count 8", `subject="CN=CA"}`, "serving_certificate_expiry_timestamp_seconds 1",
+		`requests_total{outcome="skipped",reason="namespace"} 2`, `requests_total{outcome="wired",reason="unwired"} 2`,
+		"request_duration_seconds_count 9", `subject="CN=CA"}`, "serving_certificate_expiry_timestamp_seconds 1",
 	} {
 		if !strings.Contains(metrics, want) {
 			t.Errorf("no %s in\n%s", want, metrics)

@@ -77,11 +77,13 @@ func edits() map[string]editCase {
 }
 
 func TestEditsChangeOnlyTheirOwnLines(t *testing.T) {
-	for name, tc := range edits() {
-		got, err := set(tc.in, tc.path, tc.value)
-		if diff := cmp.Diff(tc.want, got); err != nil || diff != "" {
-			t.Errorf("%s: err = %v, (-want +got):\n%s", name, err, diff)
-		}
+	for name, test := range edits() {
+		t.Run(name, func(t *testing.T) {
+			got, err := set(test.in, test.path, test.value)
+			if diff := cmp.Diff(test.want, got); err != nil || diff != "" {
+				t.Errorf("err = %v, (-want +got):\n%s", err, diff)
+			}
+		})
 	}
 }
 
@@ -97,19 +99,23 @@ func TestRefusals(t *testing.T) {
 	for i := 1; i < 40; i++ {
 		bomb = fmt.Appendf(bomb, "l%d: &l%[1]d [*l%d, *l%[2]d]\n", i, i-1)
 	}
-	for want, in := range map[string]string{
-		"^in:1: .*aliases expand":   string(bomb),
-		"^in:3: .*nested too deep":  "a: 1\n---\na: &a [*a]\n",
-		"^in:4: invalid YAML":       "a: 1\n---\nb: 1\nc: d: e\n",
-		"^in:2: .*with a tab":       "a:\n\tb: 1\n",
-		"no-break space":            "a:\u00a01\nb: 1\n",
-		"^in:1: .*code fence":       "```yaml\na: 1\n```\n",
-		"^in:2: text is not UTF-8":  "a: 1\n# caf\xe9\n",
-		"^in: input is too large.*": strings.Repeat(" ", yamldoc.MaxSize+1),
-	} {
-		if _, err := yamldoc.Parse("in", []byte(in)); err == nil || !regexp.MustCompile(want).MatchString(err.Error()) {
-			t.Errorf("err = %v, want %s", err, want)
-		}
+	tests := []struct{ name, in, want string }{
+		{"aliases that multiply", string(bomb), "^in:1: .*aliases expand"},
+		{"an alias inside its anchor", "a: 1\n---\na: &a [*a]\n", "^in:3: .*nested too deep"},
+		{"bad syntax in a later document", "a: 1\n---\nb: 1\nc: d: e\n", "^in:4: invalid YAML"},
+		{"a tab", "a:\n\tb: 1\n", "^in:2: .*with a tab"},
+		{"a no-break space", "a:\u00a01\nb: 1\n", "no-break space"},
+		{"a code fence", "```yaml\na: 1\n```\n", "^in:1: .*code fence"},
+		{"Latin-1", "a: 1\n# caf\xe9\n", "^in:2: text is not UTF-8"},
+		{"too much", strings.Repeat(" ", yamldoc.MaxSize+1), "^in: input is too large"},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			_, err := yamldoc.Parse("in", []byte(test.in))
+			if err == nil || !regexp.MustCompile(test.want).MatchString(err.Error()) {
+				t.Errorf("err = %v, want %s", err, test.want)
+			}
+		})
 	}
 }
 
@@ -161,11 +167,13 @@ func TestALongListIsEditedItemByItem(t *testing.T) {
 		"indented YAML": {"kind: PodList\nitems:\n", "  - {a: 1}\n", "  - {a: 2}\n", "", "---\nz: 1\n"},
 		"JSON":          {"{\n \"items\": [\n  ", "{\n   \"a\": 1\n  }", "{\n   \"a\": 2\n  }", ",\n  ", "\n ],\n \"kind\": \"List\"\n}\n"},
 	} {
-		list := func(item string) string { return tc.head + strings.Repeat(item+tc.gap, count-1) + item + tc.tail }
-		got, err := set(list(tc.item), "a", "2")
-		if err != nil || got != list(tc.edited) {
-			t.Errorf("%s: err = %v, got %.200q", name, err, got)
-		}
+		t.Run(name, func(t *testing.T) {
+			list := func(item string) string { return tc.head + strings.Repeat(item+tc.gap, count-1) + item + tc.tail }
+			got, err := set(list(tc.item), "a", "2")
+			if err != nil || got != list(tc.edited) {
+				t.Errorf("err = %v, got %.200q", err, got)
+			}
+		})
 	}
 }
 
