@@ -3,7 +3,6 @@
 package truststore
 
 import (
-	"crypto/sha1"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -15,6 +14,7 @@ import (
 	"github.com/trustbundle/installer/internal/certfields"
 	"github.com/trustbundle/installer/internal/certfile"
 	"github.com/trustbundle/installer/internal/clientenv"
+	"github.com/trustbundle/installer/internal/fips"
 )
 
 // Content is what a store holds.
@@ -42,15 +42,14 @@ func Layout(c Content) (atomicfs.Tree, error) {
 		}
 	}
 	// OpenSSL tries HASH.0, HASH.1 and so on, and stops at the first gap.
-	taken := map[uint32]int{}
+	taken := map[string]int{}
 	var buf []byte
 	for der := range c.All {
-		fields, err := certfields.Parse(der)
+		hash, err := SubjectHash(der)
 		if err != nil {
-			return atomicfs.Tree{}, fmt.Errorf("hash a certificate's subject: %w", err)
+			return atomicfs.Tree{}, err
 		}
-		hash := subjectHash(fields.Subject)
-		name := fmt.Sprintf("%08x.%d", hash, taken[hash])
+		name := fmt.Sprintf("%s.%d", hash, taken[hash])
 		for _, dir := range hashDirectories {
 			files = append(files, atomicfs.File{Name: dir + "/" + name, Link: "../" + name})
 		}
@@ -64,10 +63,17 @@ func Layout(c Content) (atomicfs.Tree, error) {
 	return atomicfs.Tree{ID: c.ID, Files: files, Adopt: clientenv.Bundle, Owns: owns}, nil
 }
 
-// subjectHash is OpenSSL's X509_NAME_hash. SHA-1 only picks a file name here.
-func subjectHash(subject certfields.Name) uint32 {
-	sum := sha1.Sum(subject.Canonical())
-	return binary.LittleEndian.Uint32(sum[:])
+// SubjectHash is OpenSSL's X509_NAME_hash, as it stands in a file's name.
+func SubjectHash(der []byte) (string, error) {
+	fields, err := certfields.Parse(der)
+	if err != nil {
+		return "", fmt.Errorf("hash a certificate's subject: %w", err)
+	}
+	sum, err := fips.SHA1(fields.Subject.Canonical())
+	if err != nil {
+		return "", fmt.Errorf("cannot make OpenSSL's hash names: %w", err)
+	}
+	return fmt.Sprintf("%08x", binary.LittleEndian.Uint32(sum[:])), nil
 }
 
 func owns(name string) bool {
@@ -78,6 +84,11 @@ func owns(name string) bool {
 	if dir, base, _ := strings.Cut(name, "/"); slices.Contains(clientenv.HashDirectories(), dir) {
 		name = base
 	}
+	return IsHashName(name)
+}
+
+// IsHashName reports whether a file's name is a [SubjectHash], a dot and a number.
+func IsHashName(name string) bool {
 	hash, serial, _ := strings.Cut(name, ".")
 	return len(hash) == 8 && strings.Trim(hash, "0123456789abcdef") == "" && serial != "" && strings.Trim(serial, "0123456789") == ""
 }

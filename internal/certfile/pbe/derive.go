@@ -15,6 +15,7 @@ import (
 	"golang.org/x/crypto/cryptobyte/asn1"
 
 	"github.com/trustbundle/installer/internal/certfields"
+	"github.com/trustbundle/installer/internal/fips"
 )
 
 // MaxRounds bounds the hashing for all archives and passwords of a run, to a few
@@ -51,6 +52,15 @@ func (k Key) charge(iterations, size int, h hash.Hash) error {
 		return ErrTooCostly
 	}
 	*k.Rounds += iterations * blocks
+	return checkApproved(h)
+}
+
+// checkApproved refuses a hash that would panic. Each legacy cipher of PKCS#12's
+// own derives its key with one.
+func checkApproved(h hash.Hash) error {
+	if fips.Enforced() && h.Size() == sha1.Size {
+		return fips.ErrForbidden
+	}
 	return nil
 }
 

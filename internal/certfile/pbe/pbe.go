@@ -17,6 +17,7 @@ import (
 	"golang.org/x/crypto/cryptobyte/asn1"
 
 	"github.com/trustbundle/installer/internal/certfields"
+	"github.com/trustbundle/installer/internal/fips"
 )
 
 // The ways in which a [Key] fails.
@@ -46,26 +47,38 @@ type Key struct {
 }
 
 // Verify checks the content of a MacData against the data that it covers.
-func (k Key) Verify(macData cryptobyte.String, data []byte) error {
-	var digestInfo cryptobyte.String
+func (k Key) Verify(macData, data []byte) error {
+	signed, err := k.Sign(macData, data)
+	if err == nil && !hmac.Equal(signed, macData) {
+		return ErrPassword
+	}
+	return err
+}
+
+// Sign returns a copy of the content of a MacData, with the MAC of data in it.
+func (k Key) Sign(macData, data []byte) ([]byte, error) {
+	signed := bytes.Clone(macData)
+	rest := cryptobyte.String(signed)
+	var digestInfo, digest cryptobyte.String
 	var algorithm certfields.Algorithm
-	var want, salt []byte
+	var salt []byte
 	iterations := 1
-	if !macData.ReadASN1(&digestInfo, asn1.SEQUENCE) || !certfields.ReadAlgorithm(&digestInfo, &algorithm) ||
-		!digestInfo.ReadASN1Bytes(&want, asn1.OCTET_STRING) || !macData.ReadASN1Bytes(&salt, asn1.OCTET_STRING) ||
-		!macData.Empty() && !macData.ReadASN1Integer(&iterations) {
-		return ErrUnsupported
+	if !rest.ReadASN1(&digestInfo, asn1.SEQUENCE) || !certfields.ReadAlgorithm(&digestInfo, &algorithm) ||
+		!digestInfo.ReadASN1(&digest, asn1.OCTET_STRING) || !rest.ReadASN1Bytes(&salt, asn1.OCTET_STRING) ||
+		!rest.Empty() && !rest.ReadASN1Integer(&iterations) {
+		return nil, ErrUnsupported
 	}
 	newHash, key, err := k.macKey(algorithm, salt, iterations)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	mac := hmac.New(newHash, key)
-	mac.Write(data)
-	if !hmac.Equal(mac.Sum(nil), want) {
-		return ErrPassword
+	if mac.Size() != len(digest) {
+		return nil, ErrPassword
 	}
-	return nil
+	mac.Write(data)
+	copy(digest, mac.Sum(nil)) // The digest is a part of signed.
+	return signed, nil
 }
 
 func (k Key) macKey(algorithm certfields.Algorithm, salt []byte, iterations int) (hashFunc, []byte, error) {
@@ -74,6 +87,9 @@ func (k Key) macKey(algorithm certfields.Algorithm, salt []byte, iterations int)
 		newHash := hashOf(scheme.OID)
 		if !ok || newHash == nil {
 			return nil, nil, ErrUnsupported
+		}
+		if err := checkApproved(newHash()); err != nil {
+			return nil, nil, err
 		}
 		key, err := k.pbkdf2(derivation, newHash().Size())
 		return newHash, key, err
@@ -158,6 +174,9 @@ func (k Key) pbes2Cipher(algorithm certfields.Algorithm) (block cipher.Block, iv
 	case oidAES + "\x2a":
 		keySize = 32
 	case oidTripleDES:
+		if fips.Enforced() {
+			return nil, nil, fips.ErrForbidden
+		}
 		newCipher, keySize = des.NewTripleDESCipher, 24
 	default:
 		return nil, nil, ErrUnsupported
