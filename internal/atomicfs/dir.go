@@ -40,6 +40,24 @@ func openDir(ctx context.Context, path string) (*directory, error) {
 	return d, nil
 }
 
+// Lock keeps other callers out of a directory that exists, where its file system
+// can lock one, until unlock is called or the process ends.
+func Lock(ctx context.Context, path string) (unlock func(), err error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	d := &directory{path: path, file: f}
+	if err := d.lock(ctx); err != nil {
+		d.close()
+		return nil, explain(path, err)
+	}
+	return d.close, nil
+}
+
+// SyncDir makes the changes to an open directory durable, where its file system can.
+func SyncDir(f *os.File) error { return syncOpenDir(f) }
+
 // lock polls, because a blocking flock cannot be cancelled.
 func (d *directory) lock(ctx context.Context) error {
 	const pause = 2 * time.Millisecond

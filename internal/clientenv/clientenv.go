@@ -5,7 +5,9 @@ package clientenv
 
 import (
 	"path"
-	"strings"
+	"slices"
+
+	"github.com/trustbundle/installer/internal/keystore"
 )
 
 // The files of a trust store, besides OpenSSL's hash names.
@@ -16,9 +18,6 @@ const (
 	RHELAlias     = "ca-bundle.crt"
 	AdoptiumAlias = "adoptium/cacerts"
 )
-
-// JavaPassword is the one that Java's tools expect of a trust store. It guards nothing.
-const JavaPassword = "changeit"
 
 // StoreFiles returns the names that every complete store has.
 func StoreFiles() []string {
@@ -46,7 +45,26 @@ type Variable struct {
 	Entrypoint Rule
 	// Letter stands for it in version 1 of the wiring record.
 	Letter string
+
+	// Outranks is a variable that its clients read only if this one is unset.
+	Outranks string
+	// OnlyAdds is set if its clients keep their own roots beside those that it names.
+	OnlyAdds bool
+	// Otherwise is where its clients look if it is unset.
+	Otherwise Fallback
+	// TakesWords is set if a value such as "false" is no path. No file can stand for that.
+	TakesWords bool
 }
+
+// A Fallback is a place where clients look for roots by themselves.
+type Fallback int
+
+// The fallbacks. BuiltIn roots are in no store that can be added to.
+const (
+	BuiltIn Fallback = iota
+	SystemStore
+	Certifi
+)
 
 // A Target is what a variable names.
 type Target int
@@ -66,6 +84,7 @@ const (
 	Plain Wiring = iota
 	Store
 	AllClients
+	Additive
 	Never
 )
 
@@ -80,25 +99,35 @@ const (
 	Untouched
 )
 
-// Variables returns the table of variables. Stored Pods depend on its order, so
-// it is only ever appended to.
-func Variables() []Variable {
-	return []Variable{
+// Variables returns the table of variables.
+func Variables() Table {
+	return append(ReplacingVariables(),
+		Variable{Name: "DENO_CERT", Pod: Additive, Entrypoint: IfSafe, OnlyAdds: true},
+		Variable{Name: "HTTPLIB2_CA_CERTS", Pod: Additive, Entrypoint: IfSafe},
+		Variable{Name: "PIP_CERT", Pod: Never, Entrypoint: IfSetAndSafe},
+		Variable{Name: "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE", Pod: Never, Entrypoint: IfSetAndSafe},
+	)
+}
+
+// ReplacingVariables returns the part of the table that the replacing wiring knows.
+// Stored Pods depend on its names and their order, so those never change.
+func ReplacingVariables() Table {
+	return Table{
 		{Name: Stargate, Pod: Plain, Letter: "s"},
-		{Name: "SSL_CERT_FILE", Pod: Store, Letter: "f"},
-		{Name: "CURL_CA_BUNDLE", Pod: Store, Letter: "c"},
-		{Name: "REQUESTS_CA_BUNDLE", Pod: Store, Letter: "r"},
-		{Name: "GIT_SSL_CAINFO", Pod: Store, Letter: "g"},
+		{Name: "SSL_CERT_FILE", Pod: Store, Letter: "f", Otherwise: SystemStore},
+		{Name: "CURL_CA_BUNDLE", Pod: Store, Letter: "c", Otherwise: SystemStore, Outranks: "SSL_CERT_FILE"},
+		{Name: "REQUESTS_CA_BUNDLE", Pod: Store, Letter: "r", Otherwise: Certifi, Outranks: "CURL_CA_BUNDLE"},
+		{Name: "GIT_SSL_CAINFO", Pod: Store, Letter: "g", Otherwise: SystemStore},
 		// Node would start faster with the private CAs alone, but its built-in
 		// roots lack any that were added to the system's.
-		{Name: "NODE_EXTRA_CA_CERTS", Pod: Store, Letter: "n"},
-		{Name: "SSL_CERT_DIR", Target: TheDirectory, Pod: Store, Letter: "d"},
+		{Name: "NODE_EXTRA_CA_CERTS", Pod: Store, Letter: "n", OnlyAdds: true},
+		{Name: "SSL_CERT_DIR", Target: TheDirectory, Pod: Store, Letter: "d", Otherwise: SystemStore},
 		{Name: JavaOptions, Target: TheJavaStore, Pod: Never},
 		{Name: JavaLauncherOptions, Target: TheJavaStore, Pod: AllClients, Entrypoint: Untouched},
 		{Name: "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", Pod: AllClients, Entrypoint: IfSafe},
-		{Name: "PERL_LWP_SSL_CA_FILE", Pod: AllClients, Entrypoint: IfSafe},
-		{Name: "MAMBA_SSL_VERIFY", Pod: AllClients, Entrypoint: IfSafe},
-		{Name: "NIX_SSL_CERT_FILE", Pod: AllClients, Entrypoint: IfSafe},
+		{Name: "PERL_LWP_SSL_CA_FILE", Pod: AllClients, Entrypoint: IfSafe, Outranks: "HTTPS_CA_FILE"},
+		{Name: "MAMBA_SSL_VERIFY", Pod: AllClients, Entrypoint: IfSafe, Otherwise: SystemStore, TakesWords: true},
+		{Name: "NIX_SSL_CERT_FILE", Pod: AllClients, Entrypoint: IfSafe, Outranks: "SSL_CERT_FILE"},
 		{Name: "HEX_CACERTS_PATH", Pod: AllClients, Entrypoint: IfSafe},
 		{Name: "AWS_CA_BUNDLE", Pod: Never, Entrypoint: IfSetAndSafe},
 		{Name: "npm_config_cafile", Pod: Never, Entrypoint: IfSetAndSafe},
@@ -106,14 +135,41 @@ func Variables() []Variable {
 	}
 }
 
-// Lookup returns the variable of the table that has a name.
-func Lookup(name string) (Variable, bool) {
-	for _, v := range Variables() {
+// A Table is a list of variables.
+type Table []Variable
+
+// Lookup returns the variable that has a name.
+func (t Table) Lookup(name string) (Variable, bool) {
+	for _, v := range t {
 		if v.Name == name {
 			return v, true
 		}
 	}
 	return Variable{}, false
+}
+
+// Has reports whether a variable is in the table.
+func (t Table) Has(name string) bool {
+	_, ok := t.Lookup(name)
+	return ok
+}
+
+// Choose returns the variables that a wiring sets, with some more and without some
+// others. One that the table lacks comes last, and names the bundle.
+func (t Table) Choose(level Wiring, with, without []string) (chosen Table) {
+	all := slices.Clip(t)
+	for _, name := range with {
+		if !t.Has(name) {
+			all = append(all, Variable{Name: name})
+		}
+	}
+	for _, v := range all {
+		isUsual := v.Pod <= level && (level != Additive || !v.TakesWords)
+		if (isUsual || slices.Contains(with, v.Name)) && !slices.Contains(without, v.Name) {
+			chosen = append(chosen, v)
+		}
+	}
+	return chosen
 }
 
 // Value returns the variable's value for a store at dir.
@@ -125,22 +181,9 @@ func (v Variable) Value(dir string) string {
 		return dir
 	case v.Name == JavaLauncherOptions:
 		// The image's own options, which a Pod cannot see, may give another password.
-		return JavaOption("", path.Join(dir, JavaStore)) + " " + JavaOption("Password", JavaPassword)
+		return JavaOption("", path.Join(dir, JavaStore)) + " " + JavaOption("Password", keystore.Password)
 	}
 	return JavaOption("", path.Join(dir, JavaStore))
-}
-
-// JavaProperty starts the names of the JVM's properties about its trust store.
-const JavaProperty = "-Djavax.net.ssl.trustStore"
-
-// JavaOption sets the property that is [JavaProperty] and suffix.
-func JavaOption(suffix, value string) string {
-	option := JavaProperty + suffix + "=" + value
-	// The JVM splits the variable at white space, outside either kind of quote.
-	if strings.ContainsAny(option, " \t\n'\"") {
-		return `"` + strings.ReplaceAll(option, `"`, `"'"'"`) + `"`
-	}
-	return option
 }
 
 // A SystemPath is a directory in which a distribution keeps its roots, and for

@@ -24,21 +24,15 @@ func CheckMountPath(dir string) error {
 		return refuse("is not canonical", fmt.Sprintf("write it as %q", path.Clean(dir)))
 	case dir == "/":
 		return refuse("is the root directory, and would hide the whole image", example)
-	case isWithin(dir, mergedDir):
+	case clientenv.IsWithin(dir, mergedDir):
 		return refuse("is reserved: the installer writes to "+mergedDir, example)
-	case isWithin(dir, trustDir):
+	case clientenv.IsWithin(dir, trustDir):
 		return refuse("is reserved: the installer reads from "+trustDir, example)
 	case strings.Contains(dir, ":"), strings.Contains(dir, "$("), !isPlainText:
 		return refuse(`has a ":", a "$(", a trailing space or a character that does not print`, example)
 	}
 	return nil
 }
-
-// isWithin compares cleaned paths by element: /etc/ssl/certs2 is not within
-// /etc/ssl/certs.
-func isWithin(p, dir string) bool { return p == dir || dir == "/" || strings.HasPrefix(p, dir+"/") }
-
-func overlaps(a, b string) bool { return isWithin(a, b) || isWithin(b, a) }
 
 // storePaths returns every path at which a container is to see the store. The
 // variables point into the first.
@@ -48,7 +42,7 @@ func (s Settings) storePaths() []string {
 		return paths
 	}
 	for _, system := range clientenv.SystemPaths() {
-		if !overlaps(s.MountPath, system.Dir) {
+		if !clientenv.Overlap(s.MountPath, system.Dir) {
 			paths = append(paths, system.Dir)
 		}
 	}
@@ -91,9 +85,9 @@ func mountConflict(c pod.Container, ours string) *Conflict {
 		switch {
 		case ours == theirs:
 			relation = "is already the path of"
-		case isWithin(theirs, ours):
+		case clientenv.IsWithin(theirs, ours):
 			relation = "contains"
-		case isWithin(ours, theirs):
+		case clientenv.IsWithin(ours, theirs):
 			relation = "lies inside"
 		default:
 			continue

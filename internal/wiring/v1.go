@@ -54,7 +54,7 @@ func (v V1) recordOf(w Wiring) string {
 	for _, served := range slices.SortedFunc(slices.Values(w.Served), byName) {
 		var letters strings.Builder
 		for _, added := range served.Env {
-			variable, _ := clientenv.Lookup(added.Name)
+			variable, _ := clientenv.ReplacingVariables().Lookup(added.Name)
 			letters.WriteString(variable.Letter)
 		}
 		words = append(words, served.Container+"="+letters.String())
@@ -104,7 +104,7 @@ func (V1) additionTo(c pod.Container, letters string) Addition {
 		a.Mounts = []pod.Mount{{Name: MergedVolume, MountPath: dir}}
 	}
 	for _, v := range c.Env {
-		variable, _ := clientenv.Lookup(v.Name)
+		variable, _ := clientenv.ReplacingVariables().Lookup(v.Name)
 		wasAdded := variable.Letter != "" && strings.Contains(letters, variable.Letter)
 		// Without the mount, nothing shows where the variable first pointed.
 		isUnchanged := dir == "" || v.Value == variable.Value(dir)

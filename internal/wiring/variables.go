@@ -11,25 +11,7 @@ import (
 )
 
 // IsKnownVariable reports whether some wiring can set a variable.
-func IsKnownVariable(name string) bool {
-	_, known := clientenv.Lookup(name)
-	return known
-}
-
-// variables returns those that a wiring of some level sets under these settings.
-func (s Settings) variables(level clientenv.Wiring) (chosen []clientenv.Variable) {
-	table := clientenv.Variables()
-	for _, name := range without(s.WithEnv, IsKnownVariable) {
-		table = append(table, clientenv.Variable{Name: name})
-	}
-	for _, v := range table {
-		isWanted := v.Pod <= level || slices.Contains(s.WithEnv, v.Name)
-		if isWanted && !slices.Contains(s.WithoutEnv, v.Name) {
-			chosen = append(chosen, v)
-		}
-	}
-	return chosen
-}
+func IsKnownVariable(name string) bool { return clientenv.Variables().Has(name) }
 
 // storeVariables returns those that lead a container's clients to our store.
 func (s Settings) storeVariables() (env []pod.EnvVar) {
@@ -40,7 +22,7 @@ func (s Settings) storeVariables() (env []pod.EnvVar) {
 	case s.Store:
 		level = clientenv.Store
 	}
-	for _, v := range s.variables(level) {
+	for _, v := range clientenv.ReplacingVariables().Choose(level, s.WithEnv, s.WithoutEnv) {
 		env = append(env, pod.EnvVar{Name: v.Name, Value: v.Value(s.MountPath)})
 	}
 	return env
@@ -89,7 +71,7 @@ func overridesJavaStore(ours, own pod.EnvVar) bool {
 
 // namesOtherRoots reports whether a variable tells some client where its roots are.
 func namesOtherRoots(v pod.EnvVar) bool {
-	known, isKnown := clientenv.Lookup(v.Name)
+	known, isKnown := clientenv.ReplacingVariables().Lookup(v.Name)
 	if known.Target == clientenv.TheJavaStore {
 		return strings.Contains(v.Value, clientenv.JavaProperty+"=")
 	}

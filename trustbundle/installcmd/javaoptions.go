@@ -6,18 +6,19 @@ import (
 	"unicode"
 
 	"github.com/trustbundle/installer/internal/clientenv"
+	"github.com/trustbundle/installer/internal/keystore"
 )
 
 // addJavaOptions points the JVM at the store. Of two settings of one property it
 // takes the last, so what is there stays.
 func (e *environment) addJavaOptions(storeOption string) {
 	options := e.get(clientenv.JavaOptions)
-	theirs, ours := javaProperties(options), javaProperties(storeOption)
+	theirs, ours := clientenv.JavaProperties(options), clientenv.JavaProperties(storeOption)
 	if !isASCII(storeOption) && !e.hasUTF8Locale() {
 		e.warn(warnUnusablePath, "Java cannot open "+ours[""]+" without a UTF-8 locale; set LC_ALL=C.UTF-8, or choose a path in ASCII")
 	}
 	for _, later := range []string{clientenv.JavaLauncherOptions, "_JAVA_OPTIONS"} {
-		if store := javaProperties(e.get(later))[""]; store != "" && store != ours[""] {
+		if store := clientenv.JavaProperties(e.get(later))[""]; store != "" && store != ours[""] {
 			e.warn(warnVariableKept, later+" names another trust store and comes last, so Java will not see the private CAs; take that option out")
 		}
 	}
@@ -30,40 +31,12 @@ func (e *environment) addJavaOptions(storeOption string) {
 	options += " " + storeOption
 	// What was given for their store would make Java refuse ours. Where nothing was,
 	// ours could harm a store that the command line names.
-	for _, setting := range [...][2]string{{"Password", clientenv.JavaPassword}, {"Type", "JKS"}, {"Provider", "SUN"}} {
+	for _, setting := range [...][2]string{{"Password", keystore.Password}, {"Type", "JKS"}, {"Provider", "SUN"}} {
 		if theirs[setting[0]] != "" {
 			options += " " + clientenv.JavaOption(setting[0], setting[1])
 		}
 	}
 	e.set(clientenv.JavaOptions, strings.TrimPrefix(options, " "))
-}
-
-// javaProperties returns the trust store's properties in a list of options, by
-// what follows [clientenv.JavaProperty] in their names.
-func javaProperties(options string) map[string]string {
-	var quote rune
-	words := strings.FieldsFunc(strings.Map(func(r rune) rune {
-		switch {
-		case quote == 0 && (r == '"' || r == '\''):
-			quote = r
-			return -1
-		case r == quote:
-			quote = 0
-			return -1
-		case quote == 0 && unicode.IsSpace(r):
-			return 0 // no variable holds this
-		}
-		return r
-	}, options), func(r rune) bool { return r == 0 })
-
-	properties := map[string]string{}
-	for _, word := range words {
-		if setting, ok := strings.CutPrefix(word, clientenv.JavaProperty); ok {
-			suffix, value, _ := strings.Cut(setting, "=")
-			properties[suffix] = value
-		}
-	}
-	return properties
 }
 
 func (e *environment) hasUTF8Locale() bool {
