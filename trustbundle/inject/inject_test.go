@@ -112,6 +112,28 @@ func TestWiring(t *testing.T) {
 			},
 		},
 		{
+			name: "SUSE's path is left out with the one that it would hide",
+			cfg:  inject.Config{Bundle: ca, Image: "ours", AllClients: true},
+			pod:  mounting("/etc/ssl"),
+			want: map[string]string{worker + "volumeMounts": `[{name: v, mountPath: /etc/ssl},
+				{name: nvcf-trust-merged-certs, mountPath: /etc/trustbundle, readOnly: true},
+				{name: nvcf-trust-merged-certs, mountPath: /etc/pki/ca-trust/extracted, readOnly: true}]`},
+		},
+		{
+			name: "a variable that the Pod does without",
+			cfg:  inject.Config{Bundle: ca, Image: "ours", WithEnv: []string{"OWN"}},
+			pod:  annotated("without-env", "STARGATE_TLS_CERT_PATH", podWith("", "")),
+			want: map[string]string{worker + "env": `[{name: OWN, value: /etc/ssl/certs/ca-certificates.crt}]`},
+		},
+		{
+			name: "a sidecar with a hook",
+			cfg:  inject.Config{Bundle: ca, Image: "ours", Watch: true, AllClients: true},
+			pod:  podWith("", ""),
+			want: map[string]string{
+				installer + "lifecycle postStart exec command": `[/usr/bin/nvcf-trust-bundle-install, --ready, --output-dir, /merged-certs, --wait, 1m]`,
+			},
+		},
+		{
 			name: "a sidecar",
 			cfg:  inject.Config{Bundle: ca, Image: "ours", Watch: true},
 			pod:  podWith("", ""),

@@ -108,6 +108,11 @@ func TestWhichContainersAreServed(t *testing.T) {
 			wantState: inject.StateSkipped, wantSkipped: skips{"": "opted-out"},
 		},
 		{
+			name: "NVCF's wiring knows no label", cfg: inject.Config{Bundle: ca, Containers: everyone()},
+			pod:       withMetadata(`{labels: {trustbundle.github.io/inject: disabled}}`, plain),
+			wantState: inject.StateUnwired, wantServed: everyone(),
+		},
+		{
 			name: "a Windows Pod", cfg: all(), pod: podWith("", "os: {name: windows},"),
 			wantState: inject.StateSkipped, wantSkipped: skips{"": "windows"}, wantWarnings: codes{"windows-pod"},
 		},
@@ -304,4 +309,17 @@ func TestServesAlsoWhatCannotBeWired(t *testing.T) {
 			t.Errorf("it is served in mode %q with containers %q", cfg.Mode, cfg.Containers)
 		}
 	}
+}
+
+func TestTheInstallerStaysAheadOfWhatItServes(t *testing.T) {
+	reordered := edit(must(wire(all(), podWith("", ""))), `{"op": "move", "from": "/spec/initContainers/0", "path": "/spec/initContainers/1"}`)
+	if first := at(must(wire(all(), reordered)), "spec initContainers 0 name"); first != "nvcf-trust-bundle-install" {
+		t.Errorf("the first init container is %s", first)
+	}
+}
+
+func TestTheUIDThatOpenShiftChoseStays(t *testing.T) {
+	cfg := all(admission, func(c *inject.Config) { c.RunAsUser = inject.NoUID })
+	chosen := edit(must(wire(cfg, podWith("", ""))), `{"op": "add", "path": "/spec/initContainers/0/securityContext/runAsUser", "value": 1000650000}`)
+	planCase{cfg: cfg, pod: chosen, wantState: inject.StateCurrent, wantServed: everyone()}.run(t)
 }

@@ -81,6 +81,7 @@ func TestPodsThatAreRefused(t *testing.T) {
 		{"a mount at ours", nvcf, mounting("/etc/ssl/certs/"), "mount-path", "is already the path of"},
 		{"a mount inside ours", nvcf, mounting("/etc/ssl/certs/a.pem"), "mount-path", "contains"},
 		{"a mount above ours", nvcf, mounting("/etc//ssl"), "mount-path", "lies inside"},
+		{"a device at ours", nvcf, podWith(`volumeDevices: [{name: v, devicePath: /etc/ssl/certs}],`, ""), "mount-path", "is already the path of"},
 		{"NVCF's variable points elsewhere", nvcf, setting("STARGATE_TLS_CERT_PATH", "/mine"), "variable", "already set"},
 		{
 			"NVCF's variable is computed", nvcf,
@@ -96,6 +97,11 @@ func TestPodsThatAreRefused(t *testing.T) {
 		{
 			"no budget for a sidecar", all(watching),
 			podWith("resources: {requests: {memory: 1Gi}},", "resources: {requests: {memory: 1030Mi}},"),
+			"budget", "Pod-level budget",
+		},
+		{
+			"a sidecar's limit above the Pod's", all(watching),
+			podWith("", "resources: {requests: {memory: 40Mi}, limits: {memory: 40Mi}},"),
 			"budget", "Pod-level budget",
 		},
 		{"a bad choice", all(), annotated("keep-image-roots", "maybe", plain), "annotation", "neither"},

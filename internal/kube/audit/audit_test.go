@@ -179,6 +179,16 @@ func TestStates(t *testing.T) {
 		{name: "no wiring", objects: []string{plainPod}, wantState: Unwired, wantPods: 1},
 		{name: "older than the label", objects: []string{plainPod, namespaceWith("enabled")}, wantState: Unwired, wantPods: 1, wantRestart: true},
 		{name: "opted out", objects: []string{plainPod, namespaceWith("disabled")}, wantState: Skipped, wantPods: 1},
+		{
+			name:      "a Windows Pod",
+			objects:   []string{merge(plainPod, `{"spec": {"os": {"name": "windows"}}}`), namespaceWith("enabled")},
+			wantState: Skipped, wantReason: "Windows", wantPods: 1,
+		},
+		{
+			name:      "a workload that will make no more Pods",
+			objects:   []string{merge(deploymentOf(staleTemplate), `{"status": {"conditions": [{"type": "Complete", "status": "True"}]}}`)},
+			wantState: Skipped, wantReason: "has finished",
+		},
 		{name: "finished", objects: []string{merge(stale, `{"status": {"phase": "Succeeded"}}`)}, wantState: Skipped},
 	}
 	for _, test := range tests {
@@ -210,8 +220,10 @@ func TestASidecarsLastWordCounts(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			if got := readSidecarLog(test.log); got.pin != pin || got.refusal != test.wantRefusal {
-				t.Errorf("got the pin %s and the refusal %q", got.pin, got.refusal)
+			var got facts
+			NewInventory().addSidecarReport(&got, readSidecarLog(test.log))
+			if _, refusal, _ := strings.Cut(got.failure, ": "); got.installed.pin != pin || refusal != test.wantRefusal {
+				t.Errorf("got the pin %s and the failure %q", got.installed.pin, got.failure)
 			}
 		})
 	}
