@@ -1,9 +1,13 @@
 package clientenv
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/trustbundle/installer/internal/hint"
+	"github.com/trustbundle/installer/internal/printable"
 )
 
 // OwnDir is where an image or a container has the files that our variables name.
@@ -32,6 +36,31 @@ func Mirrors(with, without []string) (dirs []string) {
 		}
 	}
 	return dirs
+}
+
+// CheckMirror says why a directory cannot be mirrored, if it cannot.
+func CheckMirror(dir string) error {
+	isPlain := !strings.ContainsAny(dir, ":,$") && printable.String(dir) == dir && strings.TrimSpace(dir) == dir
+	var why string
+	switch {
+	case !path.IsAbs(dir) || path.Clean(dir) != dir:
+		why = "is not an absolute path in its shortest form"
+	case !isPlain:
+		why = `has a ":", a ",", a "$", a trailing space or a character that does not print`
+	case Overlap(dir, OwnDir):
+		why = "is at, above or inside " + OwnDir
+	default:
+		return nil
+	}
+	return hint.With(fmt.Errorf("%q %s", dir, why), "name the directory that holds a store, such as /opt/java/openjdk/lib/security")
+}
+
+// IsVariableName reports whether a container can have a variable of this name, and a
+// directory a file.
+func IsVariableName(name string) bool {
+	const digits = "0123456789"
+	const allowed = "-._abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ" + digits
+	return strings.Trim(name, ".") != "" && strings.Trim(name, allowed) == "" && !strings.Contains(digits, name[:1])
 }
 
 // IsWithin compares cleaned paths by element: /etc/ssl/certs2 is not within /etc/ssl/certs.

@@ -6,7 +6,6 @@ import (
 	"io"
 	"iter"
 	"slices"
-	"strings"
 
 	"github.com/trustbundle/installer/internal/certfields"
 	"github.com/trustbundle/installer/internal/clientfit"
@@ -17,7 +16,8 @@ import (
 // option set. Entries are named by fingerprint. Java refuses a whole keystore over
 // one certificate that it cannot parse, so those stay out.
 func writeJKS(w io.Writer, certificates iter.Seq[[]byte]) error {
-	var entries []keystore.Entry
+	byAlias := map[string][]byte{}
+	var aliases []string
 	for der := range certificates {
 		fields, err := certfields.Parse(der)
 		if err != nil {
@@ -25,13 +25,16 @@ func writeJKS(w io.Writer, certificates iter.Seq[[]byte]) error {
 		}
 		if len(clientfit.Java.LoadFaults(fields)) == 0 {
 			sum := sha256.Sum256(der)
-			entries = append(entries, keystore.Entry{Alias: hex.EncodeToString(sum[:]), DER: der})
+			alias := hex.EncodeToString(sum[:])
+			byAlias[alias], aliases = der, append(aliases, alias)
 		}
 	}
-	slices.SortFunc(entries, func(a, b keystore.Entry) int { return strings.Compare(a.Alias, b.Alias) })
+	slices.Sort(aliases) // A sort of any other type would add 20 kB to the installer.
 
 	store := keystore.NewJKS()
-	store.Add(entries...)
+	for _, alias := range aliases {
+		store.Add(keystore.Entry{Alias: alias, DER: byAlias[alias]})
+	}
 	data, err := store.Encode()
 	if err != nil {
 		return err

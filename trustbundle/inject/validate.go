@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustbundle/installer/internal/clientenv"
 	"github.com/trustbundle/installer/internal/pod"
 	"github.com/trustbundle/installer/internal/wiring"
 )
@@ -16,7 +17,6 @@ const maxName = 253
 
 var (
 	dnsSubdomain = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`)
-	variableName = regexp.MustCompile(`^[-._a-zA-Z][-._a-zA-Z0-9]*$`)
 	dataKey      = regexp.MustCompile(`^[-._a-zA-Z0-9]+$`)
 )
 
@@ -83,7 +83,7 @@ func (c Config) checkContainers() error {
 
 func (c Config) checkVariables() error {
 	for _, name := range c.WithEnv {
-		if !variableName.MatchString(name) {
+		if !clientenv.IsVariableName(name) {
 			return settingError("WithEnv", fmt.Sprintf("%q is not the name of a variable", name), "give the name alone; its value is the bundle's path")
 		}
 		if slices.Contains(c.WithoutEnv, name) {
