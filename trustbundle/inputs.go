@@ -1,6 +1,7 @@
 package trustbundle
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,6 +18,10 @@ type inputs struct {
 	pins          []BundleFingerprint
 	noSystem      string // why a system bundle that was asked for is not there
 	inPlace       bool
+
+	// imageRoots are those of the file system that is added to.
+	imageRoots      []Certificate
+	imageLacksRoots bool
 }
 
 func readInputs(opts *Options) (*inputs, error) {
@@ -63,6 +68,12 @@ func (in *inputs) readTrust(read ReadFunc, opts *Options) error {
 			return err
 		}
 		in.trust.files.Password = certfile.Password(file.Data)
+	}
+	for _, file := range opts.TrustFiles {
+		file.Data = bytes.Clone(file.Data) // The report's Bundle must not share the caller's memory.
+		if err := in.trust.addAll(file.Name, []File{file}); err != nil {
+			return err
+		}
 	}
 	return in.trust.read(read, opts.TrustBundles...)
 }

@@ -21,6 +21,10 @@ import (
 //
 // After an error the old output stands, and only the Report's Warnings have a
 // meaning.
+//
+// With [Options.AddTo] all this holds for each of the image's stores by itself, and
+// their files keep their modes. A store that cannot be changed is a warning, and the
+// Report lists it. So an error from strict mode may come after other stores have changed.
 func Install(ctx context.Context, opts Options) (Report, error) {
 	if opts.Now.IsZero() {
 		opts.Now = time.Now()
@@ -30,6 +34,9 @@ func Install(ctx context.Context, opts Options) (Report, error) {
 	}
 	if err := opts.validate(); err != nil {
 		return Report{}, err
+	}
+	if opts.AddTo != "" {
+		return installInImage(ctx, &opts)
 	}
 	in, err := readInputs(&opts)
 	if err != nil {

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"time"
 
+	"github.com/trustbundle/installer/internal/clientenv"
 	"github.com/trustbundle/installer/internal/hint"
 	"github.com/trustbundle/installer/internal/input"
 	"github.com/trustbundle/installer/internal/printable"
@@ -22,6 +24,8 @@ type Options struct {
 	TrustBundles []string
 	// Trust is private CAs that are already read. It adds to TrustBundles.
 	Trust Bundle
+	// TrustFiles are more of them, from somewhere other than the file system.
+	TrustFiles []File
 	// PasswordFile has, on its first line, a password to try on PKCS#12 archives.
 	PasswordFile string
 
@@ -56,6 +60,21 @@ type Options struct {
 	// RHEL's /etc/pki/ca-trust/extracted and SUSE's /var/lib/ca-certificates.
 	DistributionPaths bool
 
+	// AddTo, instead of either output, is the root of a file system, usually "/". Its
+	// own stores gain the private CAs and lose those of earlier runs, and it gets a
+	// whole store at /etc/trustbundle. SystemBundle is read only if it has no roots,
+	// and no filter takes one of its own away.
+	AddTo string
+	// Environ is that file system's environment, as [os.Environ] gives it. It leads
+	// to JDKs and Pythons, and says which [Report.Variables] are needed.
+	Environ []string
+	// FallbackDir, if set, takes that store if /etc/trustbundle cannot be written.
+	FallbackDir string
+	// Overlay, if it has a Dir, takes every change, so that AddTo has none.
+	Overlay Overlay
+	// Undo takes out of AddTo all that was added to it. No input is read.
+	Undo bool
+
 	// Stdin, if set, is read for the input path "-".
 	Stdin io.Reader
 	// Stdout, if set, is written for the OutputBundle "-".
@@ -67,6 +86,19 @@ type Options struct {
 	// check has passed; if it returns an error, Install writes nothing and
 	// returns that error.
 	BeforeWrite func(Report) error
+}
+
+// An Overlay is a directory with copies of an image's trust directories, each at its own
+// path, to be mounted over the image's. Its /etc/trustbundle has a file for each variable.
+type Overlay struct {
+	Dir string
+	// WithDirs are more directories to copy, and WithoutDirs are usual ones to leave out.
+	WithDirs, WithoutDirs []string
+	// WithEnv are more variables to write a file for, and WithoutEnv are usual ones
+	// that the container will not be given.
+	WithEnv, WithoutEnv []string
+	// Mounted are the paths that the container's own volumes will hide.
+	Mounted []string
 }
 
 // A Client is a TLS library, for [Options.ForClients].
@@ -97,7 +129,7 @@ var ErrStrict = errors.New("strict mode refuses the trust bundle")
 // their pin, or be read back among them.
 var ErrOutputIsInput = errors.New("the output is also an input")
 
-func (o *Options) output() string { return cmp.Or(o.OutputDir, o.OutputBundle) }
+func (o *Options) output() string { return cmp.Or(o.OutputDir, o.OutputBundle, o.Overlay.Dir, o.AddTo) }
 
 // trustPaths returns every input but the system's.
 func (o *Options) trustPaths() []string {
@@ -112,10 +144,16 @@ func (o *Options) toStdout() bool { return o.OutputBundle == "-" && o.Stdout != 
 
 // overwrites reports whether the output would change what is read from path.
 func (o *Options) overwrites(path string) bool {
+	if o.AddTo != "" {
+		return input.Overlaps(path, cmp.Or(o.Overlay.Dir, filepath.Join(o.AddTo, clientenv.OwnDir)), true)
+	}
 	return !o.toStdout() && input.Overlaps(path, o.output(), o.OutputDir != "")
 }
 
 func (o *Options) validate() error {
+	if err := o.validateImage(); err != nil {
+		return err
+	}
 	switch {
 	case o.output() == "":
 		return errors.New("the output path is empty")

@@ -37,6 +37,7 @@ func newPlan(in *inputs, opts *Options) (*plan, error) {
 	if err := p.fitClients(); err != nil {
 		return p, err
 	}
+	p.joinImageRoots()
 	p.warnAboutCertificates()
 	p.summarize()
 	return p, p.checkStrict()
@@ -73,6 +74,9 @@ func (p *plan) warnAboutTheRun() {
 	}
 	if p.in.noSystem != "" {
 		p.warn(Warning{WarnNoSystemBundle, "system bundle " + system + " " + p.in.noSystem + ", so only the private CAs are trusted"})
+	}
+	if p.in.imageLacksRoots {
+		p.warn(Warning{WarnNoSystemBundle, "the image has no roots and no system bundle gave it any, so only the private CAs are trusted"})
 	}
 	if p.in.inPlace {
 		p.warn(Warning{WarnInPlace, "system bundle " + system + " is updated in place, which only ever adds: a retired private CA stays in it"})

@@ -22,8 +22,39 @@ type Report struct {
 	Skipped      []Skipped `json:"skipped,omitempty"`
 	Warnings     []Warning `json:"warnings"`
 
+	// These two are for [Options.AddTo].
+	Stores    []Store    `json:"stores,omitempty"`
+	Variables []Variable `json:"variables,omitempty"`
+
 	// Bundle is everything installed.
 	Bundle Bundle `json:"-"`
+}
+
+// A Store is one of the trust stores of an image.
+type Store struct {
+	Kind StoreKind `json:"kind"`
+	// Path is as the image sees it.
+	Path string `json:"path"`
+	// Reached is whether it now has the private CAs or, after an undo, is rid of them.
+	// If not, Reason says why.
+	Reached bool   `json:"reached"`
+	Reason  string `json:"reason,omitempty"`
+}
+
+// A StoreKind is the stable name of a kind of [Store]: bundle, hash-directory, anchors,
+// java, certifi, chromium, or own for the one that is written for variables to name.
+type StoreKind string
+
+// A Variable is one that a program in an image needs beside the stores, or one that
+// stands in the way.
+type Variable struct {
+	Name string `json:"name"`
+	// Value is what to set it to, or "" to leave it alone. It may repeat the image's value.
+	Value string `json:"-"`
+	// Replaces is whether the image has set it to a bundle that lacks the private CAs.
+	Replaces bool `json:"replaces,omitempty"`
+	// GaveWay says why its clients may not see the private CAs, or is "".
+	GaveWay string `json:"gaveWay,omitempty"`
 }
 
 // Counts accounts for every certificate read:

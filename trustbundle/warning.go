@@ -42,6 +42,13 @@ const (
 	WarnDistrustUnmatched WarningCode = "distrust-unmatched" // no such certificate to leave out
 )
 
+// Warnings about an image, with [Options.AddTo]. Strict mode counts only the first.
+const (
+	WarnUnreached    WarningCode = "store-unreached"
+	WarnOddStore     WarningCode = "odd-store"     // something of the image's own is damaged or cannot be copied
+	WarnVariableKept WarningCode = "variable-kept" // its clients may not see the private CAs
+)
+
 func (c WarningCode) aboutDates() bool {
 	return c == WarnExpired || c == WarnNotYetValid || c == WarnExpiringSoon
 }

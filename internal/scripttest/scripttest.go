@@ -21,6 +21,7 @@ import (
 	"software.sslmate.com/src/go-pkcs12"
 
 	"github.com/trustbundle/installer/internal/testca"
+	"github.com/trustbundle/installer/internal/testimage"
 )
 
 // Main is a TestMain that lets scripts run main as the program name.
@@ -93,6 +94,8 @@ func fixtures() (files map[string]string, vars []string) {
 		"odd.pem":          odd["policy constraints, critical"].PEM(),
 		"store.jks":        testca.JKS(router),
 		"locked.p12":       testca.PKCS12(pkcs12.Modern2023, "s3cret", router),
+		"cacerts":          testimage.Cacerts(public),
+		"legacy.p12":       testca.PKCS12(pkcs12.LegacyDES, "changeit", router),
 		"tls-secret.yaml":  fmt.Sprintf("kind: Secret\ndata:\n  ca.crt: %s\n  tls.crt: e30=\n  tls.key: %s\n", encode(router.PEM()), encode(router.KeyPEM())),
 		"key.pem":          router.KeyPEM(),
 	}

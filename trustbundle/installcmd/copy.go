@@ -10,11 +10,17 @@ import (
 
 	"github.com/trustbundle/installer/internal/atomicfs"
 	"github.com/trustbundle/installer/internal/clientenv"
+	"github.com/trustbundle/installer/trustbundle"
 )
 
 // copySelf puts this program and its system bundle into a directory, from which
 // it can run in an image that has neither a shell nor cp.
-func copySelf(ctx context.Context, cfg *config) error {
+func copySelf(ctx context.Context, cfg *config, env Env) error {
+	if len(cfg.trustVariables) > 0 {
+		if err := copyCAs(ctx, cfg, env); err != nil {
+			return err
+		}
+	}
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -30,6 +36,17 @@ func copySelf(ctx context.Context, cfg *config) error {
 		return nil // an install that needs it will warn
 	}
 	_, err = atomicfs.WriteFile(ctx, filepath.Join(cfg.copyTo, clientenv.Bundle), contentOf(cfg.systemBundle))
+	return err
+}
+
+// copyCAs hands on those in the environment, so that a Pod has to carry them only once.
+func copyCAs(ctx context.Context, cfg *config, env Env) error {
+	opts, err := cfg.options(env)
+	if err != nil {
+		return err
+	}
+	opts.SystemBundle, opts.OutputBundle, opts.OutputDir = "", filepath.Join(cfg.copyTo, clientenv.TrustBundle), ""
+	_, err = trustbundle.Install(ctx, opts)
 	return err
 }
 

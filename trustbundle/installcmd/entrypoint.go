@@ -15,7 +15,7 @@ import (
 // becomeCommand prints the report, and runs the command after "--" with the
 // clients' variables set.
 func becomeCommand(cfg *config, env Env, ui terminal, report trustbundle.Report) int {
-	environ, warnings, err := pointClientsAt(report, cfg.outputDir != "", env.Environ)
+	environ, warnings, err := environFor(cfg, report, env.Environ)
 	report.Warnings = slices.Insert(report.Warnings, 0, warnings...)
 	ui.report(report)
 	if err == nil {

@@ -18,7 +18,6 @@ import (
 // The warnings of entrypoint mode. They come after the install, so --strict does
 // not count them.
 const (
-	warnVariableKept     trustbundle.WarningCode = "variable-kept"
 	warnVariableReplaced trustbundle.WarningCode = "variable-replaced"
 	warnUnusablePath     trustbundle.WarningCode = "unusable-path"
 )
@@ -28,6 +27,20 @@ type environment struct {
 	entries  []string // NAME=value
 	report   trustbundle.Report
 	warnings []trustbundle.Warning
+}
+
+// environFor returns environ with the variables that a client needs after an install.
+func environFor(cfg *config, report trustbundle.Report, environ []string) ([]string, []trustbundle.Warning, error) {
+	if cfg.addTo == "" {
+		return pointClientsAt(report, cfg.outputDir != "", environ)
+	}
+	e := environment{entries: slices.Clone(environ)}
+	for _, v := range report.Variables {
+		if v.Value != "" {
+			e.set(v.Name, v.Value)
+		}
+	}
+	return e.entries, nil, nil
 }
 
 // pointClientsAt returns environ with the clients' variables set. Their paths
@@ -93,7 +106,7 @@ func (e *environment) setFile(v clientenv.Variable, bundle string) {
 	case v.Entrypoint == clientenv.Always:
 		e.warnReplaced(v.Name, old, loss)
 	default:
-		e.warn(warnVariableKept, fmt.Sprintf("%s is kept, so its clients will not see the private CAs: %s %s; unset it, or add its CAs with --trust-bundle", v.Name, old, loss))
+		e.warn(trustbundle.WarnVariableKept, fmt.Sprintf("%s is kept, so its clients will not see the private CAs: %s %s; unset it, or add its CAs with --trust-bundle", v.Name, old, loss))
 		return
 	}
 	e.set(v.Name, bundle)

@@ -2,9 +2,12 @@ package installcmd
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -39,6 +42,12 @@ type config struct {
 	interval, wait                        time.Duration
 	json, quiet, version, help            bool
 	command                               []string
+
+	trustVariables []string
+	addTo          string
+	undo           bool
+	overlay        trustbundle.Overlay
+	printEnv       envFormat
 }
 
 func (c *config) flagSet() *pflag.FlagSet {
@@ -48,10 +57,19 @@ func (c *config) flagSet() *pflag.FlagSet {
 	f.StringVar(&c.systemBundle, "system-bundle", defaultSystemBundle, "public roots at `PATH`, \"\" for none; if not given, the RHEL, SUSE and Alpine paths are tried too")
 	f.StringVar(&c.fallbackSystemBundle, "fallback-system-bundle", "", "public roots at `PATH`, if the system bundle is missing or has no bytes")
 	f.StringArrayVar(&c.trustBundles, "trust-bundle", []string{defaultTrustBundle}, "private CAs at `PATH`: a file, a directory, a pipe, or - for stdin; repeatable")
+	f.StringArrayVar(&c.trustVariables, "trust-bundle-env", nil, "private CAs in the variable `NAME`; repeatable")
 	f.StringVar(&c.passwordFile, "password-file", "", "read a password for PKCS#12 inputs from `PATH`")
 	f.StringVar(&c.outputBundle, "output-bundle", defaultOutputBundle, "write the merged bundle to `PATH`, or - for stdout")
 	f.StringVar(&c.outputDir, "output-dir", "", "write a whole trust store to `DIR` instead: bundle, OpenSSL hash names, Java store")
 	f.BoolVar(&c.distributionPaths, "distribution-paths", false, "with --output-dir, add the file names of RHEL and SUSE")
+	f.StringVar(&c.addTo, "add-to", "", "add to the stores of the file system at `ROOT` instead, usually /")
+	f.BoolVar(&c.undo, "undo", false, "with --add-to, take out all that was added")
+	f.StringVar(&c.overlay.Dir, "overlay", "", "with --add-to, leave ROOT alone and write copies of its trust directories under `DIR`")
+	f.StringArrayVar(&c.overlay.WithDirs, "with-dir", nil, "with --overlay, copy `DIR` too; repeatable")
+	f.StringArrayVar(&c.overlay.WithoutDirs, "without-dir", nil, "with --overlay, do not copy `DIR`; repeatable")
+	f.StringArrayVar(&c.overlay.WithEnv, "with-env", nil, "with --overlay, write a file for the variable `NAME` too; repeatable")
+	f.StringArrayVar(&c.overlay.WithoutEnv, "without-env", nil, "with --overlay, write no file for the variable `NAME`; repeatable")
+	f.StringArrayVar(&c.overlay.Mounted, "mounted", nil, "with --overlay, a volume will hide `PATH` in the container; repeatable")
 	f.StringArrayVar(&c.pins, "expected-fingerprint", nil, "require the private CAs to have the bundle fingerprint `FP`; repeatable, any may match")
 	f.StringArrayVar(&c.pinFiles, "expected-fingerprint-file", nil, "read such fingerprints from `PATH`, one a line")
 	f.BoolVar(&c.dropExpired, "drop-expired", false, "leave out expired certificates")
@@ -63,7 +81,8 @@ func (c *config) flagSet() *pflag.FlagSet {
 	f.BoolVar(&c.ready, "ready", false, "for probes: only check that a complete output exists")
 	f.DurationVar(&c.wait, "wait", 0, "with --ready, wait up to `DURATION` for it")
 	f.StringVar(&c.receipt, "receipt", "", "write one line of JSON about the install to `PATH`, such as /dev/termination-log")
-	f.StringVar(&c.copyTo, "copy-to", "", "only copy this program and the system bundle into `DIR`, to run in another image")
+	f.StringVar(&c.copyTo, "copy-to", "", "only copy this program, the system bundle and any CAs of --trust-bundle-env into `DIR`, to run in another image")
+	f.Var(&c.printEnv, "print-env", "print the clients' variables in place of the report, as `FORMAT`: sh or dotenv")
 	f.BoolVar(&c.json, "json", false, "print the report as one line of JSON")
 	f.BoolVar(&c.quiet, "quiet", false, "print only warnings and errors")
 	f.BoolVar(&c.version, "version", false, "print the version")
@@ -83,6 +102,7 @@ other clients' variables pointing at the result.
 Examples:
   ` + name + ` --trust-bundle corp-ca.pem --output-bundle out/ca-certificates.crt
   ` + name + ` --trust-bundle corp-ca.pem --output-dir /tmp/certs -- curl https://server
+  ` + name + ` --trust-bundle corp-ca.pem --add-to /
 
 Flags:
 ` + new(config).flagSet().FlagUsagesWrapped(100) + `
@@ -105,26 +125,52 @@ func parseArgs(args []string, canExec bool) (*config, error) {
 		c.command = append([]string{}, f.Args()...)
 	}
 	c.systemBundle = blankToEmpty(c.systemBundle)
-	if !f.Changed("system-bundle") && !c.ready {
+	switch {
+	case f.Changed("system-bundle"), c.ready:
+	case f.Changed("add-to"):
+		c.systemBundle = c.fallbackSystemBundle // An image gets no roots that it was not given.
+	default:
 		c.systemBundle = findSystemBundle()
+	}
+	if len(c.trustVariables) > 0 && !f.Changed("trust-bundle") {
+		c.trustBundles = nil
 	}
 	if c.fallbackSystemBundle != "" && c.systemBundle != "" && isAbsent(c.systemBundle) {
 		c.systemBundle = c.fallbackSystemBundle
 	}
-	if f.Changed("output-dir") && !f.Changed("output-bundle") {
+	if (f.Changed("output-dir") || f.Changed("add-to")) && !f.Changed("output-bundle") {
 		c.outputBundle = ""
 	}
 	return c, c.checkUsage(f, canExec)
+}
+
+type usageRule struct {
+	broken  bool
+	message string
+}
+
+func (c *config) imageRules(f *pflag.FlagSet) []usageRule {
+	anyOf := func(flags ...string) bool { return slices.ContainsFunc(flags, f.Changed) }
+	adds, hasOverlay, hasCommand := f.Changed("add-to"), f.Changed("overlay"), c.command != nil
+	return []usageRule{
+		{adds && (blankToEmpty(c.addTo) == "" || c.addTo == "-"), "--add-to needs a directory, usually /"},
+		{adds && anyOf("output-bundle", "output-dir"), "--add-to cannot be used with --output-bundle or --output-dir"},
+		{adds && (c.watch || c.ready || c.copyTo != ""), "--add-to cannot be used with --watch, --ready or --copy-to"},
+		{!adds && (c.undo || hasOverlay), "--undo and --overlay need --add-to"},
+		{c.undo && (hasOverlay || hasCommand || anyOf("print-env", "receipt")), "--undo cannot be used with --overlay, --print-env, --receipt or a command"},
+		{hasOverlay && (blankToEmpty(c.overlay.Dir) == "" || hasCommand), "--overlay needs a directory, and cannot be used with a command"},
+		{
+			!hasOverlay && anyOf("with-dir", "without-dir", "with-env", "without-env", "mounted"),
+			"--with-dir, --without-dir, --with-env, --without-env and --mounted need --overlay",
+		},
+	}
 }
 
 func (c *config) checkUsage(f *pflag.FlagSet, canExec bool) error {
 	isBlank := func(s string) bool { return blankToEmpty(s) == "" }
 	hasCommand, toStdout := c.command != nil, c.outputBundle == "-"
 	inputs := c.inputs()
-	for _, rule := range []struct {
-		broken  bool
-		message string
-	}{
+	rules := []usageRule{
 		// An unset template value must not switch the pin off.
 		{slices.ContainsFunc(c.pins, isBlank), "--expected-fingerprint is empty: give a fingerprint, or leave the flag out"},
 		{slices.ContainsFunc(c.pinFiles, isBlank), "--expected-fingerprint-file is empty: give a path, or leave the flag out"},
@@ -142,7 +188,11 @@ func (c *config) checkUsage(f *pflag.FlagSet, canExec bool) error {
 		{hasCommand && len(c.command) == 0, "no command after --"},
 		{hasCommand && toStdout, "a command needs a file to point at, not --output-bundle -"},
 		{hasCommand && !canExec, "this program cannot run a command after --"},
-	} {
+		{slices.ContainsFunc(c.trustVariables, isBlank), "--trust-bundle-env is empty: give a variable's name, or leave the flag out"},
+		{c.printEnv != "" && (c.json || c.watch || c.ready || c.copyTo != ""), "--print-env cannot be used with --json, --watch, --ready or --copy-to"},
+		{c.printEnv != "" && (hasCommand || toStdout), "--print-env cannot be used with a command or --output-bundle -"},
+	}
+	for _, rule := range append(rules, c.imageRules(f)...) {
 		if rule.broken {
 			return errors.New(rule.message)
 		}
@@ -152,6 +202,9 @@ func (c *config) checkUsage(f *pflag.FlagSet, canExec bool) error {
 
 // output returns the file or directory that is written.
 func (c *config) output() string { return cmp.Or(c.outputDir, c.outputBundle) }
+
+// setsVariables reports whether the clients' variables are set or printed.
+func (c *config) setsVariables() bool { return c.command != nil || c.printEnv != "" }
 
 // inputs returns every path that is read.
 func (c *config) inputs() []string {
@@ -172,7 +225,22 @@ func (c *config) options(env Env) (trustbundle.Options, error) {
 		DropExpired: c.dropExpired, Distrust: c.distrust, Strict: c.strict,
 		OutputBundle: blankToEmpty(c.outputBundle), OutputDir: c.outputDir,
 		PasswordFile: c.passwordFile, ForClients: c.forClients, DistributionPaths: c.distributionPaths,
+		AddTo: c.addTo, Undo: c.undo, Overlay: c.overlay, Environ: env.Environ,
 		Stdin: env.Stdin, Stdout: env.Stdout,
+	}
+	if c.undo {
+		return opts, nil
+	}
+	if c.addTo != "" && c.setsVariables() {
+		// Nobody else can have made a directory of this name.
+		opts.FallbackDir = filepath.Join(os.TempDir(), "trustbundle-"+rand.Text())
+	}
+	for _, name := range c.trustVariables {
+		value := (&environment{entries: env.Environ}).get(name)
+		if value == "" {
+			return opts, hint.With(fmt.Errorf("$%s: no certificate: the variable is unset or empty", name), "set it to the CAs' PEM, or to base64 of their file")
+		}
+		opts.TrustFiles = append(opts.TrustFiles, trustbundle.File{Name: "$" + name, Data: []byte(value)})
 	}
 	for _, text := range c.pins {
 		pin, err := trustbundle.ParseBundleFingerprint(text)

@@ -1,7 +1,6 @@
 package installcmd
 
 import (
-	"bytes"
 	"context"
 	"os"
 
@@ -16,6 +15,9 @@ const warnNoReceipt trustbundle.WarningCode = "no-receipt"
 func install(ctx context.Context, opts trustbundle.Options, cfg *config) (trustbundle.Report, error) {
 	report, err := trustbundle.Install(ctx, opts)
 	nameFlags(report.Warnings)
+	if !cfg.setsVariables() {
+		report.Warnings = append(report.Warnings, unsetWarnings(report)...)
+	}
 	if err != nil || cfg.receipt == "" {
 		return report, err
 	}
@@ -26,11 +28,18 @@ func install(ctx context.Context, opts trustbundle.Options, cfg *config) (trustb
 	return report, nil
 }
 
+// unsetWarnings are for a run that cannot change the image's variables.
+func unsetWarnings(report trustbundle.Report) (warnings []trustbundle.Warning) {
+	for _, v := range report.Variables {
+		if v.Replaces {
+			message := v.Name + " names a bundle that lacks the private CAs; set it to " + v.Value + ", which has both"
+			warnings = append(warnings, trustbundle.Warning{Code: trustbundle.WarnVariableKept, Message: printable.String(message)})
+		}
+	}
+	return warnings
+}
+
 // writeReceipt writes in place, because the termination log is a bind-mounted file.
 func writeReceipt(path string, report trustbundle.Report) error {
-	var line bytes.Buffer
-	if err := printable.JSON(&line, receipt.Of(report)); err != nil {
-		return err
-	}
-	return os.WriteFile(path, line.Bytes(), 0o644)
+	return os.WriteFile(path, receipt.Of(report).Line(), 0o644)
 }

@@ -47,8 +47,8 @@ const (
 type Env struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
-	// Environ, as [os.Environ] gives it, is what the command after "--"
-	// inherits besides the variables that point at the bundle.
+	// Environ, as [os.Environ] gives it, is what --trust-bundle-env and --add-to
+	// read, and what the command after "--" inherits.
 	Environ []string
 	// Exec runs the command after "--", normally by replacing the process.
 	// argv[0] is as typed, not yet looked up. If Exec is nil, Run refuses a
@@ -90,7 +90,7 @@ func run(ctx context.Context, args []string, env Env, untilStopped func(context.
 	case cfg.ready:
 		return ui.exit(awaitReady(ctx, cfg))
 	case cfg.copyTo != "":
-		return ui.exit(copySelf(ctx, cfg))
+		return ui.exit(copySelf(ctx, cfg, env))
 	}
 
 	opts, err := cfg.options(env)
@@ -112,6 +112,9 @@ func run(ctx context.Context, args []string, env Env, untilStopped func(context.
 	}
 	if cfg.command != nil {
 		return becomeCommand(cfg, env, ui, report)
+	}
+	if cfg.printEnv != "" {
+		return printVariables(cfg, env, ui, report)
 	}
 	ui.report(report)
 	return exitOK

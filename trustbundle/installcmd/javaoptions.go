@@ -7,6 +7,7 @@ import (
 
 	"github.com/trustbundle/installer/internal/clientenv"
 	"github.com/trustbundle/installer/internal/keystore"
+	"github.com/trustbundle/installer/trustbundle"
 )
 
 // addJavaOptions points the JVM at the store. Of two settings of one property it
@@ -19,7 +20,7 @@ func (e *environment) addJavaOptions(storeOption string) {
 	}
 	for _, later := range []string{clientenv.JavaLauncherOptions, "_JAVA_OPTIONS"} {
 		if store := clientenv.JavaProperties(e.get(later))[""]; store != "" && store != ours[""] {
-			e.warn(warnVariableKept, later+" names another trust store and comes last, so Java will not see the private CAs; take that option out")
+			e.warn(trustbundle.WarnVariableKept, later+" names another trust store and comes last, so Java will not see the private CAs; take that option out")
 		}
 	}
 	if theirs[""] == ours[""] {

@@ -24,6 +24,12 @@ func writeReport(w io.Writer, r trustbundle.Report) {
 		writeList(w, "skipped", r.Skipped)
 	}
 	writeList(w, "warnings", r.Warnings)
+	if len(r.Stores) > 0 {
+		writeList(w, "stores", r.Stores)
+	}
+	if len(r.Variables) > 0 {
+		writeList(w, "variables", r.Variables)
+	}
 	_, _ = io.WriteString(w, "}\n")
 }
 

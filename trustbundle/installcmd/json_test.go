@@ -14,6 +14,7 @@ func TestTheReportIsWhatEncodingJSONGives(t *testing.T) {
 		{
 			Output: "out", Changed: true, TrustFingerprint: trustbundle.BundleFingerprint{1}, Certificates: make([]trustbundle.Summary, 2),
 			Dropped: make([]trustbundle.Dropped, 1), Skipped: make([]trustbundle.Skipped, 1), Warnings: make([]trustbundle.Warning, 2),
+			Stores: make([]trustbundle.Store, 2), Variables: make([]trustbundle.Variable, 1),
 		},
 	} {
 		var got strings.Builder

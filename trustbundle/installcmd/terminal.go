@@ -74,30 +74,48 @@ func (t terminal) report(r trustbundle.Report) {
 	switch {
 	case t.cfg.json:
 		writeReport(t.out, r)
-	case !t.cfg.quiet:
+	case t.cfg.quiet:
+	case t.cfg.undo:
+		line(t.out, "took what was added out of "+r.Output+unchangedNote(r))
+	default:
 		t.textReport(r)
 	}
 }
 
+func unchangedNote(r trustbundle.Report) string {
+	if r.Changed {
+		return ""
+	}
+	return " (unchanged)"
+}
+
 func (t terminal) textReport(r trustbundle.Report) {
-	output, state, pin := r.Output, "", "not pinned"
+	output, pin := r.Output, "not pinned"
 	if output == "-" {
 		output = "stdout"
-	}
-	if !r.Changed {
-		state = " (unchanged)"
 	}
 	if r.Pinned {
 		pin = "matches the pin"
 	}
 	n := r.Counts
-	line(t.out, fmt.Sprintf("installed %s in %s%s", printable.Count(n.Installed, "certificate"), output, state))
+	if t.cfg.addTo != "" {
+		line(t.out, fmt.Sprintf("added %s to %s%s", printable.Count(len(r.Certificates), "private CA"), output, unchangedNote(r)))
+	} else {
+		line(t.out, fmt.Sprintf("installed %s in %s%s", printable.Count(n.Installed, "certificate"), output, unchangedNote(r)))
+	}
 	line(t.out, fmt.Sprintf("  read       %d system, %d private; %s, %d dropped", n.System, n.Trust, printable.Count(n.Duplicates, "duplicate"), n.Dropped))
 	line(t.out, "  bundle     "+r.BundleFingerprint.String())
 	line(t.out, "  trust      "+r.TrustFingerprint.String()+" ("+pin+")")
 	for _, c := range r.Certificates {
 		line(t.out, "  private CA "+c.Subject)
 		line(t.out, "             "+c.Fingerprint.String()+", expires "+c.NotAfter.Format(time.DateOnly))
+	}
+	for _, s := range r.Stores {
+		if s.Reached {
+			line(t.out, fmt.Sprintf("  reached    %s (%s)", s.Path, s.Kind))
+		} else {
+			line(t.out, fmt.Sprintf("  unreached  %s (%s): %s", s.Path, s.Kind, s.Reason))
+		}
 	}
 	list(t.out, "  dropped    ", r.Dropped, func(d trustbundle.Dropped) string {
 		return fmt.Sprintf("%s (%s) %s", d.Subject, d.Reason, d.Fingerprint)
