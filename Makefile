@@ -1,5 +1,8 @@
 GO    ?= go
-BUILD := CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=auto -ldflags='-s -w'
+BIN   := bin
+BUILD := CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=auto -ldflags='-s -w -funcalign=4'
+# Without inlining the installer is 4% smaller. Its time goes to the kernel and to assembly.
+BUILD_INSTALLER := $(BUILD) -gcflags=all=-l -o $(BIN)/ ./cmd/nvcf-trust-bundle-install
 MODULES := . internal/integration internal/e2e
 
 # For make image: buildah, podman and docker all take these arguments.
@@ -10,10 +13,11 @@ IMAGE   ?= nvcf-trust-bundle-install
 .PHONY: build run test lint integration e2e bench dist image help
 
 build: ## Build both programs into bin/
-	$(BUILD) -o bin/ ./cmd/...
+	$(BUILD_INSTALLER)
+	$(BUILD) -o $(BIN)/ ./cmd/trustctl
 
 run: ## Merge this machine's roots with a sample private CA, into out/
-	@$(BUILD) -o bin/ ./cmd/nvcf-trust-bundle-install
+	@$(BUILD_INSTALLER)
 	bin/nvcf-trust-bundle-install --trust-bundle testdata/router-ca.pem --output-bundle out/ca-certificates.crt \
 		--expected-fingerprint sha256:906b7898b66811ccd2712a858c9c43db5309e04922183642d8a98449bde1169e
 

@@ -66,7 +66,7 @@ func runIsolated(ctx context.Context) error {
 	tests := exec.CommandContext(ctx, os.Args[0], os.Args[1:]...)
 	tests.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL}
 	commands := []*exec.Cmd{
-		exec.CommandContext(ctx, "go", "-C", repo, "build", "-trimpath", "-ldflags=-s -w", "-o", bin, "./cmd/..."),
+		exec.CommandContext(ctx, "make", "--silent", "-C", repo, "build", "BIN="+bin),
 		exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags=-s -w", "-o", bin, "./cmd/..."),
 	}
 	// The tests have no network, so the modules of earlier releases are fetched here.

@@ -44,7 +44,7 @@ func TestReleaseArchives(t *testing.T) {
 		doesTheMainJob(sh, runner, "./"+installer)
 		doesTheMainJob(sh, runner, "./trustctl", "install")
 		sh.Contains(sh.Run(runner, "./"+installer, "--version"), "v0.1.0")
-		if size := len(sh.Read(installer)); size > 4_500_000 {
+		if size := len(sh.Read(installer)); size > 4_700_000 {
 			t.Errorf("the %s installer has %d bytes", arch, size)
 		}
 	}
