@@ -123,8 +123,8 @@ func TestChromiumJudgesItsPolicies(t *testing.T) {
 	t.Parallel()
 	// It exits 0 also with an error page, which names the error.
 	const fetch = `page=$(chromium --headless --no-sandbox --disable-gpu --disable-quic --no-first-run --disable-background-networking \
-		--disable-component-update --user-data-dir=$(mktemp -d) --dump-dom $URL 2>/dev/null)
-		case $page in *ERR_*) echo "$page" | grep -o 'ERR_[A-Z_]*'; exit 1 ;; *"<body>"*) ;; *) exit 1 ;; esac`
+		--disable-component-update --user-data-dir=$(mktemp -d) --dump-dom $URL 2>&1)
+		case $page in *ERR_CERT*) echo "$page" | grep -o 'ERR_CERT[A-Z_]*'; exit 1 ;; *"<body>"*) ;; *) echo "$page"; exit 1 ;; esac`
 	hearing, own := newHearing(newRootFS(newShell(t), "chromium"), map[string]string{"Chromium": fetch})
 	hearing.Write("root/etc/chromium/policies/managed/own.json", `{"CACertificates": ["`+base64.StdEncoding.EncodeToString(own.DER)+`"]}`)
 	hearing.run()

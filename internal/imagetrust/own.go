@@ -44,12 +44,12 @@ func (img *Image) writeOwnStore(ctx context.Context, a Addition, stores []Store)
 		own = append(own, Store{Kind: Own, Path: dir, Unreached: reasonOf(err)})
 	}
 
+	if err != nil {
+		// The store is reported, and a word on each variable would bury that.
+		return own, slices.DeleteFunc(variables, func(v Variable) bool { return v.file != "" })
+	}
 	for i, v := range variables {
-		switch {
-		case v.file == "":
-		case err != nil:
-			variables[i].GaveWay = "there is no store of ours for it to name"
-		default:
+		if v.file != "" {
 			variables[i].Value = v.valueFor(filepath.Join(dir, v.file), l.env)
 		}
 	}
