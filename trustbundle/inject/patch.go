@@ -3,6 +3,7 @@ package inject
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -22,60 +23,86 @@ type Operation struct {
 }
 
 func (p Patch) apply(doc []byte) ([]byte, error) {
+	root := &node{text: doc}
 	for _, op := range p {
-		var err error
-		doc, err = op.applyAt(doc, strings.Split(op.Path, "/")[1:])
-		if err != nil {
+		if err := root.apply(op, strings.Split(op.Path, "/")[1:]); err != nil {
 			return nil, notAPod(fmt.Errorf("at %s: %w", op.Path, err))
 		}
 	}
-	return doc, nil
+	return root.MarshalJSON()
 }
 
-func (o Operation) applyAt(doc json.RawMessage, steps []string) (json.RawMessage, error) {
-	if bytes.HasPrefix(bytes.TrimSpace(doc), []byte("[")) {
-		return o.applyInList(doc, steps)
+// A node is a JSON value that stays text until an operation reaches into it. So each
+// part of a Pod is decoded once, however long the patch is.
+type node struct {
+	text   json.RawMessage
+	object map[string]*node
+	list   []*node
+}
+
+func (n *node) UnmarshalJSON(data []byte) error {
+	n.text = slices.Clone(data)
+	return nil
+}
+
+func (n *node) MarshalJSON() ([]byte, error) {
+	switch {
+	case n.object != nil:
+		return json.Marshal(n.object)
+	case n.list != nil:
+		return json.Marshal(n.list)
 	}
-	var object map[string]json.RawMessage
-	if err := json.Unmarshal(doc, &object); err != nil {
-		return nil, err
+	return n.text, nil
+}
+
+func (n *node) open() error {
+	switch {
+	case n == nil:
+		return errors.New("there is no object")
+	case n.object != nil || n.list != nil:
+		return nil
+	case bytes.HasPrefix(bytes.TrimSpace(n.text), []byte("[")):
+		return json.Unmarshal(n.text, &n.list)
 	}
-	var err error
+	return json.Unmarshal(n.text, &n.object)
+}
+
+func (n *node) apply(op Operation, steps []string) error {
+	if err := n.open(); err != nil {
+		return err
+	}
+	if n.list != nil {
+		return n.applyInList(op, steps)
+	}
 	switch key := strings.ReplaceAll(steps[0], "~1", "/"); {
-	case object == nil:
-		err = fmt.Errorf("no object to hold %s", key)
 	case len(steps) > 1:
-		object[key], err = o.applyAt(object[key], steps[1:])
-	case o.Op == wiring.OpRemove:
-		delete(object, key)
+		return n.object[key].apply(op, steps[1:])
+	case op.Op == wiring.OpRemove:
+		delete(n.object, key)
 	default:
-		object[key] = o.Value
+		n.object[key] = &node{text: op.Value}
 	}
-	return toJSON(object), err
+	return nil
 }
 
-func (o Operation) applyInList(doc json.RawMessage, steps []string) (json.RawMessage, error) {
-	var list []json.RawMessage
-	if err := json.Unmarshal(doc, &list); err != nil {
-		return nil, err
-	}
-	if steps[0] == "-" {
-		return toJSON(append(list, o.Value)), nil
-	}
+func (n *node) applyInList(op Operation, steps []string) error {
+	value := &node{text: op.Value}
 	i, err := strconv.Atoi(steps[0])
 	switch {
-	case err != nil || i >= len(list):
-		err = fmt.Errorf("no item %s", steps[0])
+	case steps[0] == "-":
+		n.list = append(n.list, value)
+	case err != nil || i >= len(n.list):
+		return fmt.Errorf("no item %s", steps[0])
 	case len(steps) > 1:
-		list[i], err = o.applyAt(list[i], steps[1:])
-	case o.Op == wiring.OpAdd:
-		list = slices.Insert(list, i, o.Value)
-	case o.Op == wiring.OpRemove:
-		list = slices.Delete(list, i, i+1)
+		return n.list[i].apply(op, steps[1:])
+	case op.Op == wiring.OpAdd:
+		n.list = slices.Insert(n.list, i, value)
+	case op.Op == wiring.OpRemove:
+		n.list = slices.Delete(n.list, i, i+1)
 	default:
-		list[i] = o.Value
+		n.list[i] = value
 	}
-	return toJSON(list), err
+	return nil
 }
 
 // toJSON is for this package's own types, which always encode.
