@@ -19,6 +19,9 @@ spec:
       matchExpressions:
         - {key: trustbundle.github.io/inject, operator: NotIn, values: [disabled]}
   matchConditions:
+    - name: no-other-profile
+      expression: |-
+        object.metadata.?labels[?"trustbundle.github.io/inject"].orValue("") in ["", "enabled"]
     - name: not-a-mirror-pod
       expression: |-
         !("kubernetes.io/config.mirror" in object.metadata.?annotations.orValue({}))
@@ -53,131 +56,251 @@ spec:
           "GIT_SSL_CAINFO": "/etc/trustbundle/ca-certificates.crt",
           "NODE_EXTRA_CA_CERTS": "/etc/trustbundle/ca-certificates.crt",
           "SSL_CERT_DIR": "/etc/trustbundle",
-          "JDK_JAVA_OPTIONS": "-Djavax.net.ssl.trustStore=/etc/trustbundle/java/cacerts -Djavax.net.ssl.trustStorePassword=changeit",
+          "JDK_JAVA_OPTIONS": "-Djavax.net.ssl.trustStore=/etc/trustbundle/java/cacerts -Djavax.net.ssl.trustStorePassword=",
           "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH": "/etc/trustbundle/ca-certificates.crt",
           "PERL_LWP_SSL_CA_FILE": "/etc/trustbundle/ca-certificates.crt",
           "MAMBA_SSL_VERIFY": "/etc/trustbundle/ca-certificates.crt",
           "NIX_SSL_CERT_FILE": "/etc/trustbundle/ca-certificates.crt",
           "HEX_CACERTS_PATH": "/etc/trustbundle/ca-certificates.crt"
         }
-    # The variables point into the first. Each of the others is left out where it is taken.
-    - name: mountPaths
-      expression: |-
-        ["/etc/trustbundle", "/etc/ssl/certs", "/etc/pki/ca-trust/extracted", "/var/lib/ca-certificates"]
     - name: pullSecrets
       expression: |-
         []
     - name: recordPrefix
       expression: |-
-        r'{"version":"v2","admission":true,"settings":{"source":{"kind":"inline"},"pins":["sha256:906b7898b66811ccd2712a858c9c43db5309e04922183642d8a98449bde1169e"],"image":"registry.example/installer:3","allContainers":true,"mountPath":"/etc/trustbundle","store":true,"allClients":true},"installers":["nvcf-trust-bundle-install"],"volumes":["nvcf-transport-trust-bundle","nvcf-trust-merged-certs"],"env":{"CURL_CA_BUNDLE":"/etc/trustbundle/ca-certificates.crt","GIT_SSL_CAINFO":"/etc/trustbundle/ca-certificates.crt","GRPC_DEFAULT_SSL_ROOTS_FILE_PATH":"/etc/trustbundle/ca-certificates.crt","HEX_CACERTS_PATH":"/etc/trustbundle/ca-certificates.crt","JDK_JAVA_OPTIONS":"-Djavax.net.ssl.trustStore=/etc/trustbundle/java/cacerts -Djavax.net.ssl.trustStorePassword=changeit","MAMBA_SSL_VERIFY":"/etc/trustbundle/ca-certificates.crt","NIX_SSL_CERT_FILE":"/etc/trustbundle/ca-certificates.crt","NODE_EXTRA_CA_CERTS":"/etc/trustbundle/ca-certificates.crt","PERL_LWP_SSL_CA_FILE":"/etc/trustbundle/ca-certificates.crt","REQUESTS_CA_BUNDLE":"/etc/trustbundle/ca-certificates.crt","SSL_CERT_DIR":"/etc/trustbundle","SSL_CERT_FILE":"/etc/trustbundle/ca-certificates.crt","STARGATE_TLS_CERT_PATH":"/etc/trustbundle/ca-certificates.crt"},"mounts":["/etc/trustbundle","/etc/ssl/certs","/etc/pki/ca-trust/extracted","/var/lib/ca-certificates"]'
+        r'{"version":"v2","admission":true,"settings":{"source":{"kind":"inline"},"pins":["sha256:906b7898b66811ccd2712a858c9c43db5309e04922183642d8a98449bde1169e"],"image":"registry.example/installer:3","allContainers":true,"mountPath":"/etc/trustbundle","store":true,"allClients":true},"installers":["nvcf-trust-bundle-install"],"volumes":["nvcf-transport-trust-bundle","nvcf-trust-merged-certs"],"env":{'
 
-    # What it has.
+    # What it has, and what it chooses.
+    - name: annotations
+      expression: |-
+        dyn(object.metadata.?annotations.orValue({}))
     - name: oldRecord
       expression: |-
-        object.metadata.?annotations[?"trustbundle.github.io/wiring"].orValue("")
+        string(variables.annotations[?"trustbundle.github.io/wiring"].orValue(""))
     - name: initContainers
       expression: |-
         object.spec.?initContainers.orValue([])
+    - name: volumeNames
+      expression: |-
+        object.spec.?volumes.orValue([]).map(v, string(v.name))
     - name: hasInstaller
       expression: |-
         variables.initContainers.exists(c, c.name == "nvcf-trust-bundle-install")
-    - name: leftAlone
-      expression: |-
-        variables.hasInstaller ? !variables.oldRecord.startsWith(variables.recordPrefix) :
-          object.spec.containers.exists(c, c.name == "nvcf-trust-bundle-install") ||
-          object.spec.?volumes.orValue([]).exists(v, v.name in ["nvcf-transport-trust-bundle", "nvcf-trust-merged-certs"])
-    - name: excluded
-      expression: |-
-        [] + string(object.metadata.?annotations[?"trustbundle.github.io/exclude"].orValue("")).split(",").map(name, name.trim())
     - name: containers
       expression: |-
-        (variables.initContainers.transformList(i, c, {"at": dyn("/spec/initContainers/" + string(i)), "spec": dyn(c)}) +
+        (variables.initContainers.transformList(i, c, !(c.name == "nvcf-trust-bundle-install"), {"at": dyn("/spec/initContainers/" + string(i)), "spec": dyn(c)}) +
           object.spec.containers.transformList(i, c, {"at": dyn("/spec/containers/" + string(i)), "spec": dyn(c)})
-        ).filter(c, c.spec.name != "nvcf-trust-bundle-install").map(c, {
-          "at": c.at,
-          "spec": c.spec,
-          "env": dyn(c.spec.?env.orValue([])),
-          "mounts": dyn(c.spec.?volumeMounts.orValue([])),
-          "oldEntry": dyn((string(variables.oldRecord).split('{"name":"' + string(c.spec.name) + '"') + ["", ""])[1].split("}")[0]),
-          "wasServed": dyn(variables.hasInstaller && c.spec.?volumeMounts.orValue([]).exists(m, m.name == "nvcf-trust-merged-certs"))
-        })
-    # In ourEnv and ourMounts, an item that is not ours is "", so that the indexes hold.
-    - name: inspected
+        ).map(c, {"at": c.at, "spec": c.spec, "env": dyn(c.spec.?env.orValue([])), "mounts": dyn(c.spec.?volumeMounts.orValue([]))})
+    - name: excluded
       expression: |-
-        variables.containers.map(c, {
-          "at": c.at,
-          "spec": c.spec,
-          "ourEnv": dyn(!c.wasServed ? [] : c.env.map(e,
-            e.name in variables.clientVariables && e.?value.orValue("") == variables.clientVariables[e.name] &&
-              !c.oldEntry.contains('"' + string(e.name) + '"') ? string(e.name) : "")),
-          "ourMounts": dyn(!c.wasServed ? [] : c.mounts.map(m,
-            m.name == "nvcf-trust-merged-certs" && m.mountPath in variables.mountPaths ? string(m.mountPath) : "")),
-          "ownEnv": dyn(c.env.filter(e, e.name in variables.clientVariables &&
-              !(c.wasServed && e.?value.orValue("") == variables.clientVariables[e.name] && !c.oldEntry.contains('"' + string(e.name) + '"'))
-            ).map(e, string(e.name)) +
-            c.env.filter(e, e.name == "JAVA_TOOL_OPTIONS" && !(e.name in variables.clientVariables) &&
-              e.?value.orValue("").contains("-Djavax.net.ssl.trustStore=")).map(e, "JDK_JAVA_OPTIONS")),
-          "ownPaths": dyn((c.mounts.filter(m, m.name != "nvcf-trust-merged-certs" || !(m.mountPath in variables.mountPaths)).map(m, string(m.mountPath)) +
-              c.spec.?volumeDevices.orValue([]).map(d, string(d.devicePath))
-            ).map(path, path.split("/").filter(step, step != "" && step != ".").map(step, "/" + step).join() + "/"))
-        })
-    - name: judged
+        [] + string(variables.annotations[?"trustbundle.github.io/exclude"].orValue("")).findAll(r'[^,\s]([^,]*[^,\s])?', 256)
+    - name: asked
       expression: |-
-        variables.inspected.map(c, {
-          "found": dyn(c),
-          "asked": dyn(!(c.spec.name in variables.excluded)),
-          "taken": dyn(variables.mountPaths.filter(ours,
-            c.ownPaths.exists(path, path.startsWith(ours + "/") || (ours + "/").startsWith(path))))
-        })
+        variables.containers.map(c, !(c.spec.name in variables.excluded))
+    - name: withoutEnv
+      expression: |-
+        string(variables.annotations[?"trustbundle.github.io/without-env"].orValue("")).findAll(r'[^,\s]([^,]*[^,\s])?', 256)
+    - name: chosenEnv
+      expression: |-
+        ["STARGATE_TLS_CERT_PATH", "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "SSL_CERT_DIR", "JDK_JAVA_OPTIONS", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "PERL_LWP_SSL_CA_FILE", "MAMBA_SSL_VERIFY", "NIX_SSL_CERT_FILE", "HEX_CACERTS_PATH"].filter(name, !(name in variables.withoutEnv))
 
-    # What each container is to have: "except" lists the variables and paths that it does not get.
-    - name: plans
+    # The variables point into the first. Each of the others is left out where it is taken.
+    - name: directories
       expression: |-
-        variables.judged.map(j, {
-          "at": j.found.at,
-          "spec": j.found.spec,
-          "ourEnv": j.found.ourEnv,
-          "ourMounts": j.found.ourMounts,
-          "served": dyn(j.asked && !(variables.mountPaths[0] in j.taken)),
-          "except": dyn(["STARGATE_TLS_CERT_PATH", "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "SSL_CERT_DIR", "JDK_JAVA_OPTIONS", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "PERL_LWP_SSL_CA_FILE", "MAMBA_SSL_VERIFY", "NIX_SSL_CERT_FILE", "HEX_CACERTS_PATH"].filter(name, name in j.found.ownEnv) +
-            variables.mountPaths.filter(path, path in j.taken || path == "/var/lib/ca-certificates" && "/etc/ssl/certs" in j.taken))
-        })
-    - name: served
+        ["/etc/trustbundle", "/etc/ssl/certs", "/etc/pki/ca-trust/extracted", "/var/lib/ca-certificates"]
+    - name: mountsField
       expression: |-
-        variables.plans.filter(p, p.served)
+        r'},"mounts":["/etc/trustbundle","/etc/ssl/certs","/etc/pki/ca-trust/extracted","/var/lib/ca-certificates"]'
+    - name: isInTheWay
+      expression: |-
+        variables.hasInstaller ? !variables.oldRecord.startsWith(variables.recordPrefix) || !variables.oldRecord.contains(variables.mountsField) :
+          variables.oldRecord != "" || object.spec.containers.exists(c, c.name == "nvcf-trust-bundle-install") ||
+          sets.intersects(variables.volumeNames, ["nvcf-transport-trust-bundle", "nvcf-trust-merged-certs"])
+    - name: ourMounts
+      expression: |-
+        variables.containers.map(c, !variables.hasInstaller ? [] :
+          c.mounts.transformList(j, m, m.name == "nvcf-trust-merged-certs" && m.mountPath in variables.directories && !has(m.subPath), j))
+    - name: oldEnv
+      expression: |-
+        ["STARGATE_TLS_CERT_PATH", "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "SSL_CERT_DIR", "JDK_JAVA_OPTIONS", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "PERL_LWP_SSL_CA_FILE", "MAMBA_SSL_VERIFY", "NIX_SSL_CERT_FILE", "HEX_CACERTS_PATH"].filter(name, variables.oldRecord.contains('"' + name + '":'))
+    - name: oldEntries
+      expression: |-
+        variables.oldRecord.split('{"name":').map(entry, entry.split("}")[0])
+    - name: ourEnv
+      expression: |-
+        variables.containers.transformList(i, c, size(variables.ourMounts[i]) == 0 ? [] :
+          [variables.oldEntries.filter(entry, entry.startsWith('"' + string(c.spec.name) + '"')).join()].map(entry,
+            c.env.transformList(j, e, e.name in variables.clientVariables && e.?value.orValue("") == variables.clientVariables[e.name] &&
+              e.name in variables.oldEnv && !entry.contains('"' + string(e.name) + '"'), j))[0])
+
+    # What each container has of its own. A path is in its shortest form, and ends in a slash.
+    - name: ownEnv
+      expression: |-
+        variables.containers.transformList(i, c, c.env.transformList(j, e, e.name in variables.clientVariables && !(j in variables.ourEnv[i]), string(e.name)))
+    - name: hasOwnJavaStore
+      expression: |-
+        variables.containers.transformList(i, c, c.env.transformList(j, e, e.name == "JAVA_TOOL_OPTIONS" && !(j in variables.ourEnv[i]), e)
+          .exists(e, e.?value.orValue("").contains("-Djavax.net.ssl.trustStore=")))
+    - name: writtenPaths
+      expression: |-
+        variables.containers.transformList(i, c, c.mounts.transformList(j, m, !(j in variables.ourMounts[i]), string(m.mountPath) + "/") +
+          c.spec.?volumeDevices.orValue([]).map(d, string(d.devicePath) + "/"))
+    # A step of a path stays unless it is "..", or a later ".." climbs above it.
+    - name: ownPaths
+      expression: |-
+        variables.writtenPaths.map(paths, paths.map(path, path.matches("^(/[^/.][^/]*)*/$") ? string(path) :
+          [path.split("/").filter(step, step != "" && step != ".")].map(steps,
+            [steps.transformList(i, unused, steps.transformList(j, step, j <= i, step == ".." ? -1 : 1).sum())].map(depths,
+              steps.transformList(i, step, step != ".." && depths.all(j, depth, j <= i || depth >= depths[i]), "/" + step).join() + "/"
+            )[0])[0]))
+    - name: ownPathLines
+      expression: |-
+        variables.ownPaths.map(paths, "\n" + paths.join("\n"))
+    - name: places
+      expression: |-
+        (variables.directories + ["/etc/pki/tls/certs"]).map(dir, {"dir": dyn(dir), "above": dyn([dir.split("/")].map(steps,
+          steps.transformList(i, unused, steps.transformList(j, step, j <= i, step + "/").join()))[0])})
+    - name: overlapped
+      expression: |-
+        variables.ownPaths.transformList(i, paths, variables.places.filter(place,
+          variables.ownPathLines[i].contains("\n" + string(place.dir) + "/") || sets.intersects(place.above, paths)).map(place, string(place.dir)))
+    - name: taken
+      expression: |-
+        variables.overlapped.map(dirs, dirs + ("/etc/pki/tls/certs" in dirs ? ["/etc/ssl/certs"] : []))
+    - name: freeDirectories
+      expression: |-
+        variables.taken.map(taken, variables.directories.filter(dir, !(dir in taken) &&
+          !(dir == "/var/lib/ca-certificates" && "/etc/ssl/certs" in taken && "/etc/ssl/certs" in variables.directories)))
+    # These variables would hide a CA or a bundle that the container mounts into a system store.
+    - name: hidingEnv
+      expression: |-
+        variables.ownPaths.transformList(i, paths,
+          (sets.intersects(["/etc/ssl/certs/ca-certificates.crt/", "/etc/ssl/certs/", "/etc/ssl/", "/etc/", "/etc/ssl/certs/ca-bundle.crt/", "/etc/ssl/cert.pem/", "/etc/ssl/ca-bundle.pem/", "/etc/pki/tls/certs/ca-bundle.crt/", "/etc/pki/tls/certs/", "/etc/pki/tls/", "/etc/pki/", "/etc/pki/tls/cert.pem/", "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem/", "/etc/pki/ca-trust/extracted/pem/", "/etc/pki/ca-trust/extracted/", "/etc/pki/ca-trust/", "/var/lib/ca-certificates/ca-bundle.pem/", "/var/lib/ca-certificates/"], paths) ? ["SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "PERL_LWP_SSL_CA_FILE", "MAMBA_SSL_VERIFY", "NIX_SSL_CERT_FILE", "HEX_CACERTS_PATH", "HTTPLIB2_CA_CERTS"] : []) +
+          (sets.intersects(["/etc/ssl/certs/", "/etc/ssl/", "/etc/", "/etc/pki/tls/certs/", "/etc/pki/tls/", "/etc/pki/", "/var/lib/ca-certificates/pem/", "/var/lib/ca-certificates/"], paths) ||
+            variables.ownPathLines[i].contains("\n/etc/ssl/certs/") ||
+            variables.ownPathLines[i].contains("\n/etc/pki/tls/certs/") ||
+            variables.ownPathLines[i].contains("\n/var/lib/ca-certificates/pem/") ? ["SSL_CERT_DIR"] : []) +
+          (sets.intersects(["/etc/ssl/certs/java/cacerts/", "/etc/ssl/certs/java/", "/etc/ssl/certs/", "/etc/ssl/", "/etc/", "/etc/pki/java/cacerts/", "/etc/pki/java/", "/etc/pki/", "/etc/pki/ca-trust/extracted/java/cacerts/", "/etc/pki/ca-trust/extracted/java/", "/etc/pki/ca-trust/extracted/", "/etc/pki/ca-trust/", "/var/lib/ca-certificates/java-cacerts/", "/var/lib/ca-certificates/"], paths) ? ["JDK_JAVA_OPTIONS"] : []) +
+          (variables.hasOwnJavaStore[i] ? ["JDK_JAVA_OPTIONS"] : []))
     - name: newPullSecrets
       expression: |-
-        variables.pullSecrets.map(name, string(name)).filter(name, !object.spec.?imagePullSecrets.orValue([]).exists(s, s.?name.orValue("") == name))
+        variables.hasInstaller ? [] :
+          variables.pullSecrets.map(name, string(name)).filter(name, !object.spec.?imagePullSecrets.orValue([]).exists(s, s.?name.orValue("") == name))
+    - name: addedPullSecrets
+      expression: |-
+        variables.hasInstaller ? (variables.oldRecord.split(',"pullSecrets":[') + [""])[1].split("]")[0].findAll('[^",]+') : variables.newPullSecrets
+    - name: pullSecretsField
+      expression: |-
+        size(variables.addedPullSecrets) == 0 ? "" : ',"pullSecrets":["' + variables.addedPullSecrets.join('","') + '"]'
+
+    # What each container is to have.
+    - name: served
+      expression: |-
+        variables.asked.transformList(i, asked, asked && variables.directories[0] in variables.freeDirectories[i])
+    - name: wantedEnv
+      expression: |-
+        variables.served.transformList(i, served, !served ? [] :
+          variables.chosenEnv.filter(name, !(name in variables.ownEnv[i] || name in variables.hidingEnv[i])))
+    - name: wantedMounts
+      expression: |-
+        variables.served.transformList(i, served, !served ? [] :
+          variables.freeDirectories[i].map(dir, "nvcf-trust-merged-certs\t" + dir + "\t\ttrue"))
+    - name: keptSteps
+      expression: |-
+        true in variables.served ? ["nvcf-trust-bundle-install"] : []
+    - name: staleVolumes
+      expression: |-
+        true in variables.served ? [] : ["nvcf-transport-trust-bundle", "nvcf-trust-merged-certs"]
+    - name: exceptions
+      expression: |-
+        variables.served.transformList(i, unused, variables.chosenEnv.filter(name, !(name in variables.wantedEnv[i])) +
+          variables.directories.filter(dir, !(dir in variables.freeDirectories[i])))
     - name: record
       expression: |-
-        variables.recordPrefix + (variables.hasInstaller ?
-          string(variables.oldRecord).substring(variables.recordPrefix.size()).split(',"containers":')[0] :
-          size(variables.newPullSecrets) == 0 ? "" : ',"pullSecrets":["' + variables.newPullSecrets.join('","') + '"]') +
-        ',"containers":[' + variables.served.map(p, '{"name":"' + string(p.spec.name) + '"' +
-          (size(p.except) == 0 ? "" : ',"except":["' + p.except.map(item, string(item)).join('","') + '"]') + "}").join(",") + "]}"
+        variables.recordPrefix + [
+          r'"CURL_CA_BUNDLE":"/etc/trustbundle/ca-certificates.crt"',
+          r'"GIT_SSL_CAINFO":"/etc/trustbundle/ca-certificates.crt"',
+          r'"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH":"/etc/trustbundle/ca-certificates.crt"',
+          r'"HEX_CACERTS_PATH":"/etc/trustbundle/ca-certificates.crt"',
+          r'"JDK_JAVA_OPTIONS":"-Djavax.net.ssl.trustStore=/etc/trustbundle/java/cacerts -Djavax.net.ssl.trustStorePassword="',
+          r'"MAMBA_SSL_VERIFY":"/etc/trustbundle/ca-certificates.crt"',
+          r'"NIX_SSL_CERT_FILE":"/etc/trustbundle/ca-certificates.crt"',
+          r'"NODE_EXTRA_CA_CERTS":"/etc/trustbundle/ca-certificates.crt"',
+          r'"PERL_LWP_SSL_CA_FILE":"/etc/trustbundle/ca-certificates.crt"',
+          r'"REQUESTS_CA_BUNDLE":"/etc/trustbundle/ca-certificates.crt"',
+          r'"SSL_CERT_DIR":"/etc/trustbundle"',
+          r'"SSL_CERT_FILE":"/etc/trustbundle/ca-certificates.crt"',
+          r'"STARGATE_TLS_CERT_PATH":"/etc/trustbundle/ca-certificates.crt"'
+        ].filter(field, !(field.split('"')[1] in variables.withoutEnv)).join(",") + variables.mountsField + variables.pullSecretsField +
+        ',"containers":[' + variables.containers.transformList(i, c, variables.served[i], '{"name":"' + string(c.spec.name) + '"' +
+          (size(variables.exceptions[i]) == 0 ? "" : ',"except":["' + variables.exceptions[i].join('","') + '"]') + "}").join(",") + "]}"
+
+    # What is to change. A mount is its volume, its path, its subPath and whether it is read-only.
+    - name: isWanted
+      expression: |-
+        true in variables.served
+    - name: hasEnv
+      expression: |-
+        variables.containers.transformList(i, c, variables.ourEnv[i].map(j, string(c.env[j].name)))
+    - name: hasMounts
+      expression: |-
+        variables.containers.transformList(i, c, variables.ourMounts[i].map(j, c.mounts[j]).map(m,
+          [string(m.name), string(m.mountPath), string(m.?subPath.orValue("")), string(m.?readOnly.orValue(false))].join("\t")))
+    - name: staleItems
+      expression: |-
+        variables.initContainers.transformList(i, c, (c.name == "nvcf-trust-bundle-install") && !(c.name in variables.keptSteps), "/spec/initContainers/" + string(i)) +
+        variables.containers.transformList(i, c, (
+          variables.hasEnv[i].transformList(k, name, !(name in variables.wantedEnv[i]), string(c.at) + "/env/" + string(variables.ourEnv[i][k]) + "\n") +
+          variables.hasMounts[i].transformList(k, mount, !(mount in variables.wantedMounts[i]), string(c.at) + "/volumeMounts/" + string(variables.ourMounts[i][k]) + "\n")
+        ).join()).join().split("\n").filter(line, line != "") +
+        variables.volumeNames.transformList(i, name, name in variables.staleVolumes, "/spec/volumes/" + string(i)) +
+        object.spec.?imagePullSecrets.orValue([]).transformList(i, s,
+          !variables.isWanted && s.?name.orValue("") in variables.addedPullSecrets, "/spec/imagePullSecrets/" + string(i))
+    - name: newEnv
+      expression: |-
+        variables.containers.transformList(i, c, variables.wantedEnv[i].filter(name, !(name in variables.hasEnv[i])).map(name,
+          string(c.at) + "\t" + name + "\n").join()).join().split("\n").filter(line, line != "").map(line, line.split("\t"))
+    - name: newMounts
+      expression: |-
+        variables.containers.transformList(i, c, variables.wantedMounts[i].filter(mount, !(mount in variables.hasMounts[i])).map(mount,
+          string(c.at) + "\t" + mount + "\n").join()).join().split("\n").filter(line, line != "").map(line, line.split("\t"))
+    - name: annotationsFit
+      expression: |-
+        variables.annotations.transformList(key, value, key != "trustbundle.github.io/wiring" && key != "trustbundle.github.io/ca", size(key) + size(bytes(string(value)))).sum() +
+          size(bytes(variables.record)) <= 261469
+    - name: usesStaleVolume
+      expression: |-
+        size(variables.staleVolumes) > 0 && variables.containers.exists(i, c, c.mounts.exists(j, m,
+          m.name.startsWith("nvcf-") && m.name in variables.staleVolumes && !(j in variables.ourMounts[i])))
+    - name: leftAlone
+      expression: |-
+        variables.isInTheWay || variables.usesStaleVolume || (variables.isWanted ? !variables.annotationsFit : !variables.hasInstaller)
+    - name: user
+      expression: |-
+        object.spec.?securityContext.?runAsUser.orValue(0) == 0 ? dyn(65532) : object.spec.securityContext.runAsUser
 
     # The installer takes the CPU and the memory of the largest served container.
+    - name: servedSpecs
+      expression: |-
+        variables.containers.transformList(i, c, variables.served[i], c.spec)
     - name: cpus
       expression: |-
-        variables.served.map(p, quantity(string(p.spec.?resources.?requests.?cpu.orValue("0"))).asApproximateFloat())
+        variables.servedSpecs.map(c, quantity(string(c.?resources.?requests.?cpu.orValue("0"))).asApproximateFloat())
     - name: memories
       expression: |-
-        variables.served.map(p, quantity(string(p.spec.?resources.?requests.?memory.orValue("0"))).asApproximateFloat())
+        variables.servedSpecs.map(c, quantity(string(c.?resources.?requests.?memory.orValue("0"))).asApproximateFloat())
     - name: mostCPU
       expression: |-
-        variables.served[variables.cpus.indexOf(variables.cpus.max())].spec
+        variables.servedSpecs[variables.cpus.indexOf(variables.cpus.max())]
     - name: mostMemory
       expression: |-
-        variables.served[variables.memories.indexOf(variables.memories.max())].spec
+        variables.servedSpecs[variables.memories.indexOf(variables.memories.max())]
     - name: resources
       expression: |-
         {
           "requests": {?"cpu": variables.mostCPU.?resources.?requests.?cpu, ?"memory": variables.mostMemory.?resources.?requests.?memory},
           "limits": {?"cpu": variables.mostCPU.?resources.?limits.?cpu, ?"memory": variables.mostMemory.?resources.?limits.?memory}
         }
-    - name: user
-      expression: |-
-        object.spec.?securityContext.?runAsUser.orValue(0) == 0 ? dyn(65532) : object.spec.securityContext.runAsUser
     - name: installer
       expression: |-
         {
@@ -221,105 +344,36 @@ spec:
           !(m.name in ["nvcf-transport-trust-bundle", "nvcf-trust-merged-certs"]) && !m.mountPath.startsWith("/var/run/secrets/"), i)
     - name: firstServedIndex
       expression: |-
-        (variables.initContainers.transformList(i, c, variables.served.exists(p, p.spec.name == c.name), i) + [size(variables.initContainers)])[0]
+        (variables.initContainers.transformList(i, c, variables.servedSpecs.exists(s, s.name == c.name), i) + [size(variables.initContainers)])[0]
   mutations:
     - patchType: JSONPatch
       jsonPatch:
         expression: |-
-          variables.leftAlone || !variables.hasInstaller && size(variables.served) == 0 ? [] :
+          variables.leftAlone ? [] :
 
-          // Make way for what a webhook has added since the first call.
-          variables.plans.filter(p, "HEX_CACERTS_PATH" in p.ourEnv && (!p.served || "HEX_CACERTS_PATH" in p.except)).map(p,
-            JSONPatch{op: "remove", path: p.at + "/env/" + string(p.ourEnv.map(x, string(x)).indexOf("HEX_CACERTS_PATH"))}) +
-          variables.plans.filter(p, "NIX_SSL_CERT_FILE" in p.ourEnv && (!p.served || "NIX_SSL_CERT_FILE" in p.except)).map(p,
-            JSONPatch{op: "remove", path: p.at + "/env/" + string(p.ourEnv.map(x, string(x)).indexOf("NIX_SSL_CERT_FILE"))}) +
-          variables.plans.filter(p, "MAMBA_SSL_VERIFY" in p.ourEnv && (!p.served || "MAMBA_SSL_VERIFY" in p.except)).map(p,
-            JSONPatch{op: "remove", path: p.at + "/env/" + string(p.ourEnv.map(x, string(x)).indexOf("MAMBA_SSL_VERIFY"))}) +
-          variables.plans.filter(p, "PERL_LWP_SSL_CA_FILE" in p.ourEnv && (!p.served || "PERL_LWP_SSL_CA_FILE" in p.except)).map(p,
-            JSONPatch{op: "remove", path: p.at + "/env/" + string(p.ourEnv.map(x, string(x)).indexOf("PERL_LWP_SSL_CA_FILE"))}) +
-          variables.plans.filter(p, "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH" in p.ourEnv && (!p.served || "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH" in p.except)).map(p,
-            JSONPatch{op: "remove", path: p.at + "/env/" + string(p.ourEnv.map(x, string(x)).indexOf("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"))}) +
-          variables.plans.filter(p, "JDK_JAVA_OPTIONS" in p.ourEnv && (!p.served || "JDK_JAVA_OPTIONS" in p.except)).map(p,
-            JSONPatch{op: "remove", path: p.at + "/env/" + string(p.ourEnv.map(x, string(x)).indexOf("JDK_JAVA_OPTIONS"))}) +
-          variables.plans.filter(p, "SSL_CERT_DIR" in p.ourEnv && (!p.served || "SSL_CERT_DIR" in p.except)).map(p,
-            JSONPatch{op: "remove", path: p.at + "/env/" + string(p.ourEnv.map(x, string(x)).indexOf("SSL_CERT_DIR"))}) +
-          variables.plans.filter(p, "NODE_EXTRA_CA_CERTS" in p.ourEnv && (!p.served || "NODE_EXTRA_CA_CERTS" in p.except)).map(p,
-            JSONPatch{op: "remove", path: p.at + "/env/" + string(p.ourEnv.map(x, string(x)).indexOf("NODE_EXTRA_CA_CERTS"))}) +
-          variables.plans.filter(p, "GIT_SSL_CAINFO" in p.ourEnv && (!p.served || "GIT_SSL_CAINFO" in p.except)).map(p,
-            JSONPatch{op: "remove", path: p.at + "/env/" + string(p.ourEnv.map(x, string(x)).indexOf("GIT_SSL_CAINFO"))}) +
-          variables.plans.filter(p, "REQUESTS_CA_BUNDLE" in p.ourEnv && (!p.served || "REQUESTS_CA_BUNDLE" in p.except)).map(p,
-            JSONPatch{op: "remove", path: p.at + "/env/" + string(p.ourEnv.map(x, string(x)).indexOf("REQUESTS_CA_BUNDLE"))}) +
-          variables.plans.filter(p, "CURL_CA_BUNDLE" in p.ourEnv && (!p.served || "CURL_CA_BUNDLE" in p.except)).map(p,
-            JSONPatch{op: "remove", path: p.at + "/env/" + string(p.ourEnv.map(x, string(x)).indexOf("CURL_CA_BUNDLE"))}) +
-          variables.plans.filter(p, "SSL_CERT_FILE" in p.ourEnv && (!p.served || "SSL_CERT_FILE" in p.except)).map(p,
-            JSONPatch{op: "remove", path: p.at + "/env/" + string(p.ourEnv.map(x, string(x)).indexOf("SSL_CERT_FILE"))}) +
-          variables.plans.filter(p, "STARGATE_TLS_CERT_PATH" in p.ourEnv && (!p.served || "STARGATE_TLS_CERT_PATH" in p.except)).map(p,
-            JSONPatch{op: "remove", path: p.at + "/env/" + string(p.ourEnv.map(x, string(x)).indexOf("STARGATE_TLS_CERT_PATH"))}) +
-          variables.plans.filter(p, "/var/lib/ca-certificates" in p.ourMounts && (!p.served || "/var/lib/ca-certificates" in p.except)).map(p,
-            JSONPatch{op: "remove", path: p.at + "/volumeMounts/" + string(p.ourMounts.map(x, string(x)).indexOf("/var/lib/ca-certificates"))}) +
-          variables.plans.filter(p, "/etc/pki/ca-trust/extracted" in p.ourMounts && (!p.served || "/etc/pki/ca-trust/extracted" in p.except)).map(p,
-            JSONPatch{op: "remove", path: p.at + "/volumeMounts/" + string(p.ourMounts.map(x, string(x)).indexOf("/etc/pki/ca-trust/extracted"))}) +
-          variables.plans.filter(p, "/etc/ssl/certs" in p.ourMounts && (!p.served || "/etc/ssl/certs" in p.except)).map(p,
-            JSONPatch{op: "remove", path: p.at + "/volumeMounts/" + string(p.ourMounts.map(x, string(x)).indexOf("/etc/ssl/certs"))}) +
-          variables.plans.filter(p, "/etc/trustbundle" in p.ourMounts && (!p.served || "/etc/trustbundle" in p.except)).map(p,
-            JSONPatch{op: "remove", path: p.at + "/volumeMounts/" + string(p.ourMounts.map(x, string(x)).indexOf("/etc/trustbundle"))}) +
+          // The variables and the mounts. They go to the end of each list, so the indexes below hold.
+          variables.containers.transformList(i, c, variables.served[i] && !has(c.spec.env), JSONPatch{op: "add", path: c.at + "/env", value: []}) +
+          variables.newEnv.map(new,
+            JSONPatch{op: "add", path: new[0] + "/env/-", value: {"name": string(new[1]), "value": variables.clientVariables[new[1]]}}) +
+          variables.containers.transformList(i, c, variables.served[i] && !has(c.spec.volumeMounts),
+            JSONPatch{op: "add", path: c.at + "/volumeMounts", value: []}) +
+          variables.newMounts.map(new, JSONPatch{op: "add", path: new[0] + "/volumeMounts/-",
+            value: {"name": dyn(new[1]), "mountPath": dyn(new[2]), "subPath": dyn(new[3]), "readOnly": dyn(new[4] == "true")}}) +
 
-          // The variables and the mounts.
-          variables.served.filter(p, !has(p.spec.env)).map(p, JSONPatch{op: "add", path: p.at + "/env", value: []}) +
-          variables.served.filter(p, !("STARGATE_TLS_CERT_PATH" in p.ourEnv || "STARGATE_TLS_CERT_PATH" in p.except)).map(p,
-            JSONPatch{op: "add", path: p.at + "/env/-", value: {"name": "STARGATE_TLS_CERT_PATH", "value": variables.clientVariables["STARGATE_TLS_CERT_PATH"]}}) +
-          variables.served.filter(p, !("SSL_CERT_FILE" in p.ourEnv || "SSL_CERT_FILE" in p.except)).map(p,
-            JSONPatch{op: "add", path: p.at + "/env/-", value: {"name": "SSL_CERT_FILE", "value": variables.clientVariables["SSL_CERT_FILE"]}}) +
-          variables.served.filter(p, !("CURL_CA_BUNDLE" in p.ourEnv || "CURL_CA_BUNDLE" in p.except)).map(p,
-            JSONPatch{op: "add", path: p.at + "/env/-", value: {"name": "CURL_CA_BUNDLE", "value": variables.clientVariables["CURL_CA_BUNDLE"]}}) +
-          variables.served.filter(p, !("REQUESTS_CA_BUNDLE" in p.ourEnv || "REQUESTS_CA_BUNDLE" in p.except)).map(p,
-            JSONPatch{op: "add", path: p.at + "/env/-", value: {"name": "REQUESTS_CA_BUNDLE", "value": variables.clientVariables["REQUESTS_CA_BUNDLE"]}}) +
-          variables.served.filter(p, !("GIT_SSL_CAINFO" in p.ourEnv || "GIT_SSL_CAINFO" in p.except)).map(p,
-            JSONPatch{op: "add", path: p.at + "/env/-", value: {"name": "GIT_SSL_CAINFO", "value": variables.clientVariables["GIT_SSL_CAINFO"]}}) +
-          variables.served.filter(p, !("NODE_EXTRA_CA_CERTS" in p.ourEnv || "NODE_EXTRA_CA_CERTS" in p.except)).map(p,
-            JSONPatch{op: "add", path: p.at + "/env/-", value: {"name": "NODE_EXTRA_CA_CERTS", "value": variables.clientVariables["NODE_EXTRA_CA_CERTS"]}}) +
-          variables.served.filter(p, !("SSL_CERT_DIR" in p.ourEnv || "SSL_CERT_DIR" in p.except)).map(p,
-            JSONPatch{op: "add", path: p.at + "/env/-", value: {"name": "SSL_CERT_DIR", "value": variables.clientVariables["SSL_CERT_DIR"]}}) +
-          variables.served.filter(p, !("JDK_JAVA_OPTIONS" in p.ourEnv || "JDK_JAVA_OPTIONS" in p.except)).map(p,
-            JSONPatch{op: "add", path: p.at + "/env/-", value: {"name": "JDK_JAVA_OPTIONS", "value": variables.clientVariables["JDK_JAVA_OPTIONS"]}}) +
-          variables.served.filter(p, !("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH" in p.ourEnv || "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH" in p.except)).map(p,
-            JSONPatch{op: "add", path: p.at + "/env/-", value: {"name": "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "value": variables.clientVariables["GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"]}}) +
-          variables.served.filter(p, !("PERL_LWP_SSL_CA_FILE" in p.ourEnv || "PERL_LWP_SSL_CA_FILE" in p.except)).map(p,
-            JSONPatch{op: "add", path: p.at + "/env/-", value: {"name": "PERL_LWP_SSL_CA_FILE", "value": variables.clientVariables["PERL_LWP_SSL_CA_FILE"]}}) +
-          variables.served.filter(p, !("MAMBA_SSL_VERIFY" in p.ourEnv || "MAMBA_SSL_VERIFY" in p.except)).map(p,
-            JSONPatch{op: "add", path: p.at + "/env/-", value: {"name": "MAMBA_SSL_VERIFY", "value": variables.clientVariables["MAMBA_SSL_VERIFY"]}}) +
-          variables.served.filter(p, !("NIX_SSL_CERT_FILE" in p.ourEnv || "NIX_SSL_CERT_FILE" in p.except)).map(p,
-            JSONPatch{op: "add", path: p.at + "/env/-", value: {"name": "NIX_SSL_CERT_FILE", "value": variables.clientVariables["NIX_SSL_CERT_FILE"]}}) +
-          variables.served.filter(p, !("HEX_CACERTS_PATH" in p.ourEnv || "HEX_CACERTS_PATH" in p.except)).map(p,
-            JSONPatch{op: "add", path: p.at + "/env/-", value: {"name": "HEX_CACERTS_PATH", "value": variables.clientVariables["HEX_CACERTS_PATH"]}}) +
-          variables.served.filter(p, !has(p.spec.volumeMounts)).map(p, JSONPatch{op: "add", path: p.at + "/volumeMounts", value: []}) +
-          variables.served.filter(p, !("/etc/trustbundle" in p.ourMounts || "/etc/trustbundle" in p.except)).map(p,
-            JSONPatch{op: "add", path: p.at + "/volumeMounts/-", value: {"name": dyn("nvcf-trust-merged-certs"), "mountPath": dyn("/etc/trustbundle"), "readOnly": dyn(true)}}) +
-          variables.served.filter(p, !("/etc/ssl/certs" in p.ourMounts || "/etc/ssl/certs" in p.except)).map(p,
-            JSONPatch{op: "add", path: p.at + "/volumeMounts/-", value: {"name": dyn("nvcf-trust-merged-certs"), "mountPath": dyn("/etc/ssl/certs"), "readOnly": dyn(true)}}) +
-          variables.served.filter(p, !("/etc/pki/ca-trust/extracted" in p.ourMounts || "/etc/pki/ca-trust/extracted" in p.except)).map(p,
-            JSONPatch{op: "add", path: p.at + "/volumeMounts/-", value: {"name": dyn("nvcf-trust-merged-certs"), "mountPath": dyn("/etc/pki/ca-trust/extracted"), "readOnly": dyn(true)}}) +
-          variables.served.filter(p, !("/var/lib/ca-certificates" in p.ourMounts || "/var/lib/ca-certificates" in p.except)).map(p,
-            JSONPatch{op: "add", path: p.at + "/volumeMounts/-", value: {"name": dyn("nvcf-trust-merged-certs"), "mountPath": dyn("/var/lib/ca-certificates"), "readOnly": dyn(true)}}) +
+          // What is ours and no longer wanted goes, the last item first, so that each index holds.
+          variables.staleItems.transformList(i, unused, JSONPatch{op: "remove", path: variables.staleItems[size(variables.staleItems) - 1 - i]}) +
 
-          // The annotations.
-          (has(object.metadata.annotations) ? [] : [JSONPatch{op: "add", path: "/metadata/annotations", value: {}}]) +
-          [JSONPatch{op: "add", path: "/metadata/annotations/trustbundle.github.io~1wiring", value: variables.record}] +
-          [JSONPatch{op: "add", path: "/metadata/annotations/trustbundle.github.io~1ca", value: variables.privateCAs}] +
-
-          // The installer: at a second call it only loses foreign mounts, and stays ahead.
-          (variables.hasInstaller ?
-            variables.foreignMounts.transformList(i, unused, JSONPatch{op: "remove", path: "/spec/initContainers/" + string(variables.installerIndex) +
-              "/volumeMounts/" + string(variables.foreignMounts[size(variables.foreignMounts) - 1 - i])}) +
-            (variables.installerIndex < variables.firstServedIndex ? [] : [JSONPatch{op: "move",
-              from: "/spec/initContainers/" + string(variables.installerIndex), path: "/spec/initContainers/" + string(variables.firstServedIndex)}])
+          (!variables.isWanted ?
+            ["trustbundle.github.io/wiring", "trustbundle.github.io/ca"].filter(key, key in variables.annotations).map(key,
+              JSONPatch{op: "remove", path: "/metadata/annotations/" + jsonpatch.escapeKey(key)})
           :
-            (has(object.spec.initContainers) ? [] : [JSONPatch{op: "add", path: "/spec/initContainers", value: []}]) +
-            [JSONPatch{op: "add", path: "/spec/initContainers/0", value: variables.installer}] +
+            (has(object.metadata.annotations) ? [] : [JSONPatch{op: "add", path: "/metadata/annotations", value: {}}]) +
+            [JSONPatch{op: "add", path: "/metadata/annotations/trustbundle.github.io~1wiring", value: variables.record}] +
+            [JSONPatch{op: "add", path: "/metadata/annotations/trustbundle.github.io~1ca", value: variables.privateCAs}] +
             (has(object.spec.imagePullSecrets) ? [] : [JSONPatch{op: "add", path: "/spec/imagePullSecrets", value: []}]) +
             variables.newPullSecrets.map(name, JSONPatch{op: "add", path: "/spec/imagePullSecrets/-", value: {"name": name}}) +
             (has(object.spec.volumes) ? [] : [JSONPatch{op: "add", path: "/spec/volumes", value: []}]) +
-            [JSONPatch{op: "add", path: "/spec/volumes/-", value: {
+            ("nvcf-transport-trust-bundle" in variables.volumeNames ? [] : [JSONPatch{op: "add", path: "/spec/volumes/-", value: {
               "name": dyn("nvcf-transport-trust-bundle"),
               "downwardAPI": dyn({
                 "items": dyn([
@@ -329,8 +383,18 @@ spec:
                   }
                 ])
               })
-            }}] +
-            [JSONPatch{op: "add", path: "/spec/volumes/-", value: {"name": dyn("nvcf-trust-merged-certs"), "emptyDir": dyn({"medium": dyn("Memory")})}}]
+            }}]) +
+            ("nvcf-trust-merged-certs" in variables.volumeNames ? [] : [JSONPatch{op: "add", path: "/spec/volumes/-", value: {"name": dyn("nvcf-trust-merged-certs"), "emptyDir": dyn({"medium": dyn("Memory")})}}]) +
+            (has(object.spec.initContainers) ? [] : [JSONPatch{op: "add", path: "/spec/initContainers", value: []}]) +
+
+            // At a second call the installer only loses foreign mounts, and stays ahead.
+            (variables.hasInstaller ?
+              variables.foreignMounts.transformList(i, unused, JSONPatch{op: "remove", path: "/spec/initContainers/" + string(variables.installerIndex) +
+                "/volumeMounts/" + string(variables.foreignMounts[size(variables.foreignMounts) - 1 - i])}) +
+              (variables.installerIndex < variables.firstServedIndex ? [] : [JSONPatch{op: "move",
+                from: "/spec/initContainers/" + string(variables.installerIndex), path: "/spec/initContainers/" + string(variables.firstServedIndex)}])
+            :
+              [JSONPatch{op: "add", path: "/spec/initContainers/0", value: variables.installer}])
           )
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -341,7 +405,7 @@ spec:
   policyName: "trustbundle"
   matchResources:
     namespaceSelector:
-      matchLabels: {trustbundle.github.io/inject: enabled}
+      matchLabels: {trustbundle.github.io/inject: "enabled"}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding
@@ -352,6 +416,6 @@ spec:
   matchResources:
     namespaceSelector:
       matchExpressions:
-        - {key: trustbundle.github.io/inject, operator: NotIn, values: [enabled]}
+        - {key: trustbundle.github.io/inject, operator: NotIn, values: ["enabled"]}
     objectSelector:
-      matchLabels: {trustbundle.github.io/inject: enabled}
+      matchLabels: {trustbundle.github.io/inject: "enabled"}

@@ -29,9 +29,10 @@ func (v Variable) OwnValue(dir string) string {
 // with some more and without some others. None of them is inside another.
 func Mirrors(with, without []string) (dirs []string) {
 	usual := []string{"/etc/ssl/certs", "/usr/local/share/ca-certificates", "/etc/pki/ca-trust", "/var/lib/ca-certificates", "/etc/pki/trust"}
-	for _, dir := range slices.Concat(usual, with) {
-		overlapsOne := slices.ContainsFunc(dirs, func(other string) bool { return Overlap(dir, other) })
-		if !overlapsOne && !slices.Contains(without, dir) {
+	isLeftOut := func(dir string) bool { return slices.Contains(without, dir) }
+	candidates := slices.DeleteFunc(slices.Concat(usual, with), isLeftOut)
+	for i, dir := range candidates {
+		if !slices.ContainsFunc(candidates[:i], func(earlier string) bool { return Overlap(dir, earlier) }) {
 			dirs = append(dirs, dir)
 		}
 	}

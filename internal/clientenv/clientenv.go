@@ -6,8 +6,6 @@ package clientenv
 import (
 	"path"
 	"slices"
-
-	"github.com/trustbundle/installer/internal/keystore"
 )
 
 // The files of a trust store, besides OpenSSL's hash names.
@@ -180,8 +178,9 @@ func (v Variable) Value(dir string) string {
 	case v.Target == TheDirectory:
 		return dir
 	case v.Name == JavaLauncherOptions:
-		// The image's own options, which a Pod cannot see, may give another password.
-		return JavaOption("", path.Join(dir, JavaStore)) + " " + JavaOption("Password", keystore.Password)
+		// The image's own options, which a Pod cannot see, may give another password, or
+		// its command line another store. An empty password opens every JKS.
+		return JavaOption("", path.Join(dir, JavaStore)) + " " + JavaOption("Password", "")
 	}
 	return JavaOption("", path.Join(dir, JavaStore))
 }

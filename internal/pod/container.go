@@ -104,8 +104,8 @@ type Mount struct {
 	SubPathExpr string `json:"subPathExpr,omitempty"`
 }
 
-// Key is the volume's name, so that a mount which moves keeps its place in the list.
-func (m Mount) Key() string { return m.Name }
+// Key says what is mounted, so that a mount which moves keeps its place in the list.
+func (m Mount) Key() string { return m.Name + m.SubPath }
 
 // A Device is a VolumeDevice.
 type Device struct {
@@ -131,22 +131,43 @@ type Lifecycle struct {
 
 // A SecurityContext is that of a container.
 type SecurityContext struct {
-	RunAsNonRoot             bool   `json:"runAsNonRoot"`
-	RunAsUser                *int64 `json:"runAsUser,omitempty"`
-	AllowPrivilegeEscalation *bool  `json:"allowPrivilegeEscalation"`
-	ReadOnlyRootFilesystem   bool   `json:"readOnlyRootFilesystem"`
-	Privileged               bool   `json:"privileged,omitempty"`
-	ProcMount                string `json:"procMount,omitempty"`
-	Capabilities             struct {
-		Add  []string `json:"add,omitempty"`
-		Drop []string `json:"drop"`
-	} `json:"capabilities"`
-	SeccompProfile  Profile `json:"seccompProfile"`
-	AppArmorProfile Profile `json:"appArmorProfile,omitzero"`
-	SELinuxOptions  Profile `json:"seLinuxOptions,omitzero"`
+	RunAsNonRoot             *bool        `json:"runAsNonRoot,omitempty"`
+	RunAsUser                *int64       `json:"runAsUser,omitempty"`
+	RunAsGroup               *int64       `json:"runAsGroup,omitempty"`
+	AllowPrivilegeEscalation *bool        `json:"allowPrivilegeEscalation"`
+	ReadOnlyRootFilesystem   bool         `json:"readOnlyRootFilesystem"`
+	Privileged               bool         `json:"privileged,omitempty"`
+	ProcMount                string       `json:"procMount,omitempty"`
+	Capabilities             Capabilities `json:"capabilities,omitzero"`
+	SeccompProfile           Profile      `json:"seccompProfile,omitzero"`
+	AppArmorProfile          Profile      `json:"appArmorProfile,omitzero"`
+	SELinuxOptions           SELinuxLabel `json:"seLinuxOptions,omitzero"`
+}
+
+// Context returns the container's security context, which is empty if it has none.
+func (c Container) Context() SecurityContext {
+	if c.SecurityContext == nil {
+		return SecurityContext{}
+	}
+	return *c.SecurityContext
+}
+
+// Capabilities are the changes to those that the runtime gives.
+type Capabilities struct {
+	Add  []string `json:"add,omitempty"`
+	Drop []string `json:"drop,omitempty"`
 }
 
 // A Profile says how a container is confined.
 type Profile struct {
-	Type string `json:"type"`
+	Type             string `json:"type"`
+	LocalhostProfile string `json:"localhostProfile,omitempty"`
+}
+
+// An SELinuxLabel is that of a container's processes.
+type SELinuxLabel struct {
+	User  string `json:"user,omitempty"`
+	Role  string `json:"role,omitempty"`
+	Type  string `json:"type,omitempty"`
+	Level string `json:"level,omitempty"`
 }

@@ -8,6 +8,7 @@ type Volume struct {
 	DownwardAPI *Keys      `json:"downwardAPI,omitempty"`
 	Projected   *Projected `json:"projected,omitempty"`
 	EmptyDir    *EmptyDir  `json:"emptyDir,omitempty"`
+	Image       *Image     `json:"image,omitempty"`
 }
 
 // Key identifies it in its list.
@@ -53,4 +54,10 @@ type BundleProjection struct {
 // EmptyDir is an emptyDir volume.
 type EmptyDir struct {
 	Medium string `json:"medium"`
+}
+
+// An Image is a volume with the files of a container image.
+type Image struct {
+	Reference  string `json:"reference"`
+	PullPolicy string `json:"pullPolicy,omitempty"`
 }

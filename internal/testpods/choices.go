@@ -8,6 +8,10 @@ func labelsAndAnnotations() choices {
 			`"annotations": {"trustbundle.github.io/exclude": "app, first"}`,
 			`"annotations": {"trustbundle.github.io/ca": "forged"}`,
 			`"labels": {"trustbundle.github.io/inject": "disabled"}`,
+			`"annotations": {"trustbundle.github.io/with-dir": "/opt/jdk, /etc/ssl,relative,/a/../b,/opt/jdk/lib,/data/sub,/etc"}`,
+			`"annotations": {"trustbundle.github.io/without-dir": "/etc/ssl/certs", "trustbundle.github.io/with-dir": "/etc/ssl"}`,
+			`"annotations": {"kubernetes.io/limit-ranger": "set"}`,
+			`"annotations": {"trustbundle.github.io/without-env": "GIT_SSL_CAINFO , NOT_OURS,SSL_CERT_DIR"}`,
 		},
 		awkward: []string{
 			`"annotations": {"trustbundle.github.io/exclude": "first,second,init,app,proxy,logs,llm-worker"}`,
@@ -62,8 +66,11 @@ func pullSecrets() choices {
 
 func images() choices {
 	return choices{
-		ordinary: []string{`"image": "app:1"`},
-		awkward:  []string{`"image": "other:2"`, `"image": "other:latest", "imagePullPolicy": "Always"`},
+		ordinary: []string{
+			`"image": "app:1"`,
+			`"image": "app:2", "imagePullPolicy": "Never", "workingDir": "/srv", "envFrom": [{"prefix": "A_", "secretRef": {"name": "s"}}]`,
+		},
+		awkward: []string{`"image": "other:2"`, `"image": "other:latest", "imagePullPolicy": "Always"`},
 	}
 }
 
@@ -72,6 +79,7 @@ func variables() choices {
 		ordinary: []string{
 			"",
 			`"env": []`,
+			`"env": [{"name": "PATH", "value": "/opt/bin"}, {"name": "JAVA_HOME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}]`,
 			`"env": [{"name": "A", "value": "b"}, {"name": "SSL_CERT_FILE", "value": "/own"}]`,
 			`"env": [{"name": "SSL_CERT_DIR", "value": "/etc/trustbundle"}]`,
 			`"env": [{"name": "JAVA_TOOL_OPTIONS", "value": "-Djavax.net.ssl.trustStore=/own"}]`,
@@ -91,6 +99,7 @@ func mountPaths() choices {
 		ordinary: []string{
 			"", "", "", "", "", "", "", "", "", "", "", "",
 			"/data", "/etc/ssl/certs", "/etc//ssl/certs/", "/etc/ssl", "/etc/ssl/certs/own.pem", "/etc/ssl/certs2", "/var/lib", "/etc/pki",
+			"", "", "", "", "/etc/pki/tls/certs/own.pem", "/etc/ssl/certs/java", "/../a/b/../../etc/ssl/.", "/etc/ssl/../other", "/var/run/secrets/x",
 		},
 		awkward: []string{"", "", "", "", "/etc/trustbundle", "/data/../etc/ssl"},
 	}
@@ -100,7 +109,17 @@ func resources() choices {
 	return choices{ordinary: []string{
 		"",
 		`"resources": {"requests": {"cpu": "0.5"}}`,
+		`"resources": {"requests": {"cpu": "10m"}, "limits": {"cpu": 1, "memory": "24Mi"}}`,
 		`"resources": {"limits": {"cpu": 2, "memory": "1Gi"}}`,
 		`"resources": {"requests": {"cpu": "100m", "memory": "2G"}, "limits": {"memory": "3Gi", "example.com/gpu": 1}}`,
+	}}
+}
+
+func securityContexts() choices {
+	return choices{ordinary: []string{
+		"", "",
+		`"securityContext": {"privileged": true, "runAsNonRoot": false, "runAsUser": 0, "seLinuxOptions": {"level": "s0"}}`,
+		`"securityContext": {"readOnlyRootFilesystem": true, "runAsGroup": 5, "seccompProfile": {"type": "Localhost", "localhostProfile": "p"}}`,
+		`"securityContext": {"capabilities": {"drop": ["ALL"], "add": ["NET_ADMIN", "CHOWN"]}}`,
 	}}
 }

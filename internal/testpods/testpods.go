@@ -24,16 +24,19 @@ func Awkward(count int) []string {
 	return g.pods(count)
 }
 
-// Large returns a Pod of 100 containers, each with 100 variables.
+// Large returns a Pod of 100 containers, each with 100 variables and 50 mounts.
 func Large() string {
-	var variables, containers []string
+	var variables, mounts, containers []string
 	for i := range 100 {
 		variables = append(variables, fmt.Sprintf(`{"name": "V%d", "value": "x"}`, i))
 	}
-	for i := range 100 {
-		containers = append(containers, fmt.Sprintf(`{"name": "c%d", "image": "app:1", "env": %s}`, i, list(variables)))
+	for i := range 50 {
+		mounts = append(mounts, fmt.Sprintf(`{"name": "v", "mountPath": "/etc/app/config/%d"}`, i))
 	}
-	spec := object(`"automountServiceAccountToken": false`, `"containers": `+list(containers))
+	for i := range 100 {
+		containers = append(containers, fmt.Sprintf(`{"name": "c%d", "image": "app:1", "env": %s, "volumeMounts": %s}`, i, list(variables), list(mounts)))
+	}
+	spec := object(`"automountServiceAccountToken": false`, `"volumes": [{"name": "v", "emptyDir": {}}]`, `"containers": `+list(containers))
 	return object(`"apiVersion": "v1"`, `"kind": "Pod"`, `"metadata": {"name": "large"}`, `"spec": `+spec)
 }
 
@@ -93,7 +96,10 @@ func (g generator) container(name, restartPolicy string) string {
 	if path := g.pick(mountPaths()); path != "" {
 		mounts = fmt.Sprintf(`"volumeMounts": [{"name": "v", "mountPath": %q}]`, path)
 	}
-	return object(fmt.Sprintf(`"name": %q`, name), g.pick(images()), restartPolicy, g.pick(variables()), mounts, g.pick(resources()))
+	return object(
+		fmt.Sprintf(`"name": %q`, name), g.pick(images()), restartPolicy,
+		g.pick(variables()), mounts, g.pick(resources()), g.pick(securityContexts()),
+	)
 }
 
 // object returns a JSON object of those fields that are not empty.

@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/trustbundle/installer/internal/clientenv"
+	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
 
@@ -14,19 +16,31 @@ import (
 type admissionFlags struct {
 	wiringFlags
 	skipNamespaces []string
+	profile        string
 }
 
 func (f *admissionFlags) register(flags *pflag.FlagSet) {
 	f.wiringFlags.register(flags)
 	flags.StringArrayVar(&f.skipNamespaces, "skip-namespace", nil, "leave the namespace `NAME` alone, as kube-system always is; repeatable")
+	flags.StringVar(&f.profile, "profile", wiring.Enabled, "serve the Pods whose label "+wiring.Label+" has the value `NAME`")
+}
+
+// admissionNotes returns advice on a wiring.
+func admissionNotes(cfg inject.Config) []string {
+	if len(cfg.Containers) > 0 && !cfg.Store && !cfg.AllClients && !cfg.Additive {
+		return []string{"--container alone mounts the bundle and sets only NVCF's variable, " + clientenv.Stargate + "; add --additive for other clients"}
+	}
+	return notesOn(cfg)
 }
 
 var objectName = regexp.MustCompile(`^[a-z0-9]([-.a-z0-9]{0,200}[a-z0-9])?$`)
 
 // config returns the wiring, but for the CAs of --ca.
 func (f *admissionFlags) config() (inject.Config, error) {
-	cfg := f.over(inject.Config{AllContainers: true, Inline: len(f.cas) > 0})
+	cfg := f.over(inject.Config{AllContainers: true, Inline: len(f.cas) > 0, Admission: true, Profile: f.profile})
 	switch {
+	case f.profile == "":
+		return cfg, usageError("--profile is empty: give a name, or leave the flag out")
 	case len(f.cas) == 0 && !f.hasForeignSource():
 		return cfg, usageError("nothing to trust: give --ca, --from-configmap, --from-secret or --from-cluster-trust-bundle")
 	case cfg.Image == "":

@@ -51,7 +51,7 @@ func fixFor(err error) string {
 func conflictFix(conflict *inject.ConflictError) string {
 	switch conflict.Kind {
 	case inject.ConflictMountPath:
-		return "choose another installedBundleMountPath (--mount-path), such as /nvcf/transport-tls"
+		return "choose another mount path (--mount-path), such as /nvcf/transport-tls"
 	case inject.ConflictRootUser:
 		return "give one with --run-as-user, or leave that flag out"
 	case inject.ConflictBudget:
@@ -64,6 +64,12 @@ func conflictFix(conflict *inject.ConflictError) string {
 // that bear on it.
 func flagsFor(field string) []string {
 	return strings.Fields(map[string]string{
+		"Additive":               "--additive --watch",
+		"CopyResources":          "--copy-resources --additive",
+		"ImageVolume":            "--image-volume --additive",
+		"Profile":                "--profile",
+		"WithDirs":               "--with-dir --without-dir --additive",
+		"WithoutDirs":            "--without-dir --additive",
 		"AllClients":             "--all-clients",
 		"AllContainers":          "--all-containers --exclude",
 		"Containers":             "--container",

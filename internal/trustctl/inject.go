@@ -36,7 +36,7 @@ It also works as a Helm post-renderer and as a kustomize function.
 
 With --ca alone it does what NVCF does: it serves the container llm-worker, adds a ConfigMap, and
 takes the installer from the image of the init container "init".`,
-		Example: `  trustctl inject --ca corp-ca.pem --inline --all-containers --image registry.example/installer:2 app.yaml
+		Example: `  trustctl inject --additive --all-containers --ca corp-ca.pem --inline --image registry.example/installer:3 app.yaml
   trustctl inject --update --ca next-ca.pem wired.yaml
   trustctl inject --remove wired.yaml`,
 		RunE: func(_ *cobra.Command, paths []string) error {
@@ -85,7 +85,7 @@ func (a *app) inject(f *injectFlags, paths []string) error {
 	if f.strict && len(warnings) > 0 {
 		return hint.With(errors.New(printable.Count(len(warnings), "warning")+" under --strict"), "mend what the warnings name, or run without --strict")
 	}
-	printable.List(result.Notes, func(note string) string { return "note: " + note }, a.remark)
+	a.note(slices.Concat(result.Notes, notesOn(opts.Config)))
 	if err := result.Write(a.out); err != nil {
 		return err
 	}
@@ -93,6 +93,10 @@ func (a *app) inject(f *injectFlags, paths []string) error {
 		a.remark(summary(opts, result))
 	}
 	return nil
+}
+
+func (a *app) note(notes []string) {
+	printable.List(notes, func(note string) string { return "note: " + note }, a.remark)
 }
 
 // readManifests also returns the settings that kustomize passed along with them.

@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/trustbundle/installer/internal/kube/policy"
 	"github.com/trustbundle/installer/internal/kube/yamldoc"
+	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
@@ -25,23 +27,29 @@ func (a *app) policyCommand() *cobra.Command {
 		Long: `Print a MutatingAdmissionPolicy and its bindings, with the CAs and their pin in it. It wires each
 new Pod that has the label trustbundle.github.io/inject=enabled, or whose namespace has it.
 --all-containers is the default, and so is --inline for --ca. It needs Kubernetes 1.36.`,
-		Example: `  trustctl policy --ca corp-ca.pem --image registry.example/installer:2 | kubectl apply -f -
+		Example: `  trustctl policy --additive --ca corp-ca.pem --image registry.example/installer:3 | kubectl apply -f -
   kubectl label namespace team trustbundle.github.io/inject=enabled`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error { return a.policy(f) },
 	}
 	f.register(cmd.Flags())
-	cmd.Flags().StringVar(&f.name, "name", "trustbundle", "call the policy `NAME`")
+	for _, needsWebhook := range []string{"watch", "keep-image-roots", "sidecar-cpu", "sidecar-memory"} {
+		cmd.Flags().Lookup(needsWebhook).Hidden = true // It still gets an error that explains.
+	}
+	cmd.Flags().StringVar(&f.name, "name", "trustbundle", "call the policy `NAME`; with --profile, the default ends in that")
 	cmd.Flags().StringVar(&f.apiVersion, "api-version", string(policy.V1), "write for the API `VERSION`; v1beta1 is for Kubernetes 1.34 and 1.35")
 	return cmd
 }
 
 func (a *app) policy(f *policyFlags) error {
+	if f.profile != wiring.Enabled && !f.set.Changed("name") {
+		f.name += "-" + strings.ToLower(strings.ReplaceAll(f.profile, "_", "-"))
+	}
 	opts := policy.Options{APIVersion: policy.APIVersion(f.apiVersion), Name: f.name, SkipNamespaces: f.skipNamespaces}
 	switch {
 	case opts.APIVersion != policy.V1 && opts.APIVersion != policy.V1beta1:
 		return usageError("--api-version must be v1 or v1beta1")
-	case !objectName.MatchString(f.name):
+	case !objectName.MatchString(f.name) && f.set.Changed("name"):
 		return usageError(fmt.Sprintf("--name: %q is not a valid name", f.name))
 	case f.cfg.Watch:
 		return needsWebhook(fmt.Errorf("--watch: %w", policy.ErrNeedsWebhook))
@@ -62,6 +70,7 @@ func (a *app) policy(f *policyFlags) error {
 	if err := policy.Write(&text, opts); err != nil {
 		return needsWebhook(err)
 	}
+	a.note(admissionNotes(opts.Config))
 	if !a.json {
 		a.document(text.Bytes())
 		return nil

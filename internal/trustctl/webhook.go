@@ -31,7 +31,7 @@ func (a *app) webhookCommand() *cobra.Command {
 		Long: `Serve a mutating admission webhook at /mutate, with /healthz, /readyz and /metrics beside it.
 The chart trustbundle-injector installs it. It follows the files of --ca and its own certificate.
 --all-containers is the default, and so is --inline for --ca.`,
-		Example: `  trustctl webhook --tls-cert tls.crt --tls-key tls.key --ca corp-ca.pem --image registry.example/installer:2`,
+		Example: `  trustctl webhook --tls-cert tls.crt --tls-key tls.key --additive --ca corp-ca.pem --image registry.example/installer:3`,
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.webhook(cmd.Context(), f) },
 	}
@@ -64,6 +64,9 @@ func (a *app) webhook(ctx context.Context, f *webhookFlags) error {
 	})
 	if err != nil {
 		return err
+	}
+	for _, note := range admissionNotes(cfg) {
+		a.logger(f.verbose).Info("note: " + note)
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", f.listen)
 	if err != nil {

@@ -22,6 +22,7 @@ type wiringFlags struct {
 func (w *wiringFlags) register(f *pflag.FlagSet) {
 	w.set = f
 	c := &w.cfg
+	f.BoolVar(&c.Additive, "additive", false, "add the CAs to each container's own stores (recommended); implies --all-clients")
 	f.StringArrayVar(&w.cas, "ca", nil, "trust the CAs in `FILE`; repeatable")
 	f.BoolVar(&c.Inline, "inline", false, "put those CAs into the Pod, and not into a ConfigMap")
 	f.Var(keyRefFlag{&c.FromConfigMap.Name, &c.FromConfigMap.Key}, "from-configmap", "trust what the ConfigMap `NAME[:KEY]` holds (default key ca.crt)")
@@ -44,6 +45,10 @@ func (w *wiringFlags) register(f *pflag.FlagSet) {
 	f.BoolVar(&c.Watch, "watch", false, "run the installer as a sidecar that follows its source")
 	f.StringVar(&c.SidecarCPU, "sidecar-cpu", "", "give the sidecar the CPU `QUANTITY`")
 	f.StringVar(&c.SidecarMemory, "sidecar-memory", "", "give the sidecar the memory `QUANTITY`")
+	f.BoolVar(&c.ImageVolume, "image-volume", false, "with --additive, mount the installer's image as a volume, which saves a step")
+	f.StringArrayVar(&c.WithDirs, "with-dir", nil, "with --additive, mirror `DIR` too, such as a JDK's lib/security; repeatable")
+	f.StringArrayVar(&c.WithoutDirs, "without-dir", nil, "with --additive, do not mirror `DIR`; repeatable")
+	f.BoolVar(&c.CopyResources, "copy-resources", false, "with --additive, give each step its container's CPU and memory, for a LimitRange's minimum")
 }
 
 // over returns base with the flags that were given, and the others as they are.
@@ -65,6 +70,17 @@ func (w *wiringFlags) over(base inject.Config) inject.Config {
 	if given("watch") && !c.Watch {
 		base.SidecarCPU, base.SidecarMemory = "", ""
 	}
+	if c.Additive && given("update") {
+		base.KeepImageRoots, base.MountPath = false, ""
+	}
+	if given("additive") && !c.Additive {
+		base.ImageVolume, base.CopyResources, base.WithDirs, base.WithoutDirs = false, false, nil, nil
+	}
+	take(given("additive"), &base.Additive, c.Additive)
+	take(given("image-volume"), &base.ImageVolume, c.ImageVolume)
+	take(given("with-dir"), &base.WithDirs, c.WithDirs)
+	take(given("without-dir"), &base.WithoutDirs, c.WithoutDirs)
+	take(given("copy-resources"), &base.CopyResources, c.CopyResources)
 	take(given("inline"), &base.Inline, c.Inline)
 	take(given("from-configmap"), &base.FromConfigMap, c.FromConfigMap)
 	take(given("from-secret"), &base.FromSecret, c.FromSecret)
@@ -96,6 +112,14 @@ func take[T any](given bool, field *T, value T) {
 
 func (w *wiringFlags) hasForeignSource() bool {
 	return w.cfg.FromConfigMap.Name+w.cfg.FromSecret.Name+w.cfg.FromClusterTrustBundle != ""
+}
+
+// notesOn returns advice on a wiring. It is no warning, so it fails no --strict.
+func notesOn(cfg inject.Config) []string {
+	if cfg.AllContainers && !cfg.Additive && !cfg.Watch && cfg.Mode != inject.ModeSystem {
+		return []string{"this wiring hides each image's own trust stores, which breaks some images; --additive keeps them"}
+	}
+	return nil
 }
 
 // pemWarnings returns those about CAs that came in a values file.

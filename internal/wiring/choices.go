@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/trustbundle/installer/internal/clientenv"
 	"github.com/trustbundle/installer/internal/hint"
 	"github.com/trustbundle/installer/internal/pod"
 )
@@ -37,7 +38,7 @@ func (t target) withChoices(choices []choice, notes *Notes) (target, error) {
 func chooseMountPath(s *Settings, p *pod.Pod) error {
 	dir := p.Meta().Annotations.Get(MountPathAnnotation)
 	if err := CheckMountPath(dir); err != nil {
-		return fmt.Errorf("installedBundleMountPath: %w", err)
+		return err
 	}
 	s.MountPath = dir
 	return nil
@@ -63,4 +64,58 @@ func chooseImageRoots(s *Settings, p *pod.Pod) error {
 	}
 	s.KeepImageRoots = value == "true"
 	return nil
+}
+
+// MaxChosenDirs is how many directories one annotation may name.
+const MaxChosenDirs = 16
+
+// chosenDirs returns the directories in an annotation that are right, also if another is wrong.
+func chosenDirs(p *pod.Pod, annotation string) (dirs []string, err error) {
+	listed := listIn(p, annotation)
+	if len(listed) > MaxChosenDirs {
+		listed = listed[:MaxChosenDirs]
+		err = hint.With(fmt.Errorf("what follows %d directories is too much", MaxChosenDirs), "name fewer")
+	}
+	for _, dir := range listed {
+		if dirErr := clientenv.CheckMirror(dir); dirErr != nil {
+			err = dirErr
+			continue
+		}
+		dirs = append(dirs, dir)
+	}
+	return dirs, err
+}
+
+func chooseWithDirs(s *Settings, p *pod.Pod) error {
+	dirs, err := chosenDirs(p, WithDirAnnotation)
+	s.WithDirs = slices.Concat(s.WithDirs, dirs)
+	if err != nil {
+		return err
+	}
+	return CheckMirrors(s.WithDirs, s.WithoutDirs)
+}
+
+func chooseWithoutDirs(s *Settings, p *pod.Pod) error {
+	dirs, err := chosenDirs(p, WithoutDirAnnotation)
+	s.WithoutDirs = slices.Concat(s.WithoutDirs, dirs)
+	return err
+}
+
+// CheckMirrors says why one of the directories to add would not be mirrored, if one would not.
+func CheckMirrors(with, without []string) error {
+	mirrors := clientenv.Mirrors(with, without)
+	for _, dir := range with {
+		isCovered := slices.ContainsFunc(mirrors, func(mirror string) bool { return clientenv.IsWithin(dir, mirror) })
+		if !isCovered && !slices.Contains(without, dir) {
+			return hint.With(fmt.Errorf("%q holds another directory that is mirrored", dir), "leave that one out, or name a smaller directory")
+		}
+	}
+	return nil
+}
+
+func refuseMountPath(_ *Settings, p *pod.Pod) error {
+	if p.Meta().Annotations.Get(MountPathAnnotation) == clientenv.OwnDir {
+		return nil
+	}
+	return hint.With(fmt.Errorf("the additive wiring keeps its files at %s", clientenv.OwnDir), "take the annotation out")
 }

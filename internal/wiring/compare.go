@@ -71,7 +71,8 @@ func (f Found) PatchTo(want Wiring, admission bool) []Operation {
 func (f Found) compareContainers(p *patch, list string, containers []pod.Container, want Wiring) {
 	for i, c := range containers {
 		has, wants := f.Record.Served.Of(c.Name), want.Served.Of(c.Name)
-		compareList(p, itemPath(list, i)+"/env", c.Env, wants.Env, has.HasEnv)
+		isOurs := func(v pod.EnvVar) bool { return has.HasEnv(v) || wants.HasEnv(v) }
+		compareList(p, itemPath(list, i)+"/env", c.Env, wants.Env, isOurs)
 		compareList(p, itemPath(list, i)+"/volumeMounts", c.VolumeMounts, wants.Mounts, has.HasMount)
 	}
 }
@@ -116,7 +117,7 @@ func compareList[T interface{ Key() string }](p *patch, list string, have, want 
 // stepsCanStay reports whether the Pod has the steps that it needs, for the same
 // containers, and each ahead of those that must follow it.
 func (f Found) stepsCanStay(want Wiring) bool {
-	sameScope := f.Record.Settings.AllContainers == want.StepsGoFirst
+	sameScope := f.Record.stepsGoFirst() == want.StepsGoFirst
 	sameServed := sameSet(f.Record.Served.Names(), want.Served.Names())
 	if !sameScope || !sameServed || !sameSet(f.Record.Steps, want.stepNames()) {
 		return false
@@ -194,7 +195,7 @@ func (f Found) toWrite(step Step, admission bool) pod.Container {
 func (f Found) compareAnnotations(p *patch, want Wiring) {
 	have := f.Pod.Meta().Annotations
 	ourKeys := []string{Annotation}
-	hasOurCAs := f.Record.Settings.Source.Kind == Inline && have.Has(CAAnnotation)
+	hasOurCAs := f.Record.Version == V2{} && f.Record.Settings.Source.Kind == Inline && have.Has(CAAnnotation)
 	if want.InlineCAs != "" || hasOurCAs {
 		ourKeys = append(ourKeys, CAAnnotation)
 	}

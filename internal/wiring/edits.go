@@ -24,28 +24,52 @@ func (f Found) withHarmlessEdits(step Step) pod.Container {
 
 	policy := existing.ImagePullPolicy
 	isDefaulted := want.ImagePullPolicy == "" && policy == pod.DefaultPullPolicy(want.Image)
-	if policy == pod.Always || isDefaulted {
+	isForced := policy == pod.Always && !step.Follows // A step's container is forced too.
+	if isForced || isDefaulted {
 		want.ImagePullPolicy = policy
 	}
-	want.Env, want.EnvFrom = existing.Env, existing.EnvFrom // The installer reads no variable.
+	if !step.readsEnv() || sameVariables(want.Env, without(existing.Env, isUnreadByStep)) {
+		want.Env = existing.Env
+	}
+	if !step.Follows {
+		want.EnvFrom = existing.EnvFrom
+	}
 	want.VolumeMounts = f.withTokens(want.VolumeMounts, existing.VolumeMounts)
 	// Once a Pod is stored, its containers are sized one by one.
 	if isStored || onlyFillsIn(want.Resources, existing.Resources) {
 		want.Resources = existing.Resources
 	}
-	if isStored || f.Record.Admission {
+	if (isStored || f.Record.Admission) && !step.Follows {
 		want.SecurityContext = withPlatformsUID(*want.SecurityContext, existing.SecurityContext)
 	}
 	return want
 }
 
+// readsEnv reports whether a step's variables decide what it installs.
+func (s Step) readsEnv() bool {
+	return s.Follows || slices.Contains(s.Args, trustEnvFlag)
+}
+
+func sameVariables(a, b []pod.EnvVar) bool { return sameItems(a, b, sameJSON) }
+
+func sameMounts(a, b []pod.Mount) bool {
+	return sameItems(a, b, func(x, y pod.Mount) bool { return x == y })
+}
+
+// sameItems compares two lists in any order.
+func sameItems[T any](a, b []T, equal func(T, T) bool) bool {
+	isMissing := func(item T) bool {
+		return !slices.ContainsFunc(b, func(other T) bool { return equal(item, other) })
+	}
+	return len(a) == len(b) && !slices.ContainsFunc(a, isMissing)
+}
+
 // withTokens returns the mounts that are wanted, and the existing ones of a service account.
 func (f Found) withTokens(want, existing []pod.Mount) []pod.Mount {
-	if slices.Equal(want, without(existing, f.isToken)) {
+	if sameMounts(want, without(existing, f.isToken)) {
 		return existing
 	}
-	isNoToken := func(m pod.Mount) bool { return !f.isToken(m) }
-	return slices.Concat(want, without(existing, isNoToken))
+	return slices.Concat(want, only(existing, f.isToken))
 }
 
 // TokenDir is where service accounts' tokens are mounted.
@@ -80,12 +104,15 @@ func onlyFillsIn(want, existing pod.Resources) bool {
 
 // hasGained reports whether a step has powers or files that want lacks, and that
 // no other settings would have given it.
-func (f Found) hasGained(existing, want pod.Container) bool {
+func (f Found) hasGained(existing pod.Container, want Step) bool {
 	isForeign := func(m pod.Mount) bool { return !slices.Contains(f.Record.Volumes, m.Name) && !f.isToken(m) }
 	if existing.SecurityContext == nil || len(existing.VolumeDevices) > 0 || slices.ContainsFunc(existing.VolumeMounts, isForeign) {
 		return true
 	}
 	context := *existing.SecurityContext
+	if want.Follows {
+		return context.Privileged // The rest changes along with its container's.
+	}
 	runsAsRoot := context.RunAsUser != nil && *context.RunAsUser == rootUID
 	if !runsAsRoot {
 		context.RunAsUser = want.SecurityContext.RunAsUser

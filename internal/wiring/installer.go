@@ -27,6 +27,9 @@ func (t target) installers(s style, served []pod.Container, stores []store, note
 
 	var all []pod.Container
 	if t.Settings.KeepImageRoots {
+		// The copy of the program counts as memory.
+		memory := withEnoughMemory(base.Resources.Of(pod.Memory), "16Mi")
+		base.Resources = pod.NewResources(base.Resources.Of(pod.CPU), memory)
 		all = append(all, asCopier(base))
 	}
 	if t.Settings.Watch {
@@ -84,7 +87,7 @@ func (t target) installerBase(served []pod.Container, notes *Notes) (pod.Contain
 // asCopier returns the container that puts the installer where other images can run it.
 func asCopier(base pod.Container) pod.Container {
 	base.Args = []string{"--system-bundle", systemBundle, "--copy-to", programDir}
-	base.VolumeMounts = []pod.Mount{{Name: programVolume, MountPath: programDir}}
+	base.VolumeMounts = []pod.Mount{{Name: ProgramVolume, MountPath: programDir}}
 	return base
 }
 
@@ -100,7 +103,7 @@ func (t target) installerFor(base pod.Container, s store) pod.Container {
 		c.WorkingDir = "/" // The image's own may be closed to the installer's UID.
 		c.Command = []string{path.Join(programDir, Installer)}
 		c.Args = []string{"--fallback-system-bundle", path.Join(programDir, clientenv.Bundle)}
-		c.VolumeMounts = append(c.VolumeMounts, pod.Mount{Name: programVolume, MountPath: programDir, ReadOnly: true})
+		c.VolumeMounts = append(c.VolumeMounts, pod.Mount{Name: ProgramVolume, MountPath: programDir, ReadOnly: true})
 	}
 
 	c.Args = append(c.Args, "--trust-bundle", path.Join(trustDir, t.Settings.Source.file()))
@@ -164,8 +167,13 @@ func usualUID(spec *pod.Spec) int64 {
 
 // restricted returns a context that passes Pod Security's restricted level.
 func restricted(uid *int64) *pod.SecurityContext {
-	s := &pod.SecurityContext{RunAsNonRoot: true, RunAsUser: uid, ReadOnlyRootFilesystem: true, AllowPrivilegeEscalation: new(bool)}
-	s.Capabilities.Drop = []string{"ALL"}
-	s.SeccompProfile.Type = "RuntimeDefault"
-	return s
+	isNonRoot := true
+	return &pod.SecurityContext{
+		RunAsNonRoot:             &isNonRoot,
+		RunAsUser:                uid,
+		AllowPrivilegeEscalation: new(bool),
+		ReadOnlyRootFilesystem:   true,
+		Capabilities:             pod.Capabilities{Drop: []string{"ALL"}},
+		SeccompProfile:           pod.Profile{Type: "RuntimeDefault"},
+	}
 }

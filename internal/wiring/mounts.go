@@ -51,9 +51,17 @@ func (s Settings) storePaths() []string {
 
 // storeMounts returns the mounts of a store to add to c.
 func (t target) storeMounts(c pod.Container, volume string, notes *Notes) (mounts []pod.Mount) {
+	for _, dir := range t.freePaths(c, t.Settings.storePaths(), notes) {
+		mounts = append(mounts, pod.Mount{Name: volume, MountPath: dir, ReadOnly: true})
+	}
+	return mounts
+}
+
+// freePaths returns those of some directories that no mount of the container's own has taken.
+func (t target) freePaths(c pod.Container, dirs []string, notes *Notes) (free []string) {
 	var leftOut []string
-	for _, dir := range t.Settings.storePaths() {
-		conflict := mountConflict(c, dir)
+	for _, dir := range dirs {
+		conflict := t.mountConflict(c, dir)
 		switch {
 		case conflict != nil:
 			notes.warn(WarnMountLeftOut, fmt.Sprintf("%v; a client that reads only %s will not see the private CAs", conflict, dir))
@@ -61,10 +69,18 @@ func (t target) storeMounts(c pod.Container, volume string, notes *Notes) (mount
 		case slices.Contains(leftOut, clientenv.HiddenBy(dir)):
 			leftOut = append(leftOut, dir)
 		default:
-			mounts = append(mounts, pod.Mount{Name: volume, MountPath: dir, ReadOnly: true})
+			free = append(free, dir)
 		}
 	}
-	return mounts
+	return free
+}
+
+// ownPaths returns the cleaned paths of [ownMounts].
+func ownPaths(c pod.Container) (paths []string) {
+	for _, m := range ownMounts(c) {
+		paths = append(paths, path.Join("/", m.MountPath))
+	}
+	return paths
 }
 
 // ownMounts returns the mounts of a container, with its block devices.
@@ -76,9 +92,23 @@ func ownMounts(c pod.Container) []pod.Mount {
 	return mounts
 }
 
-// mountConflict is stricter than the API server. That accepts nested mounts, and one
+// mountConflict also counts the path that ours leads to on RHEL, unless the wiring is
+// NVCF's own.
+func (t target) mountConflict(c pod.Container, ours string) *Conflict {
+	conflict := overlapConflict(c, ours)
+	if conflict != nil || ours != clientenv.SystemDir || t.Version == (V1{}) {
+		return conflict
+	}
+	conflict = overlapConflict(c, clientenv.SystemDirOfRHEL)
+	if conflict != nil {
+		conflict.Reason += ", and on RHEL " + ours + " is a link to it"
+	}
+	return conflict
+}
+
+// overlapConflict is stricter than the API server. That accepts nested mounts, and one
 // path spelled in two ways, though one mount would then hide a part of the other.
-func mountConflict(c pod.Container, ours string) *Conflict {
+func overlapConflict(c pod.Container, ours string) *Conflict {
 	for _, m := range ownMounts(c) {
 		theirs := path.Join("/", m.MountPath)
 		var relation string

@@ -8,7 +8,8 @@ const (
 	CAAnnotation = "trustbundle.github.io/ca"
 )
 
-// The label by which a namespace or a Pod opts in or out, and its values.
+// The label by which a namespace or a Pod opts in or out. Any value but Disabled
+// names a profile, and Enabled is the default one.
 const (
 	Label    = "trustbundle.github.io/inject"
 	Enabled  = "enabled"
@@ -21,10 +22,15 @@ const (
 	MountPathAnnotation      = "trustbundle.github.io/mount-path"
 	WithoutEnvAnnotation     = "trustbundle.github.io/without-env"
 	KeepImageRootsAnnotation = "trustbundle.github.io/keep-image-roots"
+	WithDirAnnotation        = "trustbundle.github.io/with-dir"
+	WithoutDirAnnotation     = "trustbundle.github.io/without-dir"
 )
 
 // MirrorAnnotation marks a Pod that only shows one which a kubelet runs from a file.
 const MirrorAnnotation = "kubernetes.io/config.mirror"
+
+// LimitRangeAnnotation marks a Pod that got some resources from a LimitRange.
+const LimitRangeAnnotation = "kubernetes.io/limit-ranger"
 
 // Names in a Pod that NVCF's agent uses too.
 const (
@@ -58,8 +64,9 @@ const (
 	trustDir         = "/nvcf/trust"
 	mergedDir        = "/merged-certs"
 	terminationLog   = "/dev/termination-log"
-
-	// This volume carries the installer into other images.
-	programVolume = "nvcf-trust-installer"
-	programDir    = "/nvcf/installer"
+	programDir       = "/nvcf/installer"
+	overlayDir       = "/nvcf/overlay"
 )
+
+// ProgramVolume carries the installer into other images.
+const ProgramVolume = "nvcf-trust-installer"

@@ -39,6 +39,7 @@ const (
 	SkipNoContainer    SkipReason = "no-container"
 	SkipNotWired       SkipReason = "not-wired"
 	SkipOptedOut       SkipReason = "opted-out"
+	SkipOtherProfile   SkipReason = "other-profile"
 	SkipWindows        SkipReason = "windows"
 	SkipMirror         SkipReason = "mirror-pod"
 	SkipWiredElsewhere SkipReason = "wired-elsewhere"
@@ -55,6 +56,8 @@ const (
 	WarnInstallerAltered trustbundle.WarningCode = "installer-altered"
 	WarnJobNeverFails    trustbundle.WarningCode = "job-never-fails"
 	WarnQoSChanged       trustbundle.WarningCode = "qos-changed"
+	WarnOwnTrustKept     trustbundle.WarningCode = "own-trust-kept"
+	WarnProfileShared    trustbundle.WarningCode = "profile-shared"
 	WarnConflict         trustbundle.WarningCode = "conflict"
 )
 
@@ -80,6 +83,7 @@ type ConflictKind string
 const (
 	ConflictName        ConflictKind = "name"
 	ConflictMountPath   ConflictKind = "mount-path"
+	ConflictOwnDir      ConflictKind = "own-directory"
 	ConflictVariable    ConflictKind = "variable"
 	ConflictVolumeInUse ConflictKind = "volume-in-use"
 	ConflictRootUser    ConflictKind = "root-user"

@@ -31,6 +31,8 @@ func (r Record) Request() Request {
 // Exists reports whether the Pod is wired.
 func (r Record) Exists() bool { return r.Version != nil }
 
+func (r Record) stepsGoFirst() bool { return r.Settings.AllContainers || r.Version == V3{} }
+
 func (r Record) ownsStep(c pod.Container) bool       { return slices.Contains(r.Steps, c.Name) }
 func (r Record) ownsVolume(v pod.Volume) bool        { return slices.Contains(r.Volumes, v.Name) }
 func (r Record) ownsPullSecret(s pod.Reference) bool { return slices.Contains(r.PullSecrets, s.Name) }
@@ -66,8 +68,7 @@ func (f Found) isMarked() bool { return f.Pod.Meta().Annotations.Has(Annotation)
 
 // HasInstaller reports whether the Pod runs the installer, with a record or without.
 func (f Found) HasInstaller() bool {
-	_, ok := f.Pod.Spec.InitContainer(Installer)
-	return ok
+	return slices.ContainsFunc(f.Pod.Spec.InitContainers, isAdditiveStep)
 }
 
 // bare returns the Pod without the containers, volumes, mounts and variables that

@@ -53,6 +53,9 @@ func (t target) replacingWiring(s style, notes *Notes) (Wiring, error) {
 	for _, c := range served {
 		mounts := t.storeMounts(c, storeOf(c, stores).volume, notes)
 		env := t.variablesFor(c, variables, mounts, notes)
+		if t.Settings.AllClients {
+			env = withoutHidingOwnTrust(c, env, notes)
+		}
 		w.Served = append(w.Served, Addition{Container: c.Name, Env: env, Mounts: mounts})
 	}
 	if t.Settings.Source.Kind == Inline {
@@ -62,7 +65,7 @@ func (t target) replacingWiring(s style, notes *Notes) (Wiring, error) {
 }
 
 func (t target) replacingConflict(c pod.Container) *Conflict {
-	if conflict := mountConflict(c, t.Settings.MountPath); conflict != nil {
+	if conflict := t.mountConflict(c, t.Settings.MountPath); conflict != nil {
 		return conflict
 	}
 	return t.stargateConflict(c)
@@ -134,7 +137,7 @@ func (t target) storeVolumes(stores []store) []pod.Volume {
 		volumes = append(volumes, inMemory(s.volume))
 	}
 	if t.Settings.KeepImageRoots {
-		volumes = append(volumes, inMemory(programVolume))
+		volumes = append(volumes, inMemory(ProgramVolume))
 	}
 	return volumes
 }

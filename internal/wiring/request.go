@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/trustbundle/installer/internal/clientenv"
 	"github.com/trustbundle/installer/internal/pod"
 	"github.com/trustbundle/installer/trustbundle"
 )
@@ -21,6 +22,8 @@ type Request struct {
 	// Admission is whether Pods are wired as they are created. What is in the
 	// wiring's way then gives a warning in place of an error.
 	Admission bool
+	// Profile is the value of [Label] that is served, or "" for any.
+	Profile string
 }
 
 // An Outcome is what a [Request] means for one Pod.
@@ -52,6 +55,7 @@ func (r Request) Decide(f Found, s Selection) (Outcome, error) {
 	patch := f.PatchTo(want, r.Admission)
 	if !r.TakeOut {
 		f.noteChanges(want, &s.Notes)
+		r.noteOtherSettings(f.Record, &s.Notes)
 	}
 	return Outcome{Selection: s, Wiring: want, Patch: patch}, nil
 }
@@ -66,7 +70,7 @@ func (r Request) wire(f Found, s *Selection) (Wiring, error) {
 		isNotChosen := func(c pod.Container) bool { return !slices.Contains(s.Containers, c.Name) }
 		asked := without(bare.Spec.AllContainers(), isNotChosen)
 		var err error
-		want, err = r.Version.wire(target{Request: r, pod: bare, asked: asked}, &s.Notes)
+		want, err = r.Version.wire(target{Request: r, pod: bare, asked: asked, found: f}, &s.Notes)
 		if err != nil {
 			return Wiring{}, err
 		}
@@ -121,7 +125,7 @@ func checkUnused(bare *pod.Pod, volumes []string) error {
 func (f Found) noteChanges(want Wiring, notes *Notes) {
 	for _, step := range want.Steps {
 		existing, ok := f.Pod.Spec.InitContainer(step.Name)
-		if ok && f.hasGained(existing, step.Container) {
+		if ok && f.hasGained(existing, step) {
 			notes.warn(WarnInstallerAltered,
 				fmt.Sprintf("container %q was given privileges or a mount that the installer must not have, and is replaced", step.Name))
 		}
@@ -130,5 +134,18 @@ func (f Found) noteChanges(want Wiring, notes *Notes) {
 		if f.Record.Served.Serves(c.Name) && !want.Served.Serves(c.Name) {
 			notes.warn(WarnWiringLost, fmt.Sprintf("container %q loses its wiring, since it is no longer asked for", c.Name))
 		}
+	}
+}
+
+// noteOtherSettings warns where a Pod loses something that other settings gave it.
+func (r Request) noteOtherSettings(old Record, notes *Notes) {
+	hasOtherCAs := old.Settings.Source != r.Settings.Source || !slices.Equal(old.Settings.Pins, r.Settings.Pins)
+	if r.Admission && old.Admission && hasOtherCAs {
+		notes.warn(WarnProfileShared, "admission has already given this Pod other CAs, which are replaced; "+
+			"unless it is a copy of an older Pod, two policies or webhooks serve one profile")
+	}
+	hasChosenPath := !slices.Contains([]string{"", clientenv.SystemDir, clientenv.OwnDir}, old.Settings.MountPath)
+	if r.Version == (V3{}) && hasChosenPath {
+		notes.warn(WarnWiringLost, fmt.Sprintf("the store at %s moves to %s", old.Settings.MountPath, clientenv.OwnDir))
 	}
 }

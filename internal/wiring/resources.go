@@ -12,6 +12,17 @@ func fixed(quantity string) pod.Amount {
 	return pod.Amount{Request: pod.Quote(quantity), Limit: pod.Quote(quantity)}
 }
 
+// EnoughMemory is what the installer gets in the place of too small a limit.
+const EnoughMemory = "32Mi"
+
+// withEnoughMemory replaces an amount whose limit is less than a quantity.
+func withEnoughMemory(memory pod.Amount, least string) pod.Amount {
+	if limit := memory.Limit.Milli(); limit > 0 && limit < pod.Quote(least).Milli() {
+		return fixed(EnoughMemory)
+	}
+	return memory
+}
+
 // withinBudget returns the resources for each of count sidecars, if the Pod has
 // room for them. Otherwise it fails or, in admission, returns none.
 func (t target) withinBudget(each pod.Resources, count int, notes *Notes) (pod.Resources, error) {

@@ -33,13 +33,16 @@ func leaveAlone(reason SkipReason, message string, notes Notes) Selection {
 // Select chooses the containers to serve.
 func (r Request) Select(f Found) Selection {
 	meta := f.Pod.Meta()
+	label := meta.Labels.Get(Label)
 	switch {
 	case r.TakeOut && f.isMarked():
 		return Selection{Action: TakeOut}
 	case r.TakeOut:
 		return leaveAlone(SkipNotWired, "it has no wiring to take out", Notes{})
-	case r.Version.heedsPod() && meta.Labels.Get(Label) == Disabled:
+	case r.Version.heedsPod() && label == Disabled:
 		return leaveAlone(SkipOptedOut, "it has the label "+Label+"="+Disabled, Notes{})
+	case r.Profile != "" && label != "" && label != r.Profile:
+		return leaveAlone(SkipOtherProfile, "its label "+Label+" names another profile", Notes{})
 	case r.Admission && meta.Annotations.Has(MirrorAnnotation):
 		return leaveAlone(SkipMirror, "it only mirrors a Pod that a kubelet runs from a file", Notes{})
 	case r.Admission && f.HasInstaller() && !f.Record.Admission:

@@ -34,6 +34,11 @@ type Settings struct {
 	Watch         bool   `json:"watch,omitempty"`
 	SidecarCPU    string `json:"sidecarCPU,omitempty"`
 	SidecarMemory string `json:"sidecarMemory,omitempty"`
+
+	ImageVolume   bool     `json:"imageVolume,omitempty"`
+	WithDirs      []string `json:"withDirs,omitempty"`
+	WithoutDirs   []string `json:"withoutDirs,omitempty"`
+	CopyResources bool     `json:"copyResources,omitempty"`
 }
 
 // asksFor reports whether the settings ask for a container, exclusions aside.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -187,13 +188,26 @@ func (r v2Record) additionTo(c v2Container) Addition {
 	return a
 }
 
-// RecordPrefix returns the start of a wiring's record: the part that is the same in
-// every Pod which makes no choices.
-func (V2) RecordPrefix(w Wiring) string {
+// RecordParts are the pieces of a record's JSON that the settings alone decide.
+type RecordParts struct {
+	// Prefix is all that comes before the first variable.
+	Prefix string
+	// EnvFields have one variable each, and MountsField follows them.
+	EnvFields   []string
+	MountsField string
+}
+
+// RecordParts returns those of a wiring, for the admission policy to put together.
+func (V2) RecordParts(w Wiring) RecordParts {
 	var r v2Record
 	_ = json.Unmarshal([]byte(w.Record), &r) // This version has written it.
-	r.PullSecrets, r.Containers = nil, nil
-	return strings.TrimSuffix(string(toJSON(r)), `,"containers":null}`)
+	const envStart = `"env":{`
+	prefix, _, _ := strings.Cut(w.Record, ","+envStart)
+	parts := RecordParts{Prefix: prefix + "," + envStart, MountsField: `},"mounts":` + string(toJSON(r.Mounts))}
+	for _, name := range slices.Sorted(maps.Keys(r.Env)) {
+		parts.EnvFields = append(parts.EnvFields, string(toJSON(name))+":"+string(toJSON(r.Env[name])))
+	}
+	return parts
 }
 
 // MaxAnnotations is the API server's limit on the keys and values of a Pod's annotations.

@@ -54,13 +54,41 @@ func (t target) variablesFor(c pod.Container, wanted []pod.EnvVar, mounts []pod.
 		matters := isOneOfOurs || t.Settings.Store && namesOtherRoots(own)
 		isKeptOnPurpose := slices.Contains(t.Settings.WithoutEnv, own.Name)
 		if matters && !isKeptOnPurpose && !t.Settings.leadsToStore(own, mounts) {
-			notes.warn(WarnVariableKept,
-				fmt.Sprintf("container %q: its own %s is kept, so a client that reads it will not see the private CAs", c.Name, own.Name))
+			notes.warnVariableKept(c, own)
 		}
 	}
 	return without(wanted, func(ours pod.EnvVar) bool {
 		return slices.ContainsFunc(c.Env, func(own pod.EnvVar) bool { return own.Name == ours.Name || overridesJavaStore(ours, own) })
 	})
+}
+
+func (n *Notes) warnVariableKept(c pod.Container, own pod.EnvVar) {
+	n.warn(WarnVariableKept,
+		fmt.Sprintf("container %q: its own %s is kept, so a client that reads it will not see the private CAs", c.Name, own.Name))
+}
+
+// withoutHidingOwnTrust leaves out the variables that would lead clients away from a CA
+// or a bundle that the container mounts into a system store.
+func withoutHidingOwnTrust(c pod.Container, env []pod.EnvVar, notes *Notes) []pod.EnvVar {
+	for _, mountPath := range ownPaths(c) {
+		mayHoldRoots := clientenv.IsWithin(mountPath, "/etc") || clientenv.IsWithin(mountPath, "/var/lib/ca-certificates")
+		if !mayHoldRoots {
+			continue
+		}
+		var hiding []string
+		for _, v := range clientenv.Variables() {
+			isSet := slices.ContainsFunc(env, func(ours pod.EnvVar) bool { return ours.Name == v.Name })
+			if isSet && v.ReplacesSystemRoots() && v.Target.OwnTrust().Includes(mountPath) {
+				hiding = append(hiding, v.Name)
+			}
+		}
+		if len(hiding) > 0 {
+			notes.warn(WarnOwnTrustKept, fmt.Sprintf("container %q: its own mount at %q may hold roots, so it does not get %s; "+
+				"add the private CAs to what it mounts, or mount that elsewhere", c.Name, mountPath, strings.Join(hiding, ", ")))
+			env = without(env, func(ours pod.EnvVar) bool { return slices.Contains(hiding, ours.Name) })
+		}
+	}
+	return env
 }
 
 // overridesJavaStore reports whether our variable would take a JVM from a store that

@@ -16,7 +16,7 @@ type Version interface {
 }
 
 // versions returns them all, the oldest first.
-func versions() []Version { return []Version{V1{}, V2{}} }
+func versions() []Version { return []Version{V1{}, V2{}, V3{}} }
 
 // A target is a Pod to wire.
 type target struct {
@@ -25,4 +25,6 @@ type target struct {
 	pod *pod.Pod
 	// asked are those of its containers that are to be served.
 	asked []pod.Container
+	// found is the Pod as it came in.
+	found Found
 }

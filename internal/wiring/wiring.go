@@ -38,6 +38,8 @@ type Step struct {
 	pod.Container
 	// Precedes names the containers that must start after it.
 	Precedes []string
+	// Follows is whether it has the image and the user of the container that it serves.
+	Follows bool
 }
 
 // An Addition is what one served container has of ours.
@@ -116,4 +118,14 @@ func without[T any](items []T, drop func(T) bool) []T {
 		return slices.Clip(items)
 	}
 	return slices.DeleteFunc(slices.Clone(items), drop)
+}
+
+// only returns those items of a list for which keep is true, or nil.
+func only[T any](items []T, keep func(T) bool) (kept []T) {
+	for _, item := range items {
+		if keep(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
 }

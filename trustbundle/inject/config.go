@@ -12,8 +12,8 @@ import (
 // unless Mode is [ModeSystem]. Every other field may be zero.
 //
 // The fields up to QUICInsecure give the wiring that NVCF's agent gives, which
-// the first release's installer can run. Any of the later ones needs an Image
-// of this release or a newer one.
+// every release's installer can run. The fields up to Profile need an Image of
+// release 2 or later, and the rest one of release 3 or later.
 type Config struct {
 	Mode Mode
 
@@ -58,8 +58,8 @@ type Config struct {
 	// so it is refused along with a trust source.
 	QUICInsecure bool
 
-	// Inline puts Bundle into an annotation of the Pod, so that there is no
-	// ConfigMap. Its PEM may have 128 KiB.
+	// Inline puts Bundle into the Pod, so that there is no ConfigMap. Its PEM may
+	// have 128 KiB.
 	Inline bool
 	// These are trust sources that someone else keeps. They need Pins, or Unpinned.
 	FromConfigMap          ConfigMapKeyRef
@@ -91,6 +91,23 @@ type Config struct {
 	// Admission is for a webhook. A Pod that was wired in another way is skipped,
 	// and what is in the wiring's way gives a warning in place of an error.
 	Admission bool
+	// Profile is for Admission. A Pod is skipped if its label
+	// trustbundle.github.io/inject has another value.
+	Profile string
+
+	// Additive adds the CAs to each served container's own stores, in place of
+	// mounting a store of ours over them. It is the wiring to choose for images that
+	// nobody has inspected. It implies AllClients, and cannot be used with Watch,
+	// KeepImageRoots or MountPath. The fields below need it.
+	Additive bool
+	// ImageVolume mounts Image as a volume, which saves an init container.
+	ImageVolume bool
+	// WithDirs are more directories of the image to add to, such as a JDK's
+	// lib/security. WithoutDirs are usual ones to leave alone.
+	WithDirs, WithoutDirs []string
+	// CopyResources gives each step all the CPU and memory of its container. It is
+	// for a LimitRange whose minimum is over 250m or 64Mi.
+	CopyResources bool
 }
 
 // Mode is NVCF's trustMode.
@@ -127,19 +144,23 @@ const (
 
 // version returns the oldest version of the wiring that has all that c asks for.
 func (c Config) version() wiring.Version {
-	if c.newerField() != "" {
+	switch {
+	case c.Additive:
+		return wiring.V3{}
+	case c.newerField() != "":
 		return wiring.V2{}
 	}
 	return wiring.V1{}
 }
 
-// newerField returns the name of a field that is set and needs version 2 of the
-// wiring, or "".
+// newerField returns the name of a field that is set and needs more than version 1
+// of the wiring, or "".
 func (c Config) newerField() string {
 	for _, field := range []struct {
 		name  string
 		isSet bool
 	}{
+		{"Additive", c.Additive},
 		{"AllContainers", c.AllContainers},
 		{"AllClients", c.AllClients},
 		{"Inline", c.Inline},
@@ -165,12 +186,15 @@ func (c Config) newerField() string {
 
 // withDefaults also leaves c sharing no slice with its caller.
 func (c Config) withDefaults() Config {
-	c.AllClients = c.AllClients || c.AllContainers
+	c.AllClients = c.AllClients || c.AllContainers || c.Additive
 	c.Store = c.Store || c.AllClients
 	c.ConfigMapName = cmp.Or(c.ConfigMapName, defaultConfigMapName)
 	c.ConfigMapKey = cmp.Or(c.ConfigMapKey, wiring.DefaultFile)
 	c.MountPath = cmp.Or(c.MountPath, usualMountPath(c.AllClients))
-	for _, list := range []*[]string{&c.ImagePullSecrets, &c.Containers, &c.Exclude, &c.WithEnv, &c.WithoutEnv} {
+	if c.Additive && c.MountPath == defaultMountPath {
+		c.MountPath = ownMountPath // NVCF's default asks for the bundle there, and the mirror has it.
+	}
+	for _, list := range []*[]string{&c.ImagePullSecrets, &c.Containers, &c.Exclude, &c.WithEnv, &c.WithoutEnv, &c.WithDirs, &c.WithoutDirs} {
 		*list = asSet(*list)
 	}
 	if len(c.Containers) == 0 && !c.AllContainers {

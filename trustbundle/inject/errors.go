@@ -67,6 +67,7 @@ type ConflictKind string
 const (
 	ConflictName        = ConflictKind(wiring.ConflictName)        // a container or volume has one of our names
 	ConflictMountPath   = ConflictKind(wiring.ConflictMountPath)   // a mount is at, above or below ours
+	ConflictOwnDir      = ConflictKind(wiring.ConflictOwnDir)      // so it is with /etc/trustbundle, in the additive wiring
 	ConflictVariable    = ConflictKind(wiring.ConflictVariable)    // STARGATE_TLS_CERT_PATH points elsewhere
 	ConflictVolumeInUse = ConflictKind(wiring.ConflictVolumeInUse) // a volume that must go is mounted by the user
 	ConflictRootUser    = ConflictKind(wiring.ConflictRootUser)    // the installer would inherit UID 0

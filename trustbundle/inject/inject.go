@@ -66,7 +66,9 @@ func New(cfg Config) (*Injector, error) {
 		return nil, settingError(keyFingerprint, "must be given with secretKeyRef",
 			`set it to what "trustctl fingerprint" prints for that key of the Secret`)
 	}
-	request := wiring.Request{Version: cfg.version(), Settings: cfg.settings(), CAs: cfg.Bundle, Admission: cfg.Admission}
+	request := wiring.Request{
+		Version: cfg.version(), Settings: cfg.settings(), CAs: cfg.Bundle, Admission: cfg.Admission, Profile: cfg.Profile,
+	}
 	return &Injector{request: request, immutable: cfg.HashConfigMapName}, nil
 }
 

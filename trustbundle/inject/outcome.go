@@ -47,6 +47,7 @@ const (
 	SkipNoContainer    = SkipReason(wiring.SkipNoContainer) // none is left to serve
 	SkipNotWired       = SkipReason(wiring.SkipNotWired)    // there is nothing to take out
 	SkipOptedOut       = SkipReason(wiring.SkipOptedOut)
+	SkipOtherProfile   = SkipReason(wiring.SkipOtherProfile) // with [Config.Profile]
 	SkipWindows        = SkipReason(wiring.SkipWindows)
 	SkipMirror         = SkipReason(wiring.SkipMirror)         // with [Config.Admission]
 	SkipWiredElsewhere = SkipReason(wiring.SkipWiredElsewhere) // with [Config.Admission]
@@ -63,5 +64,7 @@ const (
 	WarnInstallerAltered = wiring.WarnInstallerAltered // someone gave it more than it needs; it is replaced
 	WarnJobNeverFails    = wiring.WarnJobNeverFails    // a failing sidecar is restarted for ever
 	WarnQoSChanged       = wiring.WarnQoSChanged
-	WarnConflict         = wiring.WarnConflict // with [Config.Admission], in place of a [*ConflictError]
+	WarnOwnTrustKept     = wiring.WarnOwnTrustKept  // variables give way to a mount in a system store
+	WarnProfileShared    = wiring.WarnProfileShared // admission has already given the Pod other CAs
+	WarnConflict         = wiring.WarnConflict      // with [Config.Admission], in place of a [*ConflictError]
 )

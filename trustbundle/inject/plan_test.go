@@ -124,7 +124,7 @@ func TestWhichContainersAreServed(t *testing.T) {
 
 func TestWarningsAboutAServedPod(t *testing.T) {
 	tests := []planCase{
-		{name: "a distribution's path is taken", cfg: all(), pod: mounting("/etc/ssl/certs/"), wantWarnings: codes{"mount-left-out"}},
+		{name: "a distribution's path is taken", cfg: all(), pod: mounting("/etc/ssl/certs/"), wantWarnings: codes{"mount-left-out", "own-trust-kept"}},
 		{name: "a variable names other roots", cfg: all(), pod: setting("AWS_CA_BUNDLE", "/own"), wantWarnings: codes{"variable-kept"}},
 		{name: "a variable names our bundle", cfg: all(), pod: setting("SSL_CERT_FILE", "/etc/ssl/certs/ca-certificates.crt")},
 		{

@@ -19,7 +19,7 @@ import (
 func drawPod(t *rapid.T) []byte {
 	pods := [][]byte{
 		podWith("", ""),
-		withMetadata(`{annotations: {a: b}}`, podWith(`env: [{name: SSL_CERT_FILE, value: /mine}], volumeMounts: [{name: v, mountPath: /etc/pki}], resources: {limits: {cpu: 1}},`,
+		withMetadata(`{annotations: {a: b}}`, podWith(`env: [{name: SSL_CERT_FILE, value: /mine}], volumeMounts: [{name: v, mountPath: /etc/pki/ca-trust}], resources: {limits: {cpu: 1}},`,
 			`volumes: [{name: v}], imagePullSecrets: [{name: a}],`)),
 	}
 	return pods[rapid.IntRange(0, len(pods)-1).Draw(t, "pod")]
@@ -50,6 +50,10 @@ func drawConfig(t *rapid.T) inject.Config {
 	cfg.WithEnv, cfg.WithoutEnv = some("with", "OWN", "AWS_CA_BUNDLE"), some("without", "SSL_CERT_DIR")
 	if maybe("all containers") {
 		cfg.AllContainers, cfg.Containers, cfg.Exclude = true, nil, some("exclude", "init", "app")
+	}
+	if rapid.Bool().Draw(t, "additive") {
+		cfg.Additive, cfg.Watch, cfg.KeepImageRoots, cfg.MountPath = true, false, false, ""
+		cfg.ImageVolume, cfg.WithDirs, cfg.WithoutDirs = maybe("image volume"), some("with dirs", "/opt/a", "/srv"), some("without dirs", "/etc/ssl/certs")
 	}
 	if !cfg.Inline && maybe("foreign") {
 		cfg.Bundle, cfg.FromSecret.Name, cfg.Pins = trustbundle.Bundle{}, "kept", []trustbundle.BundleFingerprint{cfg.Bundle.Fingerprint()}
@@ -129,7 +133,7 @@ func TestAUsersEditsSurviveRewiring(t *testing.T) {
 		pod = must(wire(second, appendTo(t, pod, "/spec/initContainers", `{"name": "users-container", "image": "app"}`)))
 		isCurrent(t, second, pod)
 		unwired := string(must(wire(inject.Config{Mode: inject.ModeSystem}, pod)))
-		if strings.Count(unwired, "users-") != len(edits)+1 || strings.Contains(unwired, "trust") {
+		if strings.Count(unwired, "users-") != len(edits)+1 || strings.Contains(unwired, "nvcf-") || strings.Contains(unwired, "trustbundle") {
 			t.Fatalf("unwiring leaves %s", unwired)
 		}
 	})
@@ -139,7 +143,7 @@ func TestAdmissionPluginsEditsAreLeftAlone(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		cfg := drawConfig(t)
 		pod := must(wire(cfg, podWith("", "")))
-		var operations []string
+		operations := []string{`{"op": "add", "path": "/metadata/annotations/kubernetes.io~1limit-ranger", "value": "set"}`}
 		for _, list := range []string{"initContainers", "containers"} {
 			for i, c := range at(pod, "spec "+list).([]any) {
 				path := fmt.Sprintf("/spec/%s/%d", list, i)

@@ -29,6 +29,10 @@ func (c Config) settings() wiring.Settings {
 		Watch:            c.Watch,
 		SidecarCPU:       c.SidecarCPU,
 		SidecarMemory:    c.SidecarMemory,
+		ImageVolume:      c.ImageVolume,
+		WithDirs:         c.WithDirs,
+		WithoutDirs:      c.WithoutDirs,
+		CopyResources:    c.CopyResources,
 	}
 	if c.ConfigMapKey != wiring.DefaultFile {
 		s.Source.File = c.ConfigMapKey
@@ -96,6 +100,11 @@ func configWithoutSource(r wiring.Record) Config {
 		Watch:            s.Watch,
 		SidecarCPU:       s.SidecarCPU,
 		SidecarMemory:    s.SidecarMemory,
+		Additive:         r.Version == wiring.V3{},
+		ImageVolume:      s.ImageVolume,
+		WithDirs:         s.WithDirs,
+		WithoutDirs:      s.WithoutDirs,
+		CopyResources:    s.CopyResources,
 	}
 	if s.MountPath != usualMountPath(s.AllClients) {
 		c.MountPath = s.MountPath

@@ -60,6 +60,9 @@ func (c Config) checkSource() error {
 	case wiring.OwnConfigMap:
 		return checkFitsConfigMap(c.Bundle)
 	case wiring.Inline:
+		if c.Additive {
+			return c.checkFitsVariable()
+		}
 		return checkFitsPod(c.Bundle)
 	case wiring.ConfigMap:
 		return cmp.Or(checkName("FromConfigMap", "ConfigMap", source.Name, maxName), checkKey("FromConfigMap", source.Key))

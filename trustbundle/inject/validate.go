@@ -17,6 +17,7 @@ const maxName = 253
 
 var (
 	dnsSubdomain = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`)
+	labelValue   = regexp.MustCompile(`^[a-zA-Z0-9]([-._a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$`)
 	dataKey      = regexp.MustCompile(`^[-._a-zA-Z0-9]+$`)
 )
 
@@ -32,7 +33,8 @@ func (c Config) Validate() error {
 	}
 	c = c.withDefaults()
 	checks := []func() error{
-		c.checkSource, c.checkPins, c.checkNames, c.checkContainers, c.checkVariables, c.checkMountPath, c.checkInstaller, c.checkImage,
+		c.checkSource, c.checkPins, c.checkNames, c.checkContainers, c.checkVariables, c.checkMountPath,
+		c.checkAdditive, c.checkProfile, c.checkInstaller, c.checkImage,
 	}
 	for _, check := range checks {
 		if err := check(); err != nil {
@@ -66,7 +68,7 @@ func (c Config) checkContainers() error {
 		return settingError("AllContainers", "cannot be used along with named containers", "name the containers to exclude instead")
 	}
 	for _, name := range c.Containers {
-		if name == wiring.Installer {
+		if name == wiring.Installer || c.Additive && strings.HasPrefix(name, wiring.StepPrefix) {
 			return settingError("Containers", "the installer cannot serve itself", "name the workload's container")
 		}
 		if err := checkName("Containers", "container", name, maxName); err != nil {
@@ -116,6 +118,19 @@ func checkKey(setting, key string) error {
 
 func (c Config) checkMountPath() error {
 	return asSettingError(keyMountPath, wiring.CheckMountPath(c.MountPath))
+}
+
+func (c Config) checkProfile() error {
+	switch {
+	case c.Profile == "":
+		return nil
+	case !c.Admission:
+		return settingError("Profile", "only admission serves a profile", "leave it out")
+	case c.Profile == wiring.Disabled || !labelValue.MatchString(c.Profile):
+		return settingError("Profile", fmt.Sprintf("%q cannot name a profile", c.Profile),
+			`use a label value other than "disabled": at most 63 letters, digits, "-", "_" and "."`)
+	}
+	return nil
 }
 
 func (c Config) checkInstaller() error {

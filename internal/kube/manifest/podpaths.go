@@ -46,11 +46,13 @@ func knownPaths(kind string) []string {
 		return ray("spec")
 	case "RayJob":
 		return append(ray("spec.rayClusterSpec"), "spec.submitterPodTemplate")
+	case "RayCronJob":
+		return append(ray("spec.jobTemplate.rayClusterSpec"), "spec.jobTemplate.submitterPodTemplate")
 	case "RayService":
 		return ray("spec.rayClusterConfig")
 	case "JobSet":
 		return []string{replicatedJobs}
-	case "TrainingRuntime":
+	case "TrainingRuntime", "ClusterTrainingRuntime":
 		return []string{"spec.template." + replicatedJobs}
 	case "PyTorchJob", "TFJob", "MPIJob", "PaddleJob", "MXJob", "JAXJob":
 		return []string{"spec." + strings.ToLower(strings.TrimSuffix(kind, "Job")) + "ReplicaSpecs.*.template"}

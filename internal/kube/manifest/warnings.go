@@ -69,7 +69,11 @@ func (p *planner) warnOfOverriddenVariables(namespace string, c *podChange) {
 	if err != nil {
 		return
 	}
-	served := wiring.Find(wired).Record.Served
+	record := wiring.Find(wired).Record
+	if record.Version == (wiring.V3{}) {
+		return // Its steps see those variables, and keep what they name.
+	}
+	served := record.Served
 	for _, container := range wired.Spec.AllContainers() {
 		for _, from := range container.EnvFrom {
 			id := sourceID(namespace, from)

@@ -1,7 +1,9 @@
 package policy
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -25,8 +27,14 @@ func celList(items []string) string {
 	return "[" + strings.Join(literals, ", ") + "]"
 }
 
+// celListIn returns an expression for the first items of an annotation with commas between
+// them. It has no loop, which would take minutes over a long annotation.
+func celListIn(annotation string, most int) string {
+	return fmt.Sprintf(`string(variables.annotations[?%s].orValue("")).findAll(r'[^,\s]([^,]*[^,\s])?', %d)`, celString(annotation), most)
+}
+
 // celValue returns the JSON of v as a CEL literal, with expressions in the place
-// of some fields' values.
+// of some values. The key for one is its field's name, or else the quoted string itself.
 func celValue[T any](v T, fields map[string]string) string {
 	data, _ := json.Marshal(v) // Pod types always encode
 	return literal(yamldoc.FromJSON(data), fields)
@@ -36,7 +44,8 @@ func literal(n yamldoc.Node, fields map[string]string) string {
 	var items []string
 	switch {
 	case yamldoc.IsString(n):
-		return celString(yamldoc.Text(n))
+		text := celString(yamldoc.Text(n))
+		return cmp.Or(fields[text], text)
 	case yamldoc.IsSequence(n):
 		for _, item := range yamldoc.Items(n) {
 			items = append(items, literal(item, fields))

@@ -29,6 +29,7 @@ func TestGoldenPolicies(t *testing.T) {
 		cfg  inject.Config
 	}{
 		{file: "policy-replacing.yaml", cfg: inject.Config{AllContainers: true}},
+		{file: "policy-additive.yaml", cfg: inject.Config{AllContainers: true, Additive: true}},
 	}
 	for _, test := range tests {
 		t.Run(test.file, func(t *testing.T) {
