@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/trustbundle/installer/trustbundle"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
@@ -23,6 +25,13 @@ const (
 	maxBody = 7 << 20
 	// requestTimeout is the API server's default for a webhook.
 	requestTimeout = 10 * time.Second
+
+	// A request takes several times its size in memory. Those over smallBody wait until
+	// their sizes fit into largeBodies, so the usual ones never wait behind them.
+	smallBody   = 64 << 10
+	largeBodies = 4 << 20
+	// A waiting stream of HTTP/2 holds smallBody, and all must fit the connection's window.
+	maxStreams = 50
 )
 
 // Options configure a [Server].
@@ -49,6 +58,7 @@ type Server struct {
 	opts      Options
 	metrics   *metrics
 	followers []func(context.Context)
+	room      *semaphore.Weighted
 
 	injector    atomic.Pointer[inject.Injector]
 	certificate atomic.Pointer[tls.Certificate]
@@ -58,7 +68,7 @@ type Server struct {
 // New loads the CAs and the serving certificate, which must be good.
 func New(ctx context.Context, opts Options) (*Server, error) {
 	opts.Config.Admission = true
-	s := &Server{opts: opts, metrics: newMetrics()}
+	s := &Server{opts: opts, metrics: newMetrics(), room: semaphore.NewWeighted(largeBodies)}
 	if err := s.follow(ctx, "ca", opts.CAPaths, s.loadCAs); err != nil {
 		return nil, err
 	}
@@ -81,6 +91,9 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
 		Handler: s.routes(), ErrorLog: slog.NewLogLogger(s.opts.Log.Handler(), slog.LevelWarn),
 		ReadTimeout: requestTimeout, WriteTimeout: 2 * requestTimeout, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams: maxStreams, MaxReceiveBufferPerStream: smallBody, MaxReceiveBufferPerConnection: (maxStreams + 1) * smallBody,
+		},
 		TLSConfig: &tls.Config{
 			MinVersion:     tls.VersionTLS12,
 			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.certificate.Load(), nil },
@@ -105,7 +118,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 
 func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
-	mux.HandleFunc("POST /mutate", s.mutate)
+	mux.HandleFunc("POST /mutate", s.whenThereIsRoom(s.mutate))
 	mux.Handle("GET /metrics", s.metrics.handler())
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
@@ -116,6 +129,23 @@ func (s *Server) routes() http.Handler {
 		_, _ = io.WriteString(w, "ok\n")
 	})
 	return mux
+}
+
+// whenThereIsRoom bounds the memory that requests take at once.
+func (s *Server) whenThereIsRoom(next http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		size := min(r.ContentLength, largeBodies)
+		if size < 0 {
+			size = largeBodies // It has not said.
+		}
+		if size > smallBody {
+			if s.room.Acquire(r.Context(), size) != nil {
+				return // The client has given up.
+			}
+			defer s.room.Release(size)
+		}
+		next(w, r)
+	}
 }
 
 func (s *Server) mutate(w http.ResponseWriter, r *http.Request) {
