@@ -1,6 +1,16 @@
 # The private CAs, as PEM. Give them with --set-file ca=corp-ca.pem.
 ca: ""
 
+# Add the CAs to each container's own stores. This is the recommended wiring. It is off by default,
+# so that an upgrade changes no Pod.
+additive: false
+# With additive: mount the installer's image as a volume, mirror more directories, or mirror fewer.
+imageVolume: false
+withDirs: []
+withoutDirs: []
+# The value of the label trustbundle.github.io/inject that this release serves.
+profile: enabled
+
 # Both images are built with "make image". An empty tag is the chart's appVersion.
 image:
   repository: registry.example/trustctl
@@ -18,7 +28,7 @@ mirror: ""
 # Pull secrets for the webhook's own Pods, as in a Pod: [{name: regcred}].
 imagePullSecrets: []
 
-# More flags for "trustctl webhook", such as --keep-image-roots, or a --from-configmap in place of ca.
+# More flags for "trustctl webhook", such as --copy-resources, or a --from-configmap in place of ca.
 extraArgs: []
 # Namespaces to leave alone, besides kube-system and the release's own.
 skipNamespaces: []
@@ -30,6 +40,16 @@ certManager:
   enabled: false
   # Empty for a self-signed issuer that the chart makes. Another one must fill in ca.crt.
   issuerRef: {}
+
+# The API server of a private GKE cluster reaches only 443 and 10250. Some networks need hostNetwork.
+port: 8443
+hostNetwork: false
+# For the MutatingWebhookConfiguration. AKS needs {admissions.enforcer/disabled: "true"}.
+webhookAnnotations: {}
+
+# "helm test" starts a wired Pod in a namespace that it makes. Name one that exists if the Pod needs
+# a pull secret or a source of CAs there.
+testNamespace: ""
 
 replicas: 2
 timeoutSeconds: 10

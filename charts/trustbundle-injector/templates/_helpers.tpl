@@ -28,6 +28,15 @@ labels:
 {{ include "injector.name" . }}.{{ .Release.Namespace }}.svc
 {{- end -}}
 
+{{/* These have defaults here too, since "helm upgrade --reuse-values" hides those of values.yaml. */}}
+{{- define "injector.profile" -}}
+{{ default "enabled" .Values.profile }}
+{{- end -}}
+
+{{- define "injector.port" -}}
+{{ default 8443 .Values.port | int }}
+{{- end -}}
+
 {{/* Takes a list of the root context and an image's values. */}}
 {{- define "injector.image" -}}
 {{- $root := first . -}}

@@ -5,7 +5,12 @@ metadata:
 spec:
   replicas: {{ .Values.replicas }}
   strategy:
+    {{- if .Values.hostNetwork }}
+    # A node has room for one replica, so an old one may have to go first.
+    rollingUpdate: {maxUnavailable: 1, maxSurge: 1}
+    {{- else }}
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+    {{- end }}
   selector:
     matchLabels:
       {{- include "injector.selector" . | nindent 6 }}
@@ -26,6 +31,9 @@ spec:
         {{- end }}
     spec:
       automountServiceAccountToken: false
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      {{- end }}
       securityContext:
         runAsNonRoot: true
         {{- with .Values.runAsUser }}
@@ -39,7 +47,7 @@ spec:
           args:
             - webhook
             - --json
-            - --listen=:8443
+            - --listen=:{{ include "injector.port" . }}
             - --drain=5s
             - --tls-cert=/tls/tls.crt
             - --tls-key=/tls/tls.key
@@ -53,11 +61,26 @@ spec:
             {{- range prepend .Values.skipNamespaces .Release.Namespace }}
             - {{ printf "--skip-namespace=%s" . | quote }}
             {{- end }}
+            {{- if ne (include "injector.profile" .) "enabled" }}
+            - --profile={{ include "injector.profile" . }}
+            {{- end }}
+            {{- if .Values.additive }}
+            - --additive
+            {{- end }}
+            {{- if .Values.imageVolume }}
+            - --image-volume
+            {{- end }}
+            {{- range .Values.withDirs }}
+            - {{ printf "--with-dir=%s" . | quote }}
+            {{- end }}
+            {{- range .Values.withoutDirs }}
+            - {{ printf "--without-dir=%s" . | quote }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
           ports:
-            - {name: https, containerPort: 8443}
+            - {name: https, containerPort: {{ include "injector.port" . }}}
           readinessProbe:
             httpGet: {path: /readyz, port: https, scheme: HTTPS}
             periodSeconds: 2

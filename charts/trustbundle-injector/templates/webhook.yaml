@@ -1,6 +1,7 @@
 {{- /* The Secret is in this file because the configuration needs the CA that is made for it. */}}
 {{- $name := include "injector.name" . }}
 {{- $label := "trustbundle.github.io/inject" }}
+{{- $profile := include "injector.profile" . | quote }}
 {{- $skipped := concat (list "kube-system" .Release.Namespace) .Values.skipNamespaces | uniq }}
 {{- $tls := dict }}
 {{- if not .Values.certManager.enabled }}
@@ -25,9 +26,13 @@ metadata:
   name: {{ $name }}
   labels:
     {{- include "injector.labels" . | nindent 4 }}
+  {{- $annotations := deepCopy (default dict .Values.webhookAnnotations) }}
   {{- if .Values.certManager.enabled }}
+  {{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/%s" .Release.Namespace $name) }}
+  {{- end }}
+  {{- with $annotations }}
   annotations:
-    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}
+    {{- toYaml . | nindent 4 }}
   {{- end }}
 # The selectors send only Pods that opted in, so failing closed can block no other.
 webhooks:
@@ -37,16 +42,16 @@ webhooks:
       matchExpressions:
         - {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ toJson $skipped }}}
         {{- if eq $by "namespace" }}
-        - {key: {{ $label }}, operator: In, values: [enabled]}
+        - {key: {{ $label }}, operator: In, values: [{{ $profile }}]}
         {{- else }}
-        - {key: {{ $label }}, operator: NotIn, values: [enabled, disabled]}
+        - {key: {{ $label }}, operator: NotIn, values: [{{ $profile }}, disabled]}
         {{- end }}
     objectSelector:
       matchExpressions:
         {{- if eq $by "namespace" }}
         - {key: {{ $label }}, operator: NotIn, values: [disabled]}
         {{- else }}
-        - {key: {{ $label }}, operator: In, values: [enabled]}
+        - {key: {{ $label }}, operator: In, values: [{{ $profile }}]}
         {{- end }}
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
