@@ -35,6 +35,7 @@ func namespaceLabels() map[string]string {
 	return map[string]string{
 		"opted-in":    "enabled",
 		"opted-out":   "disabled",
+		"blue":        "blue",
 		"unlabelled":  "",
 		"kube-system": "enabled",
 		"skipped":     "enabled",

@@ -105,7 +105,7 @@ func TestTheChartSendsOnlyPodsThatOptIn(t *testing.T) {
 					calls++
 				}
 			}
-			if test.wantWired {
+			if test.wantWired || test.isSkippedByWebhook {
 				wantCalls = 1
 			}
 			if calls != wantCalls {
@@ -146,7 +146,7 @@ func TestTheAPIServerWouldTrustTheChartsCertificate(t *testing.T) {
 
 func TestTheWebhookStartsWithTheChartsArguments(t *testing.T) {
 	sh := shellWithCA(t)
-	rendered := renderChart(sh, "--set-file=ca=ca.pem", "--set=installer.imagePullSecrets={regcred},installer.image.tag=7")
+	rendered := renderChart(sh, "--set-file=ca=ca.pem", "--set=installer.imagePullSecrets={regcred},installer.image.tag=7,additive=true,profile=blue")
 	for name, data := range rendered.secret.Data {
 		sh.Write("tls/"+name, string(data))
 	}
@@ -161,5 +161,34 @@ func TestTheWebhookStartsWithTheChartsArguments(t *testing.T) {
 	host := rendered.service.Name + ".home.svc"
 	webhook := serveWebhook(sh, caBundle, host, slices.Concat([]string{"trustctl"}, args))
 	answer := webhook.review(`{"spec": {"containers": [{"name": "app"}]}}`)
-	sh.Contains(string(answer.Patch), "registry.example/installer:7", "regcred", pinOf(sh.Read("ca.pem")))
+	sh.Contains(string(answer.Patch), "registry.example/installer:7", "regcred", pinOf(sh.Read("ca.pem")), "nvcf-trust-for-app")
+	ofAnotherProfile := webhook.review(`{"metadata": {"labels": {"` + injectLabel + `": "enabled"}}, "spec": {"containers": [{"name": "app"}]}}`)
+	if len(ofAnotherProfile.Patch) > 0 {
+		t.Errorf("a Pod of another profile gets %s", ofAnotherProfile.Patch)
+	}
+}
+
+func TestTheChartOnTheNodesNetwork(t *testing.T) {
+	sh := shellWithCA(t)
+	rendered := renderChart(sh, "--set-file=ca=ca.pem", "--set=hostNetwork=true,port=10260", "--set-string=webhookAnnotations.own=true")
+	spec := rendered.deployment.Spec.Template.Spec
+	sh.Contains(strings.Join(spec.Containers[0].Args, " "), "--listen=:10260")
+	if port := spec.Containers[0].Ports[0].ContainerPort; port != 10260 || !spec.HostNetwork {
+		t.Errorf("the port is %d, and hostNetwork is %v", port, spec.HostNetwork)
+	}
+	if got := rendered.webhooks.Annotations["own"]; got != "true" {
+		t.Errorf("the annotation is %q", got)
+	}
+}
+
+// "helm upgrade --reuse-values" gives a chart the old defaults in the place of its own.
+func TestTheChartTakesTheValuesOfTheSecondRelease(t *testing.T) {
+	sh := shellWithCA(t)
+	sh.Run("cp", "-r", inRepo(chart), "chart")
+	sh.Run("cp", sourceOf(secondRelease())+"/"+chart+"/values.yaml", "chart")
+	text := sh.Run("helm", "template", "chart", "--set-file=ca=ca.pem")
+	sh.Contains(text, "--listen=:8443", `values: ["enabled"]`)
+	if strings.Contains(text, "--additive") {
+		t.Error("the upgrade has changed the wiring")
+	}
 }

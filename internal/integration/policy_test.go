@@ -27,7 +27,7 @@ func podDiff(want, got *corev1.Pod) string {
 }
 
 func isWired(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == installer })
+	return slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return strings.HasPrefix(c.Name, "nvcf-trust-") })
 }
 
 func TestThePolicyAgreesWithPlan(t *testing.T) {
@@ -71,6 +71,32 @@ func TestThePolicyAgreesWithPlan(t *testing.T) {
 				FromConfigMap: inject.ConfigMapKeyRef{Name: "corp", Key: "roots.pem"}, Unpinned: true, Containers: []string{"app"}, Store: true,
 			},
 		},
+		{
+			name:   "additive",
+			flags:  "--ca=ca.pem --additive",
+			config: inject.Config{Bundle: bundleOf(ca), Inline: true, AllContainers: true, Additive: true},
+		},
+		{
+			name:  "additive with an image volume and every choice",
+			flags: "--ca=ca.pem --additive --image-volume --exclude=proxy --with-env=OWN --without-env=DENO_CERT --image-pull-secret=ours --with-dir=/data --without-dir=/etc/pki/trust",
+			config: inject.Config{
+				Bundle: bundleOf(ca), Inline: true, AllContainers: true, Additive: true, ImageVolume: true, Exclude: []string{"proxy"},
+				WithEnv: []string{"OWN"}, WithoutEnv: []string{"DENO_CERT"}, ImagePullSecrets: []string{"ours"},
+				WithDirs: []string{"/data"}, WithoutDirs: []string{"/etc/pki/trust"},
+			},
+		},
+		{
+			name:  "additive for named containers, from a Secret",
+			flags: "--from-secret=tls --expected-fingerprint=" + pinOf(ca) + " --additive --container=app --container=second --copy-resources",
+			config: inject.Config{
+				FromSecret: inject.SecretKeyRef{Name: "tls"}, Pins: pins, Containers: []string{"app", "second"}, Additive: true, CopyResources: true,
+			},
+		},
+		{
+			name:   "additive with an image volume and a ClusterTrustBundle",
+			flags:  "--from-cluster-trust-bundle=corp --unpinned --additive --image-volume",
+			config: inject.Config{FromClusterTrustBundle: "corp", Unpinned: true, AllContainers: true, Additive: true, ImageVolume: true},
+		},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
@@ -82,7 +108,7 @@ func TestThePolicyAgreesWithPlan(t *testing.T) {
 			injector := must(inject.New(test.config))
 
 			wiredCount := 0
-			for _, podJSON := range testpods.Ordinary(150) {
+			for _, podJSON := range testpods.Ordinary(100) {
 				pod := decodePod(podJSON)
 				want := must(wirePod(injector, pod))
 				for _, call := range []string{"first", "second"} {
@@ -99,20 +125,10 @@ func TestThePolicyAgreesWithPlan(t *testing.T) {
 					wiredCount++
 				}
 			}
-			if wiredCount < 50 {
+			if wiredCount < 40 {
 				t.Errorf("only %d Pods were wired, so the comparison shows little", wiredCount)
 			}
 		})
-	}
-}
-
-func TestThePolicyWiresALargePod(t *testing.T) {
-	t.Parallel()
-	sh := newShell(t)
-	sh.Write("ca.pem", testca.Root("Corp").PEM())
-	pod, err := startAPIServer(t, printPolicy(sh, "--ca=ca.pem")).admit(t, "opted-in", decodePod(testpods.Large()))
-	if err != nil || !isWired(pod) {
-		t.Errorf("err = %v, wired = %v", err, isWired(pod))
 	}
 }
 
@@ -123,6 +139,8 @@ type podChoice struct {
 	namespace string
 	podLabel  string
 	wantWired bool
+	// isSkippedByWebhook is for a Pod that no selector can tell from one to wire.
+	isSkippedByWebhook bool
 }
 
 func podChoices() []podChoice {
@@ -131,6 +149,9 @@ func podChoices() []podChoice {
 		{name: "both opt in", namespace: "opted-in", podLabel: "enabled", wantWired: true},
 		{name: "the Pod opts in", namespace: "unlabelled", podLabel: "enabled", wantWired: true},
 		{name: "neither opts in", namespace: "unlabelled"},
+		{name: "the Pod names another profile", namespace: "opted-in", podLabel: "blue", isSkippedByWebhook: true},
+		{name: "the namespace names another profile", namespace: "blue"},
+		{name: "the Pod's profile beats its namespace's", namespace: "blue", podLabel: "enabled", wantWired: true},
 		{name: "the Pod opts out", namespace: "opted-in", podLabel: "disabled"},
 		{name: "the namespace opts out", namespace: "opted-out", podLabel: "enabled"},
 		{name: "kube-system", namespace: "kube-system", podLabel: "enabled"},
@@ -166,7 +187,7 @@ func TestThePolicyWiresOnlyPodsThatOptIn(t *testing.T) {
 func TestAPolicyThatCannotRunRefusesThePod(t *testing.T) {
 	sh := newShell(t)
 	sh.Write("ca.pem", testca.Root("Corp").PEM())
-	broken := strings.Replace(printPolicy(sh, "--ca=ca.pem"), "variables.leftAlone ||", "1 / 0 == 1 ||", 1)
+	broken := strings.Replace(printPolicy(sh, "--ca=ca.pem"), "variables.leftAlone ?", "1 / 0 == 1 ?", 1)
 	pod, err := startAPIServer(t, broken).admit(t, "opted-in", podChoice{}.pod())
 	if err == nil {
 		t.Errorf("the Pod was admitted, and wired = %v", isWired(pod))

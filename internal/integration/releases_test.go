@@ -42,11 +42,34 @@ func commandOf(sh shell, program, args string) []string {
 	return append([]string{program}, strings.Fields(strings.ReplaceAll(args, "$PIN", pinOf(sh.Read("old.pem"))))...)
 }
 
+var (
+	adviceOnAdditive = regexp.MustCompile(`(?m)^note: .*--additive.*\n`)
+	// correctedMount matches a Pod's own mount for which release 2 was wrong. Quick tests cover those.
+	correctedMount = regexp.MustCompile(`"mountPath": "[^"]*(ssl|pki)`)
+)
+
+// withCorrections returns what release 2 has printed, as it should have been.
+func withCorrections(text string) string {
+	return strings.NewReplacer(
+		"trustStorePassword=changeit", "trustStorePassword=",
+		"newer version than v2", "newer version than v3",
+		"installedBundleMountPath: ", "",
+		"installedBundleMountPath (--mount-path)", "mount path (--mount-path)",
+	).Replace(text)
+}
+
+// uncorrected returns the first of some Pods for which release 2 was right, but for Java's password.
+func uncorrected(count int, generate func(int) []string) []string {
+	return slices.DeleteFunc(generate(10*count), correctedMount.MatchString)[:count]
+}
+
 // runBoth requires that today's trustctl and a release's end in the same way, and returns that.
 func runBoth(sh shell, release testshell.Release, args string) testshell.Result {
 	sh.Helper()
 	want := sh.Try(commandOf(sh, programOf(release, "trustctl"), args)...)
 	got := sh.Try(commandOf(sh, "trustctl", args)...)
+	want.Stdout, want.Stderr = withCorrections(want.Stdout), withCorrections(want.Stderr)
+	got.Stderr = adviceOnAdditive.ReplaceAllString(got.Stderr, "")
 	if diff := cmp.Diff(want, got); diff != "" {
 		sh.Fatalf("trustctl %s (-%s +today):\n%s", args, release.Name, diff)
 	}
@@ -156,7 +179,7 @@ func TestTheFlagsOfTheFirstReleaseGiveItsPods(t *testing.T) {
 
 func TestTheFlagsOfTheSecondReleaseGiveItsPods(t *testing.T) {
 	workloads := workloadsOfEachKind(t)
-	manifests := slices.Concat([]string{workloads, strings.Join(testpods.Ordinary(60), "\n")}, testpods.Awkward(24))
+	manifests := slices.Concat([]string{workloads, strings.Join(uncorrected(60, testpods.Ordinary), "\n")}, uncorrected(24, testpods.Awkward))
 	allFlags := slices.Concat(flagsOfTheFirstRelease(), flagsOfTheSecondRelease())
 	for i, flags := range allFlags {
 		t.Run(flags, func(t *testing.T) {
@@ -202,8 +225,15 @@ func TestTheWebhookAnswersAsThatOfTheSecondRelease(t *testing.T) {
 				return serveWebhook(own, issuer.PEM(), "localhost", commandOf(sh, program, "webhook --tls-cert=tls.crt --tls-key=tls.key "+flags))
 			}
 			theirs, ours := serve(programOf(secondRelease(), "trustctl")), serve("trustctl")
-			for _, pod := range testpods.Awkward(300) {
-				if diff := cmp.Diff(theirs.review(pod), ours.review(pod)); diff != "" {
+			for _, pod := range uncorrected(300, testpods.Awkward) {
+				want := theirs.review(pod)
+				if want.Patch != nil {
+					want.Patch = []byte(withCorrections(string(want.Patch)))
+				}
+				for i, warning := range want.Warnings {
+					want.Warnings[i] = withCorrections(warning)
+				}
+				if diff := cmp.Diff(want, ours.review(pod)); diff != "" {
 					t.Fatalf("%s (-release 2 +today):\n%s", pod, diff)
 				}
 			}
@@ -216,9 +246,12 @@ func TestThePolicyGivesThePodsOfTheSecondReleases(t *testing.T) {
 		t.Run(flags, func(t *testing.T) {
 			t.Parallel()
 			sh := shellForReleases(t)
-			theirs := startAPIServer(t, sh.Run(commandOf(sh, programOf(secondRelease(), "trustctl"), "policy "+flags)...))
+			theirs := startAPIServer(t, withCorrections(sh.Run(commandOf(sh, programOf(secondRelease(), "trustctl"), "policy "+flags)...)))
 			ours := startAPIServer(t, sh.Run(commandOf(sh, "trustctl", "policy "+flags)...))
-			for _, podJSON := range testpods.Ordinary(60) {
+			for _, podJSON := range uncorrected(60, testpods.Ordinary) {
+				if strings.Contains(podJSON, "without-env") {
+					continue // Release 2's policy passed over that annotation.
+				}
 				pod := decodePod(podJSON)
 				if diff := podDiff(must(theirs.admit(t, "opted-in", pod)), must(ours.admit(t, "opted-in", pod))); diff != "" {
 					t.Fatalf("%s (-release 2 +today):\n%s", podJSON, diff)
