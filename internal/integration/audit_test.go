@@ -9,26 +9,35 @@ import (
 	"github.com/trustbundle/installer/internal/testca"
 )
 
-// standInKubectl answers from the files in the directory "cluster". It prints
-// KIND.json for "get KIND", or an empty list, and "logs" for any log. It fails if
-// there is a file KIND.forbidden, and notes each call in "calls".
+// standInKubectl answers from the files in the directory "cluster", and notes each call in
+// "calls". For a resource or for "create" or "logs" it runs NAME.sh, or prints NAME.json or an
+// empty list. It fails if there is a file NAME.forbidden.
 const standInKubectl = `echo "$@" >>cluster/calls
 for word; do
 	case $word in
 	-* | get) ;;
-	*) kind=${word%%.*}; break ;;
+	*) name=${word%%\?*}; name=${name##*/}; break ;;
 	esac
 done
-if [ -e "cluster/$kind.forbidden" ]; then
-	echo "Error from server (Forbidden): $kind is forbidden" >&2
+if [ -e "cluster/$name.forbidden" ]; then
+	echo "Error from server (Forbidden): $name is forbidden" >&2
 	exit 1
-elif [ "$kind" = logs ]; then
-	cat cluster/logs
-elif [ -e "cluster/$kind.json" ]; then
-	cat "cluster/$kind.json"
+elif [ -e "cluster/$name.sh" ]; then
+	. "./cluster/$name.sh"
+elif [ -e "cluster/$name.json" ]; then
+	cat "cluster/$name.json"
 else
 	echo '{"kind": "List", "items": []}'
 fi`
+
+// twoPages has a Pod on each page. Its token has expired when it is first used.
+const twoPages = `case $* in
+*continue=next*) [ -e expired ] || { touch expired; echo "Error from server (Expired): too old" >&2; exit 1; }; next= ;;
+*) next=next ;;
+esac
+echo '{"kind": "PodList", "metadata": {"continue": "'$next'"}, "items": ['; cat cluster/pod; echo ']}'`
+
+const optedIn = `{"kind": "Namespace", "metadata": {"name": "team", "labels": {"trustbundle.github.io/inject": "enabled"}}}`
 
 const runningPod = `{"kind": "Pod", "metadata": {"name": "web-1-a", "namespace": "team", "uid": "1", "labels": {"pod-template-hash": "1"},
 	"ownerReferences": [{"kind": "ReplicaSet", "name": "web-1", "controller": true}]},
@@ -60,7 +69,7 @@ func TestTheAuditOfACluster(t *testing.T) {
 			name:       "all is current",
 			cluster:    map[string]string{"pods.json": inline},
 			wantOutput: []string{"Deployment/web", "1 workload: 1 current"},
-			wantCalls:  []string{"pods --all-namespaces", "deployments.apps --all-namespaces"},
+			wantCalls:  []string{"/api/v1/pods?limit=500", "/apis/apps/v1/deployments?"},
 		},
 		{
 			name:       "a Pod trusts other CAs",
@@ -76,13 +85,13 @@ func TestTheAuditOfACluster(t *testing.T) {
 			flags:      "--namespace=team --selector=app=web",
 			wantCode:   1,
 			wantOutput: []string{"1 unwired"},
-			wantCalls:  []string{"pods --namespace=team --selector=app=web", "namespaces -- team"},
+			wantCalls:  []string{"/namespaces/team/pods?labelSelector=app%3Dweb", "namespaces -- team"},
 		},
 		{
 			name:       "the ConfigMap is in place",
 			cluster:    map[string]string{"pods.json": viaConfigMap, "configmaps.json": configMap},
 			wantOutput: []string{"1 current"},
-			wantCalls:  []string{"configmaps --field-selector=metadata.name=nvcf-transport-trust-bundle"},
+			wantCalls:  []string{"configmaps?fieldSelector=metadata.name%3Dnvcf-transport-trust-bundle"},
 		},
 		{
 			name:       "the ConfigMap is gone",
@@ -99,17 +108,73 @@ func TestTheAuditOfACluster(t *testing.T) {
 		{
 			name:       "ConfigMaps are hidden, and so not taken for gone",
 			cluster:    map[string]string{"pods.json": viaConfigMap, "configmaps.forbidden": ""},
-			wantOutput: []string{"1 current", "not seen: configmaps: Error from server (Forbidden)"},
+			wantOutput: []string{"1 current; not seen: configmaps\n", "not seen: configmaps: Error from server (Forbidden)"},
+		},
+		{
+			name:       "ConfigMaps are hidden from a strict audit",
+			cluster:    map[string]string{"pods.json": viaConfigMap, "configmaps.forbidden": ""},
+			flags:      "--strict",
+			wantCode:   1,
+			wantOutput: []string{"nothing is proved"},
+		},
+		{name: "nothing", wantOutput: []string{"0 workloads: nothing was found"}},
+		{name: "nothing, for a strict audit", flags: "--strict", wantCode: 1, wantOutput: []string{"nothing is proved"}},
+		{
+			name:       "a namespace that does not exist",
+			cluster:    map[string]string{"namespaces.sh": `echo 'Error from server (NotFound): not found' >&2; exit 1`},
+			flags:      "--namespace=teem",
+			wantCode:   1,
+			wantOutput: []string{`there is no namespace "teem"`},
+		},
+		{
+			name:       "a list that expires between its pages",
+			cluster:    map[string]string{"pods.sh": twoPages, "pod": inline},
+			flags:      "--json",
+			wantOutput: []string{`"pods":2,`},
+		},
+		{
+			name:       "a kubectl that hangs",
+			cluster:    map[string]string{"pods.sh": "sleep 20"},
+			flags:      "--wait=200ms",
+			wantCode:   1,
+			wantOutput: []string{"did not finish within --wait 200ms"},
+		},
+		{
+			name:      "a dry run is wired",
+			cluster:   map[string]string{"pods.json": inline, "namespaces.json": optedIn, "create.json": inline},
+			flags:     "--strict",
+			wantCalls: []string{"create --dry-run=server"},
+		},
+		{
+			name:       "a dry run is not wired",
+			cluster:    map[string]string{"pods.json": inline, "namespaces.json": optedIn, "create.sh": "cat"},
+			flags:      "--strict",
+			wantCode:   1,
+			wantOutput: []string{"Namespace/team", "admission does not wire it"},
+		},
+		{
+			name:       "a dry run gets other CAs",
+			cluster:    map[string]string{"pods.json": inline, "namespaces.json": optedIn, "create.json": wire("--ca=other.pem --inline")},
+			flags:      "--strict",
+			wantCode:   1,
+			wantOutput: []string{"1 stale, 1 current"},
+		},
+		{
+			name:       "a dry run is forbidden",
+			cluster:    map[string]string{"pods.json": inline, "namespaces.json": optedIn, "create.forbidden": ""},
+			flags:      "--strict",
+			wantCode:   1,
+			wantOutput: []string{"not seen: admission in team"},
 		},
 		{
 			name:       "a sidecar has reported",
-			cluster:    map[string]string{"pods.json": watching, "configmaps.json": configMap, "logs": report},
+			cluster:    map[string]string{"pods.json": watching, "configmaps.json": configMap, "logs.json": report},
 			wantOutput: []string{"1 current"},
 			wantCalls:  []string{"--container=" + installer + " pod/web-1-a"},
 		},
 		{
 			name:       "a sidecar refuses an update",
-			cluster:    map[string]string{"pods.json": watching, "configmaps.json": configMap, "logs": report + `{"error": "damaged"}`},
+			cluster:    map[string]string{"pods.json": watching, "configmaps.json": configMap, "logs.json": report + `{"error": "damaged"}`},
 			wantCode:   1,
 			wantOutput: []string{"1 failing", "refusing an update: damaged"},
 		},
@@ -148,4 +213,8 @@ func TestTheAuditOfACluster(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTheAuditSaysThatKubectlIsMissing(t *testing.T) {
+	newShell(t).With("PATH=/nowhere").Fails("kubectl is not on PATH", "trustctl", "audit")
 }

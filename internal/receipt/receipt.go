@@ -3,7 +3,9 @@
 package receipt
 
 import (
+	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/trustbundle/installer/internal/printable"
@@ -74,4 +76,18 @@ func (r Receipt) Line() []byte {
 		r.Stores = r.Stores[:len(r.Stores)-1]
 		r.MoreStores++
 	}
+}
+
+// Parse reads a termination message. Of one that the kubelet has cut short, it returns
+// the fields and the stores that are whole.
+func Parse(message string) (r Receipt, ok bool) {
+	for end := len(message); end > 0; end = strings.LastIndexByte(message[:end], ',') {
+		for _, closing := range []string{"", "}", "]}"} {
+			if text := []byte(message[:end] + closing); json.Valid(text) {
+				err := json.Unmarshal(text, &r)
+				return r, err == nil && r.TrustFingerprint != trustbundle.BundleFingerprint{}
+			}
+		}
+	}
+	return Receipt{}, false
 }

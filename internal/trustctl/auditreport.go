@@ -26,7 +26,7 @@ func (a *app) printAuditJSON(rows []audit.Workload, unseen []string) {
 	a.document(slices.Concat([]byte(`],"counts":`), printable.JSONValue(countStates(rows)), []byte(`,"unseen":`), printable.JSONValue(append([]string{}, unseen...)), []byte("}\n")))
 }
 
-func (a *app) printAuditTable(rows []audit.Workload) {
+func (a *app) printAuditTable(rows []audit.Workload, tally string) {
 	const widest = 60
 	namespaceWidth, nameWidth := len("NAMESPACE"), len("WORKLOAD")
 	nameOf := func(row audit.Workload) string { return printable.String(row.Kind + "/" + row.Name) }
@@ -54,12 +54,15 @@ func (a *app) printAuditTable(rows []audit.Workload) {
 		if row.State.IsProblem() {
 			a.line(plain, "  └─ "+row.Reason)
 		}
+		for _, what := range row.Unreached {
+			a.line(plain, "  └─ not reached in "+what)
+		}
 		if row.Restart != "" {
 			restarts = append(restarts, row.Restart)
 		}
 	}
 	a.line(plain, "")
-	a.line(plain, tally(rows))
+	a.line(plain, tally)
 	if len(restarts) > 0 {
 		a.line(plain, "")
 		a.line(plain, "To mend them:")

@@ -125,9 +125,11 @@ func (t target) outputFlags() []string {
 	return []string{"--output-bundle", path.Join(mergedDir, clientenv.Bundle)}
 }
 
+const pinFlag = "--expected-fingerprint"
+
 func (s Settings) pinFlags() (flags []string) {
 	for _, pin := range s.Pins {
-		flags = append(flags, "--expected-fingerprint", pin.String())
+		flags = append(flags, pinFlag, pin.String())
 	}
 	return flags
 }

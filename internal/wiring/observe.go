@@ -31,7 +31,7 @@ func Observe(p *pod.Pod) Settings {
 // PinsOf returns the pins in an installer's arguments. A malformed one is zero,
 // which matches nothing.
 func PinsOf(installer pod.Container) (pins []trustbundle.BundleFingerprint) {
-	for _, text := range installer.FlagValues("--expected-fingerprint") {
+	for _, text := range installer.FlagValues(pinFlag) {
 		pin, _ := trustbundle.ParseBundleFingerprint(text)
 		pins = append(pins, pin)
 	}

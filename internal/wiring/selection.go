@@ -96,16 +96,3 @@ func Exemption(p *pod.Pod) string {
 	}
 	return ""
 }
-
-// Unserved names the containers that a wiring of all containers asks for, and that
-// mount nothing of ours.
-func (f Found) Unserved() []string {
-	if !f.Record.Settings.AllContainers {
-		return nil
-	}
-	asked, _ := f.Record.Request().selectContainers(f)
-	return without(asked, func(name string) bool {
-		c, _ := f.Pod.Spec.Container(name)
-		return slices.ContainsFunc(c.VolumeMounts, f.Record.Served.Of(name).HasMount)
-	})
-}

@@ -27,6 +27,11 @@ func StepName(container string) string {
 	return StepPrefix + container
 }
 
+// IsStep reports whether an init container's name is one that some wiring gives.
+func IsStep(name string) bool {
+	return strings.HasPrefix(name, Installer) || strings.HasPrefix(name, StepPrefix)
+}
+
 func isAdditiveStep(c pod.Container) bool {
 	return c.Name == Installer || strings.HasPrefix(c.Name, StepPrefix)
 }

@@ -127,8 +127,10 @@ func TestAUsersEditsSurviveRewiring(t *testing.T) {
 		for _, list := range []string{"/spec/containers/1/env", "/spec/containers/1/volumeMounts", "/spec/volumes", "/spec/imagePullSecrets"} {
 			pod = appendTo(t, pod, list, edits[list])
 		}
-		isCurrent(t, first, pod)
-		isCurrent(t, first, appendTo(t, pod, "/spec/containers/1/volumeMounts", `{"name": "nvcf-trust-merged-certs", "mountPath": "/also", "readOnly": true}`))
+		if !first.Additive { // An additive step has to be told of a new mount.
+			isCurrent(t, first, pod)
+			isCurrent(t, first, appendTo(t, pod, "/spec/containers/1/volumeMounts", `{"name": "nvcf-trust-merged-certs", "mountPath": "/also", "readOnly": true}`))
+		}
 
 		pod = must(wire(second, appendTo(t, pod, "/spec/initContainers", `{"name": "users-container", "image": "app"}`)))
 		isCurrent(t, second, pod)

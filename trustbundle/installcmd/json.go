@@ -8,8 +8,9 @@ import (
 )
 
 // writeReport writes the JSON of r, with its lists item by item. encoding/json
-// would hold all of the text at once, which can be many times the input.
-func writeReport(w io.Writer, r trustbundle.Report) {
+// would hold all of the text at once, which can be many times the input. version is the
+// installer's, or "" to leave that out.
+func writeReport(w io.Writer, r trustbundle.Report, version string) {
 	writeValue(w, `{"output":`, r.Output)
 	writeValue(w, `,"changed":`, r.Changed)
 	writeValue(w, `,"pinned":`, r.Pinned)
@@ -29,6 +30,9 @@ func writeReport(w io.Writer, r trustbundle.Report) {
 	}
 	if len(r.Variables) > 0 {
 		writeList(w, "variables", r.Variables)
+	}
+	if version != "" {
+		writeValue(w, `,"version":`, version)
 	}
 	_, _ = io.WriteString(w, "}\n")
 }

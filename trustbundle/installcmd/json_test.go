@@ -18,7 +18,7 @@ func TestTheReportIsWhatEncodingJSONGives(t *testing.T) {
 		},
 	} {
 		var got strings.Builder
-		writeReport(&got, report)
+		writeReport(&got, report, "")
 		if want, err := json.Marshal(report); err != nil || got.String() != string(want)+"\n" {
 			t.Errorf("got %swant %s", &got, want)
 		}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/trustbundle/installer/internal/hint"
 	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/version"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
@@ -72,8 +73,10 @@ func (t terminal) report(r trustbundle.Report) {
 		t.warnings(r.Warnings)
 	}
 	switch {
+	case t.cfg.json && t.cfg.watch:
+		writeReport(t.out, r, version.String()) // A sidecar's log stands in for its receipt.
 	case t.cfg.json:
-		writeReport(t.out, r)
+		writeReport(t.out, r, "")
 	case t.cfg.quiet:
 	case t.cfg.undo:
 		line(t.out, "took what was added out of "+r.Output+unchangedNote(r))

@@ -221,7 +221,7 @@ func TestASidecarsLastWordCounts(t *testing.T) {
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			var got facts
-			NewInventory().addSidecarReport(&got, readSidecarLog(test.log))
+			NewInventory().addSidecarReport(&got, readSidecarLog(test.log, false))
 			if _, refusal, _ := strings.Cut(got.failure, ": "); got.installed.pin != pin || refusal != test.wantRefusal {
 				t.Errorf("got the pin %s and the failure %q", got.installed.pin, got.failure)
 			}

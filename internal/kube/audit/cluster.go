@@ -1,15 +1,14 @@
 package audit
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
+	"net/url"
 	"os/exec"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -19,34 +18,25 @@ import (
 
 // A Cluster is read through the user's own kubectl, so that every kind of login
 // works. An empty field is kubectl's default, or for Namespace, all of them.
-type Cluster struct{ Context, Namespace, Selector string }
+type Cluster struct {
+	Context, Namespace, Selector string
+	// TriesAdmission asks for a dry run of a Pod wherever admission should wire one.
+	TriesAdmission bool
+}
 
-// Read takes the cluster's objects. It fails only if it cannot list the Pods.
-func (c Cluster) Read(ctx context.Context) (*Inventory, error) {
-	r := clusterReader{c, NewInventory()}
-	r.inv.isCluster = true
-	scope := []string{"--all-namespaces"}
-	namespaces := []string{"namespaces"}
-	if c.Namespace != "" {
-		scope, namespaces = []string{"--namespace=" + c.Namespace}, append(namespaces, "--", c.Namespace)
+// Read takes the cluster's objects. What it may not see goes into [Inventory.Unseen],
+// unless that is the Pods.
+func (c Cluster) Read(ctx context.Context) (inv *Inventory, err error) {
+	// The pages of a list that has expired do not fit with those of a new one.
+	const attempts = 3
+	for range attempts {
+		inv = NewInventory()
+		inv.isCluster = true
+		if err = (clusterReader{c, inv}).read(ctx); !errors.Is(err, errExpired) {
+			break
+		}
 	}
-	selected := slices.Clone(scope)
-	if c.Selector != "" {
-		selected = append(selected, "--selector="+c.Selector)
-	}
-	// Pods come first and alone, so that a login is asked for only once.
-	if err := r.get(ctx, append([]string{"pods"}, selected...)); err != nil {
-		return nil, hint.With(fmt.Errorf("cannot list Pods: %w", err), `check that "kubectl get pods" works, try one namespace, or give a file`)
-	}
-
-	r.try(ctx, namespaces)
-	for _, kind := range []string{"deployments.apps", "replicasets.apps", "statefulsets.apps", "daemonsets.apps", "jobs.batch", "cronjobs.batch"} {
-		r.try(ctx, append([]string{kind}, selected...))
-	}
-	r.readSources(ctx, scope)
-	r.readSidecars(ctx)
-	slices.Sort(r.inv.Unseen)
-	return r.inv, ctx.Err()
+	return inv, err
 }
 
 type clusterReader struct {
@@ -54,66 +44,98 @@ type clusterReader struct {
 	inv *Inventory
 }
 
-// kubectl runs one command, and passes its output to read.
-func (c Cluster) kubectl(ctx context.Context, args []string, read func(io.Reader) error) error {
-	if c.Context != "" {
-		args = append([]string{"--context=" + c.Context}, args...)
+func (r clusterReader) read(ctx context.Context) error {
+	selected := url.Values{"labelSelector": {r.Selector}}
+	switch err := r.page(ctx, list{"/api/v1", "pods", selected}); {
+	case errors.Is(err, exec.ErrNotFound):
+		return hint.With(errors.New("cannot list Pods: kubectl is not on PATH"), "install kubectl, or give a file")
+	case err != nil:
+		return hint.With(fmt.Errorf("cannot list Pods: %w", err), `check that "kubectl get pods" works, try one namespace, or give a file`)
 	}
-	cmd := exec.CommandContext(ctx, "kubectl", args...)
-	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
-	stdout, err := cmd.StdoutPipe()
-	if err != nil {
+	if err := r.readNamespaces(ctx); err != nil {
 		return err
 	}
-	if err := cmd.Start(); err != nil {
-		return err
+	const apps, batch = "/apis/apps/v1", "/apis/batch/v1"
+	for _, l := range []list{
+		{apps, "deployments", selected}, {apps, "replicasets", selected}, {apps, "statefulsets", selected},
+		{apps, "daemonsets", selected}, {batch, "jobs", selected}, {batch, "cronjobs", selected},
+	} {
+		err := r.page(ctx, l)
+		if errors.Is(err, errExpired) {
+			return err
+		}
+		r.saw(l.resource, err)
 	}
-	readErr := read(stdout)
-	_, _ = io.Copy(io.Discard, stdout) // so that it can end
-	if err := cmd.Wait(); err != nil {
-		lines := strings.Split(strings.TrimSpace(err.Error()+"\n"+stderr.String()), "\n")
-		return errors.New(lines[len(lines)-1])
+
+	r.readAdmitters(ctx)
+	if r.TriesAdmission {
+		r.tryAdmission(ctx)
 	}
-	return readErr
+	r.readSources(ctx)
+	r.readSidecars(ctx)
+	slices.Sort(r.inv.Unseen)
+	return context.Cause(ctx)
 }
 
-func (r clusterReader) get(ctx context.Context, what []string) error {
-	return r.kubectl(ctx, append([]string{"get", "--output=json"}, what...), func(out io.Reader) error { return r.inv.Read("kubectl get "+what[0], out) })
+func (r clusterReader) readNamespaces(ctx context.Context) error {
+	if r.Namespace == "" {
+		r.saw("namespaces", r.get(ctx, "namespaces"))
+		return nil
+	}
+	err := r.get(ctx, "namespaces", "--", r.Namespace)
+	if says(err, "(NotFound)") {
+		return hint.With(fmt.Errorf("there is no namespace %q", r.Namespace), "check its spelling, and kubectl's context")
+	}
+	r.saw("namespaces", err)
+	return nil
 }
 
-// try is get for what an audit can do without.
-func (r clusterReader) try(ctx context.Context, what []string) bool {
-	err := r.get(ctx, what)
+// readAdmitters asks for no rights that the verdicts do not need.
+func (r clusterReader) readAdmitters(ctx context.Context) {
+	isNeeded := false
+	for _, f := range r.inv.allFacts() {
+		isNeeded = isNeeded || f.byAdmission || !f.wired
+	}
+	if !r.TriesAdmission && !isNeeded {
+		return
+	}
+	sawAll := true
+	for _, resource := range []string{"mutatingwebhookconfigurations", "mutatingadmissionpolicies", "mutatingadmissionpolicybindings"} {
+		err := r.get(ctx, resource)
+		isTooOld := says(err, "doesn't have a resource type")
+		sawAll = sawAll && (isTooOld || r.saw(resource, err))
+	}
+	r.inv.listed[kindWebhooks] = sawAll
+}
+
+// saw notes a failure to read what an audit can do without.
+func (r clusterReader) saw(what string, err error) bool {
 	if err != nil {
-		r.noteUnseen(what[0] + ": " + err.Error())
+		r.inv.Unseen = append(r.inv.Unseen, what+": "+err.Error())
 	}
 	return err == nil
 }
 
-func (r clusterReader) noteUnseen(what string) {
-	r.inv.Unseen = append(r.inv.Unseen, what)
-}
-
 // readSources asks only for the ConfigMaps that are mounted as CAs.
-func (r clusterReader) readSources(ctx context.Context, scope []string) {
+func (r clusterReader) readSources(ctx context.Context) {
 	configMaps, needsBundles := map[string]bool{}, false
-	for _, w := range r.inv.workloads {
-		for _, f := range slices.Concat(w.pods, w.templates) {
-			if f.source.Kind == wiring.OwnConfigMap || f.source.Kind == wiring.ConfigMap {
-				configMaps[f.source.Name] = true
-			}
-			needsBundles = needsBundles || f.source.Kind == wiring.ClusterTrustBundle
+	for _, f := range r.inv.allFacts() {
+		if f.source.Kind == wiring.OwnConfigMap || f.source.Kind == wiring.ConfigMap {
+			configMaps[f.source.Name] = true
 		}
+		needsBundles = needsBundles || f.source.Kind == wiring.ClusterTrustBundle
 	}
 	sawAll := true
 	for _, name := range slices.Sorted(maps.Keys(configMaps)) {
-		sawAll = sawAll && r.try(ctx, append([]string{"configmaps", "--field-selector=metadata.name=" + name}, scope...))
+		named := list{"/api/v1", "configmaps", url.Values{"fieldSelector": {"metadata.name=" + name}}}
+		sawAll = sawAll && r.saw(named.resource, r.page(ctx, named))
 	}
 	r.inv.listed[kindConfigMap] = sawAll
-	sawAll = needsBundles && r.try(ctx, []string{"clustertrustbundles"})
-	r.inv.listed[kindClusterTrustBundle] = sawAll
+	r.inv.listed[kindClusterTrustBundle] = needsBundles && r.saw("clustertrustbundles", r.get(ctx, "clustertrustbundles"))
 }
+
+// mostAtOnce is how many kubectls run at a time. Each takes some 45 MB.
+const mostAtOnce = 3
 
 func (r clusterReader) readSidecars(ctx context.Context) {
 	type request struct {
@@ -130,23 +152,20 @@ func (r clusterReader) readSidecars(ctx context.Context) {
 		}
 	}
 
-	const mostAtOnce = 3 // Each kubectl takes some 45 MB.
 	var group errgroup.Group
 	group.SetLimit(mostAtOnce)
 	for _, q := range requests {
 		sidecar := q.facts.sidecar
 		args := []string{"logs", "--tail=200", "--namespace=" + q.namespace, "--container=" + sidecar.container, "pod/" + sidecar.pod}
 		group.Go(func() error {
-			return r.kubectl(ctx, args, func(out io.Reader) error {
+			return r.kubectl(ctx, "", args, func(out io.Reader) error {
 				log, err := io.ReadAll(out)
-				q.report = readSidecarLog(string(log))
+				q.report = readSidecarLog(string(log), sidecar.logsJSON)
 				return err
 			})
 		})
 	}
-	if err := group.Wait(); err != nil {
-		r.noteUnseen("the logs of sidecars: " + err.Error())
-	}
+	r.saw("the logs of sidecars", group.Wait())
 	for _, q := range requests {
 		r.inv.addSidecarReport(q.facts, q.report)
 	}

@@ -2,15 +2,11 @@ package audit
 
 import (
 	"cmp"
-	"encoding/json"
-	"fmt"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/trustbundle/installer/internal/pod"
-	"github.com/trustbundle/installer/internal/receipt"
 	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/trustbundle"
 )
@@ -20,6 +16,8 @@ import (
 type facts struct {
 	traits
 	pins []trustbundle.BundleFingerprint // in the installer's arguments
+	// unreached says what the receipts list as not reached, and versions who wrote them.
+	unreached, versions []string
 }
 
 type traits struct {
@@ -33,12 +31,21 @@ type traits struct {
 	// An inline source is text at first, and its content once it is in an inventory.
 	inlineText string
 	inline     content
-	unserved   string
+	// gap is what it lacks of its wiring.
+	gap string
+	// byAdmission is whether admission wired it, and served names a container that got the CAs.
+	byAdmission bool
+	served      string
+	// needsReceipts is for the additive wiring, in which only they show what was reached.
+	needsReceipts, lacksReceipt bool
+	// refusal is why the workload of a template gets no Pods.
+	refusal string
 
-	started   bool
-	installed installation
-	failure   string
-	sidecar   sidecar // whose log can say more
+	// started is whether the Pod's containers have, and isWaiting whether an install has yet to finish.
+	started, isWaiting bool
+	installed          installation
+	failure            string
+	sidecar            sidecar // whose log can say more
 }
 
 // An installation is what an installer has reported.
@@ -47,89 +54,52 @@ type installation struct {
 	expiry time.Time
 }
 
-type sidecar struct{ pod, container string }
-
-func (f facts) equal(other facts) bool {
-	return f.traits == other.traits && slices.Equal(f.pins, other.pins)
+type sidecar struct {
+	pod, container string
+	logsJSON       bool
 }
 
-func factsOf(p *pod.Pod) facts {
+func (f facts) equal(other facts) bool {
+	return f.traits == other.traits && slices.Equal(f.pins, other.pins) &&
+		slices.Equal(f.unreached, other.unreached) && slices.Equal(f.versions, other.versions)
+}
+
+func factsOf(found wiring.Found) facts {
+	p, r := found.Pod, found.Record
 	f := facts{traits: traits{label: p.Meta().Labels.Get(wiring.Label)}}
-	found := wiring.Find(p)
-	r := found.Record
-	if found.RecordErr != nil {
+	switch {
+	case found.RecordErr != nil:
 		f.unreadable = found.RecordErr.Error()
 		return f
-	}
-	installer, wired := p.Spec.InitContainer(wiring.Installer)
-	if !wired {
+	case !found.HasInstaller():
 		f.leftAlone = wiring.Exemption(p)
 		return f
 	}
-	if !r.Exists() {
-		r.Settings = wiring.Observe(p) // NVCF's agent keeps no record
+	var installer pod.Container // The last one has all the arguments.
+	for _, c := range p.Spec.InitContainers {
+		if wiring.IsStep(c.Name) {
+			installer = c
+		}
 	}
-	if len(r.Steps) > 1 {
-		installer, _ = p.Spec.InitContainer(r.Steps[len(r.Steps)-1])
+	if !r.Exists() && installer.Name != wiring.Installer {
+		f.unreadable = "it has our init containers but no record of its wiring, like a copy by kubectl debug"
+		return f
+	}
+	if !r.Exists() {
+		r.Settings = wiring.Observe(p) // NVCF's agent keeps no record.
 	}
 
 	f.wired, f.source, f.watches = true, r.Settings.Source, installer.IsSidecar()
 	f.readsPinFile = len(installer.FlagValues("--expected-fingerprint-file")) > 0
-	f.pins, f.sidecar.container = wiring.PinsOf(installer), installer.Name
+	f.pins = wiring.PinsOf(installer)
+	f.sidecar = sidecar{container: installer.Name, logsJSON: slices.Contains(installer.Args, "--json")}
 	if files := installer.FlagValues("--trust-bundle"); len(files) > 0 && f.source.Kind == wiring.OwnConfigMap {
 		f.source.Key = cmp.Or(f.source.Key, path.Base(files[0]))
 	}
-	f.inlineText = r.InlineCAs
-	if unserved := found.Unserved(); len(unserved) > 0 {
-		f.unserved = unserved[0]
+	f.inlineText, f.gap = r.InlineCAs, found.Gap()
+	f.byAdmission, f.needsReceipts = r.Admission, r.Version == wiring.V3{}
+	if len(r.Settings.Containers) > 0 {
+		f.served = r.Settings.Containers[0]
 	}
 	return f
-}
-
-type containerStatus struct {
-	Name      string         `json:"name"`
-	State     containerState `json:"state"`
-	LastState containerState `json:"lastState"`
-}
-
-type containerState struct {
-	Running    *struct{} `json:"running"`
-	Waiting    *ending   `json:"waiting"`
-	Terminated *ending   `json:"terminated"`
-}
-
-type ending struct {
-	ExitCode int    `json:"exitCode"`
-	Reason   string `json:"reason"`
-	Message  string `json:"message"`
-}
-
-// addStatus notes what the kubelet says of the installers.
-func (f *facts) addStatus(statuses []containerStatus) {
-	for _, s := range statuses {
-		if !strings.HasPrefix(s.Name, wiring.Installer) {
-			continue
-		}
-		f.failure = cmp.Or(f.failure, s.failure())
-		var r receipt.Receipt
-		if end := s.State.Terminated; end != nil && end.ExitCode == 0 && json.Unmarshal([]byte(end.Message), &r) == nil {
-			f.installed = installation{r.TrustFingerprint, r.EarliestExpiry.UTC()}
-		}
-	}
-}
-
-func (s containerStatus) failure() string {
-	end, waiting := s.State.Terminated, s.State.Waiting
-	if waiting != nil {
-		end = s.LastState.Terminated
-	}
-	switch {
-	case end != nil && end.ExitCode != 0:
-		lines := strings.Split(strings.TrimSpace(end.Message), "\n")
-		cause := cmp.Or(strings.TrimPrefix(lines[len(lines)-1], "error: "), end.Reason)
-		return fmt.Sprintf("the installer exited with code %d: %s", end.ExitCode, cause)
-	case waiting != nil && !slices.Contains([]string{"", "PodInitializing", "ContainerCreating"}, waiting.Reason):
-		return "the installer cannot start: " + waiting.Reason
-	}
-	return ""
 }

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 )
@@ -20,8 +21,10 @@ type Inventory struct {
 	// owners are those of ReplicaSets and Jobs.
 	owners map[objectID]objectID
 
-	namespaceLabels   map[string]string
-	webhookNamespaces map[string]bool
+	namespaceLabels map[string]string
+	admitters       admitters
+	// trials are the Pods that dry runs have returned.
+	trials []trial
 
 	sources
 }
@@ -29,11 +32,11 @@ type Inventory struct {
 // NewInventory returns an empty Inventory.
 func NewInventory() *Inventory {
 	return &Inventory{
-		workloads:         map[objectID]*workload{},
-		owners:            map[objectID]objectID{},
-		namespaceLabels:   map[string]string{},
-		webhookNamespaces: map[string]bool{},
-		sources:           newSources(),
+		workloads:       map[objectID]*workload{},
+		owners:          map[objectID]objectID{},
+		namespaceLabels: map[string]string{},
+		admitters:       admitters{},
+		sources:         newSources(),
 	}
 }
 
@@ -55,6 +58,24 @@ func (w *workload) addPod(f facts) {
 	hasOwnLog := f.sidecar.pod != ""
 	if hasOwnLog || !slices.ContainsFunc(w.pods, f.equal) {
 		w.pods = append(w.pods, f)
+	}
+}
+
+// allFacts yields those of every Pod, template and trial, each with its namespace.
+func (inv *Inventory) allFacts() iter.Seq2[string, facts] {
+	return func(yield func(string, facts) bool) {
+		for id, w := range inv.workloads {
+			for _, f := range slices.Concat(w.pods, w.templates) {
+				if !yield(id.namespace, f) {
+					return
+				}
+			}
+		}
+		for _, t := range inv.trials {
+			if !yield(t.namespace, t.result) {
+				return
+			}
+		}
 	}
 }
 

@@ -49,8 +49,12 @@ func (j judge) assess(namespace string, f facts, hasWiredTemplate bool) verdict 
 		v.state, v.reason = Failing, f.failure
 	case blocker != "":
 		v.state, v.reason = Stranded, "its next Pod cannot start: "+describe(f.source)+" "+blocker
-	case f.unserved != "":
-		v.state, v.reason = Partial, fmt.Sprintf("container %q is neither served nor excluded", f.unserved)
+	case f.refusal != "":
+		v.state, v.reason = Stranded, f.refusal
+	case f.isWaiting:
+		v.state, v.reason = Starting, "no install has finished in it yet"
+	case f.gap != "":
+		v.state, v.reason = Partial, f.gap
 	case v.pin == noPin && j.want != noPin && len(f.pins) > 0 && !slices.Contains(f.pins, j.want):
 		v.state, v.reason = Stale, "its pins rule out the CAs that are wanted"
 	case v.pin == noPin:
@@ -61,6 +65,8 @@ func (j judge) assess(namespace string, f facts, hasWiredTemplate bool) verdict 
 		v.state, v.reason = Stale, "it trusts other CAs than "+describe(f.source)+" holds now"
 	case j.want == noPin && source.pin == noPin:
 		v.state, v.reason = Unknown, describe(f.source)+" was not seen, and no CAs were given to compare with"
+	case f.lacksReceipt:
+		v.state, v.reason = Unknown, "a step has left no receipt, so nothing shows which stores it reached"
 	case f.watches && f.started && f.installed.pin == noPin:
 		v.state, v.reason = Current, "it follows "+describe(f.source)+"; its sidecar's report was not seen"
 	default:
@@ -71,20 +77,40 @@ func (j judge) assess(namespace string, f facts, hasWiredTemplate bool) verdict 
 
 func (j judge) assessUnwired(namespace string, f facts) verdict {
 	label := j.inv.namespaceLabels[namespace]
-	optedIn := label == wiring.Enabled || f.label == wiring.Enabled
+	profile := j.inv.profileOf(namespace, f)
+	optedIn := profile != ""
+	noAdmission := j.inv.whyNoAdmission(namespace, f)
 	switch {
 	case f.leftAlone != "":
 		return verdict{state: Skipped, reason: f.leftAlone}
 	case label == wiring.Disabled || f.label == wiring.Disabled:
 		return verdict{state: Skipped, reason: "it has opted out"}
-	case namespace == "kube-system" || j.inv.webhookNamespaces[namespace]:
+	case j.inv.admitters.leavesAlone(namespace, profile):
 		return verdict{state: Skipped, reason: "its namespace is left alone"}
+	case optedIn && f.refusal != "":
+		return verdict{state: Stranded, reason: f.refusal}
+	case optedIn && noAdmission != "":
+		return verdict{state: Stranded, reason: noAdmission}
 	case optedIn && f.isTemplate:
 		return verdict{state: Skipped, reason: "it has no Pods; admission wires them as they are created"}
 	case optedIn:
 		return verdict{state: Unwired, reason: "it has opted in, but was not wired; it may be older than the label", optedIn: true}
 	}
 	return verdict{state: Unwired, reason: "it has no wiring"}
+}
+
+// assessNext returns a verdict on a workload's next Pod, if that is in trouble and only
+// admission can wire it. like is one of its Pods.
+func (j judge) assessNext(id objectID, w workload, like facts) (verdict, bool) {
+	if !like.byAdmission || id.kind == "Pod" {
+		return verdict{}, false
+	}
+	reason := ""
+	for _, t := range w.templates {
+		like.label, reason = t.label, t.refusal
+	}
+	reason = cmp.Or(reason, j.inv.whyNoAdmission(id.namespace, like))
+	return verdict{state: Stranded, reason: reason}, reason != ""
 }
 
 // trusted returns the fingerprint of what a Pod has installed, or will.
@@ -135,7 +161,7 @@ func (c content) whyNoStart(f facts) string {
 func describe(s wiring.Source) string {
 	switch s.Kind {
 	case wiring.Inline:
-		return "its annotation"
+		return "its inline bundle"
 	case wiring.Secret:
 		return fmt.Sprintf("Secret %q", s.Name)
 	case wiring.ClusterTrustBundle:

@@ -30,33 +30,82 @@ type object struct {
 	Spec struct {
 		pod.Spec
 		TrustBundle string `json:"trustBundle"`
+		Replicas    int    `json:"replicas"`
+		Suspend     bool   `json:"suspend"`
 	} `json:"spec"`
-	Status struct {
-		Phase          string            `json:"phase"`
-		Conditions     []condition       `json:"conditions"`
-		InitContainers []containerStatus `json:"initContainerStatuses"`
-	} `json:"status"`
+	Status status `json:"status"`
+}
+
+type status struct {
+	Conditions []condition `json:"conditions"`
+
+	// These are a Pod's. It has a Reason if the cluster has ended it.
+	Phase          string            `json:"phase"`
+	Reason         string            `json:"reason"`
+	InitContainers []containerStatus `json:"initContainerStatuses"`
+
+	// These count the Pods of a StatefulSet, a DaemonSet or a Job.
+	ObservedGeneration int    `json:"observedGeneration"`
+	Replicas           int    `json:"replicas"`
+	Desired            int    `json:"desiredNumberScheduled"`
+	Scheduled          int    `json:"currentNumberScheduled"`
+	StartTime          string `json:"startTime"`
+	Active             int    `json:"active"`
+	Succeeded          int    `json:"succeeded"`
+	Failed             int    `json:"failed"`
 }
 
 type owner struct {
-	Kind string `json:"kind"`
-	Name string `json:"name"`
+	Kind       string `json:"kind"`
+	Name       string `json:"name"`
+	Controller bool   `json:"controller"`
 }
 
 type condition struct {
-	Type   string `json:"type"`
-	Status string `json:"status"`
+	Type    string `json:"type"`
+	Status  string `json:"status"`
+	Message string `json:"message"`
 }
 
 type objectID struct{ kind, namespace, name string }
 
 func (o *object) id() objectID { return objectID{o.Kind, o.Metadata.Namespace, o.Metadata.Name} }
 
+// owner returns its controller. Its other owners only decide when it is deleted.
 func (o *object) owner() (objectID, bool) {
-	if len(o.Metadata.Owners) == 0 {
+	owners := o.Metadata.Owners
+	i := slices.IndexFunc(owners, func(candidate owner) bool { return candidate.Controller })
+	if i < 0 && len(owners) == 1 && o.Metadata.UID == "" {
+		i = 0 // It was written by hand.
+	}
+	if i < 0 {
 		return objectID{}, false
 	}
-	return objectID{o.Metadata.Owners[0].Kind, o.Metadata.Namespace, o.Metadata.Owners[0].Name}, true
+	return objectID{owners[i].Kind, o.Metadata.Namespace, owners[i].Name}, true
+}
+
+// refusal says why a workload that wants Pods gets none, or is "".
+func (o *object) refusal() string {
+	s := o.Status
+	for _, c := range s.Conditions {
+		if c.Type == "ReplicaFailure" && c.Status == "True" {
+			return "its new Pods are refused: " + c.Message
+		}
+	}
+	// These kinds tell of a refusal only in an event.
+	var hasNone bool
+	switch o.Kind {
+	case "StatefulSet":
+		hasNone = s.ObservedGeneration > 0 && o.Spec.Replicas > 0 && s.Replicas == 0
+	case "DaemonSet":
+		hasNone = s.Desired > 0 && s.Scheduled == 0
+	case "Job":
+		hasNone = s.StartTime != "" && !o.Spec.Suspend && s.Active+s.Succeeded+s.Failed == 0
+	}
+	if hasNone {
+		return `it wants Pods and has none; "kubectl describe" shows why`
+	}
+	return ""
 }
 
 func (o *object) hasCondition(kind string) bool {
@@ -85,6 +134,8 @@ func decode(data []byte, impliedKind string) ([]entry, error) {
 		return []entry{sourceEntry{id: o.id(), texts: map[string]string{"": o.Spec.TrustBundle}}}, nil
 	case kindConfigMap:
 		return []entry{configMapEntryOf(o.id(), data)}, nil
+	case kindWebhooks, kindPolicy, kindBinding:
+		return decodeAdmission(o.id(), data)
 	case "Secret":
 		return nil, nil
 	}
@@ -115,8 +166,9 @@ func decodeOther(o *object, root yamldoc.Node) (entries []entry, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s %q: %w", o.Kind, o.Metadata.Name, err)
 		}
-		f := factsOf(p)
+		f := factsOf(wiring.Find(p))
 		f.isTemplate, f.isLive = true, o.Metadata.UID != ""
+		f.refusal = o.refusal()
 		hasFinished := o.hasCondition("Complete") || o.hasCondition("Failed")
 		entries = append(entries, templateEntry{id: o.id(), facts: f, hasFinished: hasFinished})
 	}
@@ -154,21 +206,25 @@ type podEntry struct {
 	deployment string
 	facts      facts
 	phase      string
-	isWebhook  bool
+	// wasEnded is whether the cluster has ended it, as by an eviction.
+	wasEnded bool
 }
 
 func podEntryOf(o *object, typeErr error) podEntry {
 	phase := o.Status.Phase
+	found := wiring.Find(&pod.Pod{Metadata: &o.Metadata.Metadata, Spec: &o.Spec.Spec})
 	e := podEntry{
-		name:      o.Metadata.Name,
-		workload:  o.id(),
-		facts:     factsOf(&pod.Pod{Metadata: &o.Metadata.Metadata, Spec: &o.Spec.Spec}),
-		phase:     phase,
-		isWebhook: o.Metadata.Labels.Get("app.kubernetes.io/name") == "trustbundle-injector",
+		name:     o.Metadata.Name,
+		workload: o.id(),
+		facts:    factsOf(found),
+		phase:    phase,
+		wasEnded: o.Status.Reason != "" || o.hasCondition("DisruptionTarget"),
 	}
 	e.facts.isLive = phase != "" || o.Metadata.UID != ""
 	e.facts.started = phase != "" && phase != "Pending"
-	e.facts.addStatus(o.Status.InitContainers)
+	if e.facts.isLive {
+		e.facts.addStatus(found, o.Status.InitContainers)
+	}
 	if typeErr != nil {
 		e.facts.unreadable = "it is not a valid Pod: " + typeErr.Error()
 	}
@@ -188,12 +244,9 @@ func (e podEntry) addTo(inv *Inventory) {
 	if e.deployment != "" {
 		w.guessedOwner = e.deployment
 	}
-	if e.isWebhook {
-		inv.webhookNamespaces[e.workload.namespace] = true
-	}
 
 	if e.phase == "Succeeded" || e.phase == "Failed" {
-		failedInInstaller := e.phase == "Failed" && f.failure != "" && !f.watches
+		failedInInstaller := e.phase == "Failed" && f.failure != "" && !f.watches && !e.wasEnded
 		if failedInInstaller {
 			w.addPod(f)
 		}

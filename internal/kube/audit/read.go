@@ -28,7 +28,11 @@ func (inv *Inventory) Read(name string, r io.Reader) error {
 	case len(start) == 0 && err != nil:
 		return hint.With(fmt.Errorf("%s: the input is empty", name), "check that the command that wrote it did not fail")
 	case isBraced && bytes.HasPrefix(bytes.TrimSpace(inside), []byte(`"`)) && !bytes.Contains(start, []byte("\n---")):
-		return inv.readJSON(name, buffered)
+		next, err := inv.readJSON(name, buffered)
+		if next != "" {
+			inv.Unseen = append(inv.Unseen, name+": the further pages of its list")
+		}
+		return err
 	}
 	return inv.readYAML(name, buffered)
 }
@@ -91,13 +95,14 @@ func (b *batch) decode(name string) {
 }
 
 // readJSON cuts the stream into batches, has those decoded on every processor, and
-// adds them in their order.
-func (inv *Inventory) readJSON(name string, r *bufio.Reader) error {
+// adds them in their order. It returns the token for a list's next page, or "".
+func (inv *Inventory) readJSON(name string, r *bufio.Reader) (next string, err error) {
+	s := &splitter{in: r, line: 1}
 	batches := make(chan *batch, runtime.GOMAXPROCS(0))
 	var splitErr error
 	go func() {
 		defer close(batches)
-		splitErr = splitIntoBatches(name, r, batches)
+		splitErr = splitIntoBatches(name, s, batches)
 	}()
 	var decodeErr error
 	for b := range batches {
@@ -105,10 +110,10 @@ func (inv *Inventory) readJSON(name string, r *bufio.Reader) error {
 		decodeErr = cmp.Or(decodeErr, b.err)
 		inv.add(b.entries)
 	}
-	return cmp.Or(decodeErr, splitErr)
+	return s.next, cmp.Or(decodeErr, splitErr)
 }
 
-func splitIntoBatches(name string, r *bufio.Reader, batches chan<- *batch) error {
+func splitIntoBatches(name string, s *splitter, batches chan<- *batch) error {
 	const batchSize = 128 << 10
 	next := new(batch)
 	send := func() {
@@ -117,7 +122,6 @@ func splitIntoBatches(name string, r *bufio.Reader, batches chan<- *batch) error
 		batches <- next
 		next = new(batch)
 	}
-	s := &splitter{in: r, line: 1}
 	err := s.each(func(o rawObject) {
 		next.objects = append(next.objects, o)
 		next.size += len(o.data)

@@ -19,6 +19,7 @@ type State string
 const (
 	Failing  State = "failing"
 	Stranded State = "stranded"
+	Starting State = "starting"
 	Unwired  State = "unwired"
 	Partial  State = "partial"
 	Stale    State = "stale"
@@ -29,7 +30,7 @@ const (
 
 // States returns them all. A workload has the first that applies to one of its Pods.
 func States() []State {
-	return []State{Failing, Stranded, Unwired, Partial, Stale, Unknown, Current, Skipped}
+	return []State{Failing, Stranded, Starting, Unwired, Partial, Stale, Unknown, Current, Skipped}
 }
 
 func (s State) rank() int { return slices.Index(States(), s) }
@@ -51,6 +52,11 @@ type Workload struct {
 	Pins           []trustbundle.BundleFingerprint `json:"pins"`
 	CAs            []CA                            `json:"cas"`
 	EarliestExpiry time.Time                       `json:"earliestExpiry,omitzero"`
+	// Unreached lists the stores and variables that its steps did not reach.
+	Unreached []string `json:"unreached,omitempty"`
+	// InstallerVersions are those that have run in its Pods. One is "unknown" if its
+	// receipt does not say, as none did before release 3.
+	InstallerVersions []string `json:"installerVersions,omitempty"`
 	// Restart is a command that would mend it, if there is one.
 	Restart string `json:"restart,omitempty"`
 }
@@ -73,6 +79,7 @@ func (inv *Inventory) Report(want trustbundle.Bundle) []Workload {
 	for id, w := range inv.byOwner() {
 		rows = append(rows, j.row(id, w))
 	}
+	rows = append(rows, j.failedTrials()...)
 	slices.SortFunc(rows, func(a, b Workload) int {
 		if a.State != b.State {
 			return a.State.rank() - b.State.rank()
@@ -104,6 +111,10 @@ func (j judge) row(id objectID, w workload) Workload {
 	hasWiredTemplate := slices.ContainsFunc(w.templates, func(t facts) bool { return t.wired })
 	for _, p := range w.pods {
 		consider(j.assess(id.namespace, p, hasWiredTemplate))
+		if next, isInTrouble := j.assessNext(id, w, p); isInTrouble && !hasWiredTemplate {
+			consider(next)
+		}
+		row.Unreached, row.InstallerVersions = withItems(row.Unreached, p.unreached...), withItems(row.InstallerVersions, p.versions...)
 	}
 	row.State, row.Reason = worst.state, worst.reason
 	if restartHelps && len(w.pods) > 0 && (worst.state == Stale || worst.state == Unwired && (worst.optedIn || hasWiredTemplate)) {

@@ -10,22 +10,23 @@ import (
 
 // A sidecarReport is a sidecar's last install, and any update that it has refused since.
 type sidecarReport struct {
-	pin     trustbundle.BundleFingerprint
-	cas     []CA
-	refusal string
+	pin              trustbundle.BundleFingerprint
+	cas              []CA
+	refusal, version string
 }
 
-// readSidecarLog takes JSON, or the text that a sidecar of version 1 logs.
-func readSidecarLog(log string) (last sidecarReport) {
+// readSidecarLog reads text only from a sidecar of version 1, which logs no JSON.
+func readSidecarLog(log string, isJSON bool) (last sidecarReport) {
 	for line := range strings.Lines(log) {
 		var report struct {
 			Error            string
 			TrustFingerprint trustbundle.BundleFingerprint
+			Version          string
 			Certificates     []CA
 		}
 		words := strings.Fields(line)
 		switch {
-		case json.Unmarshal([]byte(line), &report) == nil:
+		case json.Unmarshal([]byte(line), &report) == nil, isJSON:
 		case len(words) > 1 && words[0] == "trust":
 			report.TrustFingerprint, _ = trustbundle.ParseBundleFingerprint(words[1]) // If it is none, it stays unknown.
 		case strings.HasPrefix(line, "the inputs are good again"):
@@ -35,7 +36,7 @@ func readSidecarLog(log string) (last sidecarReport) {
 		}
 		last.refusal = cmp.Or(report.Error, last.refusal)
 		if report.TrustFingerprint != noPin {
-			last = sidecarReport{pin: report.TrustFingerprint, cas: report.Certificates}
+			last = sidecarReport{pin: report.TrustFingerprint, cas: report.Certificates, version: report.Version}
 		}
 	}
 	return last
@@ -45,6 +46,7 @@ func readSidecarLog(log string) (last sidecarReport) {
 func (inv *Inventory) addSidecarReport(f *facts, report sidecarReport) {
 	if report.pin != noPin {
 		f.installed = installation{pin: report.pin}
+		f.versions = []string{cmp.Or(report.version, unknownVersion)}
 	}
 	if report.cas != nil && inv.cas[report.pin] == nil {
 		inv.cas[report.pin] = report.cas

@@ -1,14 +1,9 @@
 package audit
 
 import (
-	"bytes"
 	"encoding/base64"
 	"encoding/json"
-	"path"
-	"slices"
-	"strings"
 
-	"github.com/trustbundle/installer/internal/input"
 	"github.com/trustbundle/installer/internal/pod"
 	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/trustbundle"
@@ -52,7 +47,7 @@ type content struct {
 // A sourceEntry is a ConfigMap or a ClusterTrustBundle.
 type sourceEntry struct {
 	id objectID
-	// texts are its values that are meant as CAs.
+	// texts are its values that may be CAs.
 	texts   map[string]string
 	pinFile string
 }
@@ -62,8 +57,9 @@ func configMapEntryOf(id objectID, data []byte) sourceEntry {
 	_ = json.Unmarshal(data, &configMap) // What is of the wrong type holds no CAs.
 	e := sourceEntry{id: id, texts: map[string]string{}, pinFile: configMap.Data.Get(wiring.PinKey)}
 	for key, raw := range configMap.Data {
-		hasNameOfCAFile := slices.Contains(strings.Fields(input.Extensions), path.Ext(key))
-		if hasNameOfCAFile || bytes.Contains(raw, []byte("CERTIFICATE")) {
+		// A Pod may name any key, and the installer reads CAs in many forms.
+		const smallestCertificate = 100
+		if len(raw) >= smallestCertificate {
 			e.texts[key] = configMap.Data.Get(key)
 		}
 	}

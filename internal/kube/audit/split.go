@@ -20,6 +20,8 @@ type splitter struct {
 	in      *bufio.Reader
 	line    int
 	scratch []byte
+	// next is the token for the next page of the last list, or "".
+	next string
 }
 
 type rawObject struct {
@@ -64,6 +66,11 @@ func (s *splitter) document(yield func(rawObject)) error {
 		value, err := s.value()
 		if string(key) == `"kind"` {
 			_ = json.Unmarshal(value, &kind) // decoding the object reports a bad one
+		}
+		if string(key) == `"metadata"` && bytes.Contains(value, []byte(`"continue"`)) {
+			var metadata struct{ Continue string }
+			_ = json.Unmarshal(value, &metadata) // Decoding an object reports what is wrong with it.
+			s.next = metadata.Continue
 		}
 		members = append(members, append(append(key, ':'), value...))
 		return err
