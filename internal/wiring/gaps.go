@@ -20,17 +20,17 @@ func (f Found) Gap() string {
 		return f.gapWithoutRecord()
 	}
 	want, err := f.rewired()
-	switch {
-	case err != nil:
+	if err != nil {
 		return err.Error()
-	case len(want.Served) == 0:
-		return "no container has the wiring's mounts"
 	}
 	if unserved := f.unserved(); len(unserved) > 0 {
 		return fmt.Sprintf("container %q is neither served nor excluded", unserved[0])
 	}
 	if f.Record.Version == (V2{}) {
 		want.Served = f.Record.Served // Its record says exactly what was added.
+	}
+	if len(want.Served) == 0 {
+		return "no container has the wiring's mounts"
 	}
 	for _, a := range want.Served {
 		c, exists := f.Pod.Spec.Container(a.Container)
