@@ -15,6 +15,8 @@ import (
 type Link struct {
 	certfields.Fields
 	X509 *x509.Certificate
+	// Encrypts is set for a server's key that is used for RSA key exchange, and does not sign.
+	Encrypts bool
 }
 
 func (l Link) isSelfIssued() bool { return l.Subject.Equal(l.Issuer) }
@@ -150,7 +152,11 @@ func (k *chainCheck) checkLeaf() {
 
 	const usagesForTLS = x509.KeyUsageDigitalSignature | x509.KeyUsageKeyEncipherment | x509.KeyUsageKeyAgreement
 	k.refuseIf(k.client.isOpenSSL() && k.rulesOut(usagesForTLS), "has a key usage that rules out TLS")
-	k.refuseIf(k.among(GnuTLS, Java) && k.rulesOut(x509.KeyUsageDigitalSignature), "has a key usage without digitalSignature")
+	if k.link.Encrypts {
+		k.refuseIf(k.among(GnuTLS, Java) && k.rulesOut(x509.KeyUsageKeyEncipherment), "has a key usage without keyEncipherment")
+	} else {
+		k.refuseIf(k.among(GnuTLS, Java) && k.rulesOut(x509.KeyUsageDigitalSignature), "has a key usage without digitalSignature")
+	}
 }
 
 // rulesOut reports whether the certificate lists its key's usages, and none of these.
@@ -207,6 +213,10 @@ func (k *chainCheck) checkPathLength() {
 	c := k.link.X509
 	hasLimit := c.MaxPathLen > 0 || c.MaxPathLenZero
 	casBelow := k.chain[1:k.at]
+	// RFC 5280 does not count a CA's certificate for its own next key.
+	if k.client != Rustls {
+		casBelow = slices.DeleteFunc(slices.Clone(casBelow), Link.isSelfIssued)
+	}
 	k.refuseIf(hasLimit && len(casBelow) > c.MaxPathLen, "allows fewer CAs below it than there are")
 }
 

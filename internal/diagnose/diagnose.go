@@ -25,6 +25,8 @@ type Result struct {
 	Problem       *Problem `json:"problem,omitempty"`
 	// Clients is empty if no chain was seen.
 	Clients []Verdict `json:"clients,omitempty"`
+	// AsksForClientCertificate is whether the server did. The verdicts are on its side alone.
+	AsksForClientCertificate bool `json:"asksForClientCertificate,omitempty"`
 }
 
 // A Link is one certificate of a chain.
@@ -56,12 +58,14 @@ const (
 	expired             Code = "expired"
 	notYetValid         Code = "not-yet-valid"
 	invalidChain        Code = "invalid-chain"
-	notTLS              Code = "not-tls"
+	oldServer           Code = "old-server"
+	startTLSFailed      Code = "starttls-failed"
 )
 
 // The codes for which a caller may have more to suggest.
 const (
 	NameMismatch    Code = "name-mismatch"
+	NotTLS          Code = "not-tls"
 	Unreachable     Code = "unreachable"
 	ProxyFailed     Code = "proxy-failed"
 	HandshakeFailed Code = "handshake-failed"
@@ -89,19 +93,26 @@ type examination struct {
 // Chain checks the certificates that a server sends, its own first. With no
 // name, none is checked.
 func Chain(sent []*x509.Certificate, bundle trustbundle.Bundle, name string, now time.Time) Result {
-	e, err := newExamination(sent, bundle, name, now)
-	if err != nil {
-		return failure(name, &Problem{invalidChain, "the server sent a certificate that OpenSSL would refuse: " + err.Error(), "issue it again"})
+	e, problem := examine(sent, bundle, name, now)
+	if problem != nil {
+		return failure(name, problem)
 	}
+	return e.result()
+}
+
+func (e *examination) result() Result {
 	anchored, deadEnd := e.walk()
 	path, err := e.verify()
-	result := Result{ServerName: name, Verified: err == nil}
+	result := Result{ServerName: e.name, Verified: err == nil}
 	if !result.Verified {
 		path = e.pathToShow(anchored, deadEnd)
 		result.Problem = e.explain(path, err)
 		if top := path[len(path)-1]; !top.isRoot() && len(e.issuersOf(top)) == 0 {
 			result.MissingIssuer = top.Issuer.String()
 		}
+	}
+	if problem := e.checkGoCanParse(); problem != nil && result.Verified {
+		result.Verified, result.Problem = false, problem
 	}
 	for _, c := range path {
 		result.Chain = append(result.Chain, Link{sha256.Sum256(c.Raw), c.Subject.String(), c.NotAfter, c.inBundle})
@@ -112,7 +123,7 @@ func Chain(sent []*x509.Certificate, bundle trustbundle.Bundle, name string, now
 	return result
 }
 
-func newExamination(sent []*x509.Certificate, bundle trustbundle.Bundle, name string, now time.Time) (*examination, error) {
+func examine(sent []*x509.Certificate, bundle trustbundle.Bundle, name string, now time.Time) (*examination, *Problem) {
 	e := &examination{name: name, now: now, issuers: map[*cert][]*cert{}}
 	for c := range bundle.All() {
 		parsed, _ := c.X509()                  // nil stands for that
@@ -123,11 +134,12 @@ func newExamination(sent []*x509.Certificate, bundle trustbundle.Bundle, name st
 	for _, c := range sent {
 		fields, err := certfields.Parse(c.Raw)
 		if err != nil {
-			return nil, err
+			return nil, &Problem{invalidChain, "the server sent a certificate that OpenSSL would refuse: " + err.Error(), "issue it again"}
 		}
 		if e.find(c) == nil {
-			e.all = append(e.all, &cert{Link: clientfit.Link{Fields: fields, X509: c}})
+			e.all = append(e.all, &cert{Link: clientfit.Link{Fields: fields}})
 		}
+		e.find(c).X509 = c // The bundle's copy has none if its serial number is negative.
 		e.sent = append(e.sent, e.find(c))
 	}
 	return e, nil

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/trustbundle/installer/internal/clientfit"
 )
 
 // explain names the first thing to mend. verdict is crypto/x509's own error,
@@ -17,6 +19,16 @@ func (e *examination) explain(path []*cert, verdict error) *Problem {
 		}
 	}
 	return &Problem{invalidChain, "the chain reaches the bundle but is not valid: " + verdict.Error(), "issue the certificate at fault again"}
+}
+
+// checkGoCanParse covers all that was sent, since Go's handshake stops at any one of those.
+func (e *examination) checkGoCanParse() *Problem {
+	for _, c := range e.sent {
+		if faults := clientfit.Go.LoadFaults(c.Fields); len(faults) > 0 {
+			return &Problem{refusedByGo, fmt.Sprintf(`the chain is good, but Go cannot parse "%s": %s`, c.Subject, faults), "issue it again"}
+		}
+	}
+	return nil
 }
 
 func checkGoCanUse(path []*cert) *Problem {

@@ -46,9 +46,8 @@ func connect(conn net.Conn, addr string, user *url.Userinfo) error {
 	if err := request.Write(conn); err != nil {
 		return err
 	}
-	// A TLS server waits for the client, so the buffer takes nothing of the tunnel's.
 	const mostHeader = 64 << 10
-	response, err := http.ReadResponse(bufio.NewReader(io.LimitReader(conn, mostHeader)), request) //nolint:bodyclose // its body is the tunnel
+	response, err := http.ReadResponse(bufio.NewReader(byteByByte{io.LimitReader(conn, mostHeader)}), request) //nolint:bodyclose // its body is the tunnel
 	if err != nil {
 		return err
 	}
@@ -57,3 +56,8 @@ func connect(conn net.Conn, addr string, user *url.Userinfo) error {
 	}
 	return nil
 }
+
+// byteByByte keeps a buffer from taking the greeting of the server behind the proxy.
+type byteByByte struct{ io.Reader }
+
+func (r byteByByte) Read(p []byte) (int, error) { return r.Reader.Read(p[:min(1, len(p))]) }

@@ -1,18 +1,25 @@
 package diagnose
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/url"
+	"os"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/quic-go/quic-go"
 
+	"github.com/trustbundle/installer/internal/handshake"
+	"github.com/trustbundle/installer/internal/starttls"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
@@ -22,47 +29,124 @@ type Target struct {
 	Name string // to ask for and to check
 	ALPN []string
 	QUIC bool
+	// StartTLS is the protocol in which to ask for TLS first, or "".
+	StartTLS starttls.Protocol
 	// Proxy, if set, is an HTTP or HTTPS proxy to tunnel through. It is not for QUIC.
 	Proxy *url.URL
 }
 
 // Server shakes hands with a server and checks its chain. It sends no application data.
+// To a server without TLS 1.3 it also makes each other client's offer, in a connection
+// of its own.
 func Server(ctx context.Context, t Target, bundle trustbundle.Bundle) Result {
-	config := &tls.Config{ServerName: t.Name, RootCAs: bundle.CertPool(), NextProtos: t.ALPN}
-	handshake := t.overTCP
-	if t.QUIC {
-		handshake = t.overQUIC
+	roots := bundle.CertPool()
+	answer, goErr := t.shakeHands(ctx, roots)
+	var known *Problem
+	isNoTLS := errors.As(goErr, &known) || errors.As(goErr, new(tls.RecordHeaderError)) || ctx.Err() != nil
+	if isNoTLS && len(answer.Chain) == 0 {
+		return failure(t.Name, t.explain(goErr))
 	}
-	state, err := handshake(ctx, config)
-	if err == nil {
-		return Chain(state.PeerCertificates, bundle, t.Name, time.Now())
+
+	s := session{answer: answer, goErr: goErr}
+	if !t.QUIC && answer.Version != tls.VersionTLS13 {
+		t.greetAsOthers(ctx, roots, &s)
 	}
-	// A refusal carries the chain, so verification never has to be switched off.
-	var refused *tls.CertificateVerificationError
-	if errors.As(err, &refused) {
-		if r := Chain(refused.UnverifiedCertificates, bundle, t.Name, time.Now()); !r.Verified {
-			return r
-		}
+	if len(s.answer.Chain) == 0 {
+		return failure(t.Name, t.explain(cmp.Or(goErr, errors.New("it sent no certificate"))))
 	}
-	return failure(t.Name, t.explain(err))
+	return s.judge(t, bundle)
 }
 
-func (t Target) overTCP(ctx context.Context, config *tls.Config) (tls.ConnectionState, error) {
-	conn, err := t.dial(ctx, config)
+// shakeHands returns what Go's own handshake shows, and why that failed if it did. It lets
+// the handshake go on whatever the chain is, since the caller verifies that.
+func (t Target) shakeHands(ctx context.Context, roots *x509.CertPool) (handshake.Answer, error) {
+	var chain [][]byte
+	var wasAsked bool
+	var keyLog strings.Builder
+	config := &tls.Config{
+		ServerName:         t.Name,
+		NextProtos:         t.ALPN,
+		KeyLogWriter:       &keyLog,
+		InsecureSkipVerify: true,
+		VerifyPeerCertificate: func(sent [][]byte, _ [][]*x509.Certificate) error {
+			chain = sent
+			return nil
+		},
+		// By now the server has proved that it has its key.
+		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			wasAsked = true
+			return new(tls.Certificate), nil
+		},
+	}
+	var answer handshake.Answer
+	var err error
+	if t.QUIC {
+		err = t.overQUIC(ctx, config)
+	} else {
+		var received bytes.Buffer
+		err = t.overTCP(ctx, config, roots, &received)
+		answer, _ = handshake.Read(&received, handshake.SecretIn(keyLog.String())) // Go's error says more.
+	}
+	if chain != nil {
+		answer.Chain = chain
+	}
+	if wasAsked {
+		answer.AsksForCertificate, err = true, nil // It may well refuse a client that has none.
+	}
+	return answer, err
+}
+
+func (t Target) overTCP(ctx context.Context, config *tls.Config, roots *x509.CertPool, received io.Writer) error {
+	conn, err := t.dial(ctx, roots)
 	if err != nil {
-		return tls.ConnectionState{}, err
+		return err
 	}
 	defer conn.Close()
-	client := tls.Client(conn, config)
-	err = client.HandshakeContext(ctx)
-	return client.ConnectionState(), err
+	return tls.Client(recordingConn{conn, io.TeeReader(conn, received)}, config).HandshakeContext(ctx)
 }
 
-func (t Target) dial(ctx context.Context, config *tls.Config) (net.Conn, error) {
+type recordingConn struct {
+	net.Conn
+	tee io.Reader
+}
+
+func (c recordingConn) Read(p []byte) (int, error) { return c.tee.Read(p) }
+
+// dial returns a connection on which the server waits for a hello. It ends with ctx's deadline.
+func (t Target) dial(ctx context.Context, roots *x509.CertPool) (net.Conn, error) {
+	conn, err := t.connect(ctx, roots)
+	if err != nil {
+		return nil, err
+	}
+	deadline, _ := ctx.Deadline()
+	err = conn.SetDeadline(deadline)
+	if err == nil && t.StartTLS != "" {
+		err = t.StartTLS.Start(conn)
+	}
+	if err == nil {
+		return conn, nil
+	}
+	conn.Close()
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		err = errors.New("it did not answer before the timeout")
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		err = errors.New("its answer ended too soon, or never did")
+	}
+	return nil, &Problem{
+		startTLSFailed, fmt.Sprintf("%s did not start TLS when asked in %s: %v", t.Addr, t.StartTLS, err),
+		"check the port and the protocol, and that the server has TLS switched on",
+	}
+}
+
+func (t Target) connect(ctx context.Context, roots *x509.CertPool) (net.Conn, error) {
 	if t.Proxy != nil {
-		conn, err := tunnel(ctx, t.Proxy, t.Addr, config.RootCAs)
+		conn, err := tunnel(ctx, t.Proxy, t.Addr, roots)
 		if err != nil {
-			return nil, &Problem{ProxyFailed, fmt.Sprintf("no tunnel through the proxy %s: %v", t.Proxy.Host, err), "check the proxy's address, its credentials, and that it allows this port"}
+			return nil, &Problem{
+				ProxyFailed, fmt.Sprintf("no tunnel through the proxy %s: %v", t.Proxy.Host, err),
+				"check the proxy's address, its credentials, and that it allows this port",
+			}
 		}
 		return conn, nil
 	}
@@ -73,7 +157,7 @@ func (t Target) dial(ctx context.Context, config *tls.Config) (net.Conn, error) 
 	return conn, nil
 }
 
-func (t Target) overQUIC(ctx context.Context, config *tls.Config) (tls.ConnectionState, error) {
+func (t Target) overQUIC(ctx context.Context, config *tls.Config) error {
 	options := new(quic.Config)
 	if deadline, ok := ctx.Deadline(); ok {
 		options.HandshakeIdleTimeout = time.Until(deadline)
@@ -84,13 +168,13 @@ func (t Target) overQUIC(ctx context.Context, config *tls.Config) (tls.Connectio
 	switch {
 	case err == nil:
 		_ = conn.CloseWithError(0, "") // the chain is all that was wanted
-		return conn.ConnectionState().TLS, nil
+		return nil
 	case !errors.As(err, &refusal):
 		err = &Problem{Unreachable, fmt.Sprintf("no QUIC server answers at %s: %v", t.Addr, err), "check the host and port, and that UDP gets through"}
 	case refusal.ErrorCode == noApplicationProtocol:
 		err = &Problem{HandshakeFailed, t.Addr + " and this client have no application protocol (ALPN) in common", "offer the one that the server wants, such as h3, or none"}
 	}
-	return tls.ConnectionState{}, err
+	return err
 }
 
 func (t Target) explain(err error) *Problem {
@@ -100,14 +184,14 @@ func (t Target) explain(err error) *Problem {
 	case errors.As(err, &known):
 		return known
 	case errors.As(err, new(tls.RecordHeaderError)):
-		return &Problem{notTLS, t.Addr + " does not speak TLS", fixPort}
+		return &Problem{NotTLS, t.Addr + " does not speak TLS", fixPort}
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, syscall.ECONNRESET):
-		return &Problem{notTLS, t.Addr + " closed the connection in the handshake, so it may not speak TLS", fixPort}
-	case errors.Is(err, context.DeadlineExceeded):
-		return &Problem{notTLS, t.Addr + " did not answer before the timeout, so it may not speak TLS", fixPort}
+		return &Problem{NotTLS, t.Addr + " closed the connection in the handshake, so it may not speak TLS", fixPort}
+	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
+		return &Problem{NotTLS, t.Addr + " did not answer before the timeout, so it may not speak TLS", fixPort}
 	}
 	return &Problem{
 		HandshakeFailed, fmt.Sprintf("the handshake with %s failed: %v", t.Addr, err),
-		"the server may need another name or a client certificate, or offer only TLS before 1.2; its chain can be checked alone",
+		"the server may need another name or protocol; its chain can be checked alone",
 	}
 }

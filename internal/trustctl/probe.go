@@ -1,12 +1,9 @@
 package trustctl
 
 import (
-	"cmp"
 	"context"
 	"crypto/x509"
 	"fmt"
-	"net"
-	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -18,12 +15,14 @@ import (
 	"github.com/trustbundle/installer/internal/clientfit"
 	"github.com/trustbundle/installer/internal/diagnose"
 	"github.com/trustbundle/installer/internal/hint"
+	"github.com/trustbundle/installer/internal/starttls"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
 type probeFlags struct {
 	bundles, alpn, clients   []string
 	chain, serverName, proxy string
+	startTLS                 string
 	quic                     bool
 	timeout                  time.Duration
 }
@@ -38,6 +37,7 @@ by what OpenSSL, strict OpenSSL (Python 3.13), rustls, GnuTLS and Java would say
 The exit code is 0 only if Go verifies it, up to a root in the bundle, and no --for-client refuses.`,
 		Example: `  trustctl probe https://server.example --bundle /etc/ssl/certs/ca-certificates.crt
   trustctl probe router.example:443 --quic --for-client rustls --bundle corp-ca.pem
+  trustctl probe postgres://db.example --bundle corp-ca.pem
   trustctl probe --chain tls.crt --server-name server.example --bundle corp-ca.pem`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -55,6 +55,7 @@ The exit code is 0 only if Go verifies it, up to a root in the bundle, and no --
 	flags.StringArrayVar(&f.bundles, "bundle", nil, "trust the CAs in `FILE`, and no others; repeatable")
 	flags.StringVar(&f.chain, "chain", "", "check the server's chain in `FILE` instead of connecting")
 	flags.StringVar(&f.serverName, "server-name", "", "the `NAME` to ask for and to check (default HOST; with --chain, none)")
+	flags.StringVar(&f.startTLS, "starttls", "", "first ask for TLS in `PROTOCOL`: postgres, mysql, smtp, imap or ldap; a URL of these does too")
 	flags.BoolVar(&f.quic, "quic", false, "connect with QUIC, and not TCP")
 	flags.StringSliceVar(&f.alpn, "alpn", nil, "offer the application `PROTOCOL`, such as h3; repeatable (default none)")
 	flags.StringVar(&f.proxy, "proxy", "", "connect through the HTTP or HTTPS proxy at `URL`")
@@ -81,6 +82,8 @@ func (f probeFlags) check(args []string) error {
 		return usageError("--timeout must be more than zero")
 	case f.chain != "" && (f.quic || f.proxy != "" || len(f.alpn) > 0):
 		return usageError("--quic, --alpn and --proxy are for a connection, and cannot be used with --chain")
+	case f.startTLS != "" && (f.chain != "" || !slices.Contains(starttls.Protocols(), starttls.Protocol(f.startTLS))):
+		return usageError("--starttls is for a connection, and must be postgres, mysql, smtp, imap or ldap")
 	case f.quic && f.proxy != "":
 		return usageError("--quic cannot go through --proxy, which carries only TCP")
 	}
@@ -90,32 +93,6 @@ func (f probeFlags) check(args []string) error {
 		}
 	}
 	return checkStdin(f.bundles, []string{f.chain})
-}
-
-func (f probeFlags) target(arg string) (diagnose.Target, error) {
-	host, port, err := net.SplitHostPort(arg)
-	if strings.Contains(arg, "/") {
-		host = ""
-		if u, urlErr := url.Parse(arg); urlErr == nil && u.Scheme == "https" {
-			host, port, err = u.Hostname(), cmp.Or(u.Port(), "443"), nil
-		}
-	}
-	if err != nil || host == "" || port == "" {
-		return diagnose.Target{}, usageError(fmt.Sprintf("%q is not HOST:PORT or an https:// URL", arg))
-	}
-	t := diagnose.Target{Addr: net.JoinHostPort(host, port), Name: cmp.Or(f.serverName, host), ALPN: f.alpn, QUIC: f.quic}
-	if f.proxy == "" {
-		return t, nil
-	}
-	proxy := f.proxy
-	if !strings.Contains(proxy, "://") {
-		proxy = "http://" + proxy
-	}
-	t.Proxy, err = url.Parse(proxy)
-	if err != nil || t.Proxy.Hostname() == "" || t.Proxy.Scheme != "http" && t.Proxy.Scheme != "https" {
-		return t, usageError("--proxy must be an http:// or https:// URL") // it may hold a password, so it is not repeated
-	}
-	return t, nil
 }
 
 func (a *app) probe(ctx context.Context, f probeFlags, args []string) (diagnose.Result, error) {
@@ -161,7 +138,7 @@ func (a *app) readChain(path string) ([]*x509.Certificate, error) {
 	}
 	var chain []*x509.Certificate
 	for i, e := range file.Entries {
-		c, err := x509.ParseCertificate(e.DER)
+		c, err := diagnose.ParseSent(e.DER)
 		if err != nil {
 			return nil, hint.With(fmt.Errorf("%s: certificate %d: %w", name, i+1, err), "Go clients will refuse this chain; issue that certificate again")
 		}

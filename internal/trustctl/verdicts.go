@@ -23,13 +23,16 @@ func (a *app) printProbe(r diagnose.Result, f probeFlags) error {
 	} else {
 		a.drawChain(r)
 		a.listVerdicts(r.Clients)
+		if r.AsksForClientCertificate {
+			a.line(plain, "the server asked for a client certificate; none was sent, and it may refuse a client without one")
+		}
 	}
 	if r.Problem != nil {
 		return hint.With(fmt.Errorf("not trusted (%s): %s", r.Problem.Code, r.Problem.Message), r.Problem.Hint)
 	}
 	for _, v := range r.Clients {
 		if !v.Accepts && slices.Contains(f.clients, string(v.Client)) {
-			return hint.With(fmt.Errorf("not trusted by %s: %s", v.Client, strings.Join(v.Reasons, "; ")), "issue the certificate at fault again, or leave it out of the bundle")
+			return hint.With(fmt.Errorf("not trusted by %s: %s", v.Client, strings.Join(v.Reasons, "; ")), "mend the server, issue the certificate at fault again, or leave it out of the bundle")
 		}
 	}
 	return nil
@@ -42,6 +45,8 @@ func (f probeFlags) flagsFor(code diagnose.Code) string {
 		return " (--server-name)"
 	case code == diagnose.Unreachable && !f.quic:
 		return ", so try --quic"
+	case code == diagnose.NotTLS && f.startTLS == "":
+		return " (--starttls)"
 	case code == diagnose.HandshakeFailed:
 		return " (--alpn, --server-name, --chain)"
 	}
