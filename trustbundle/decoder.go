@@ -58,6 +58,12 @@ func (d *decoder) addAll(path string, files []File) error {
 	if decoded > 0 {
 		return nil
 	}
+	if i := slices.IndexFunc(files, func(f File) bool { return f.Skip == input.SkipInnerCAs }); i >= 0 {
+		return &ParseError{
+			Path: path, Reason: "no certificate: its certificate files are in a subdirectory, and those are not read",
+			fix: "give each such directory itself, such as " + printable.PathWord(files[i].Name),
+		}
+	}
 	return &ParseError{
 		Path: path, Reason: "no certificate: the directory has no certificate file",
 		fix:   "only files that end in " + input.Extensions + " are read; rename the file, or give its own path",
@@ -89,6 +95,10 @@ func (d *decoder) add(f File) error {
 	}
 	if file.TextLine > 0 {
 		d.note(WarnExtraText, origin{f.Name, file.TextLine}.String()+": text outside the certificates is ignored; delete it or put # before it")
+	}
+	if file.FailsChecksum {
+		d.note(WarnKeystoreChecksum, printable.String(f.Name)+": its checksum fits neither the password nor changeit, "+
+			"so it is damaged or has another password; copy it again, or pin its CAs")
 	}
 	if n := file.NumCommentedOut; n > 0 {
 		file.Skipped = append(file.Skipped, fmt.Sprintf("%s commented out, starting at line %d", printable.Count(n, "certificate"), file.CommentedOut))

@@ -24,6 +24,7 @@ const (
 	WarnAmbiguousSubject WarningCode = "ambiguous-subject" // two keys that clients cannot tell apart
 	WarnNotForServers    WarningCode = "not-for-servers"   // left out for its trust settings
 	WarnExtraText        WarningCode = "extra-text"        // commentary other than # lines
+	WarnKeystoreChecksum WarningCode = "keystore-checksum" // a JKS does not fit the password that was given
 	// These two are given for system roots too: one certificate that such a client
 	// cannot load costs it the whole bundle.
 	WarnRefusedByGnuTLS WarningCode = "refused-by-gnutls"
@@ -56,5 +57,5 @@ func (c WarningCode) aboutDates() bool {
 // countsInStrictMode is false for what passed it in an earlier release, so that
 // an upgrade stops no Pod.
 func (c WarningCode) countsInStrictMode() bool {
-	return c != WarnRefusedByGnuTLS && c != WarnRefusedByRustls
+	return c != WarnRefusedByGnuTLS && c != WarnRefusedByRustls && c != WarnKeystoreChecksum
 }

@@ -25,6 +25,8 @@ type File struct {
 	CommentedOut, NumCommentedOut int
 	// Skipped says what else of a structured file is left out.
 	Skipped []string
+	// FailsChecksum is for a JKS that fits neither the password given nor the customary one.
+	FailsChecksum bool
 }
 
 // join adds another part of the same file.
@@ -33,6 +35,7 @@ func (f *File) join(part File) {
 	f.Skipped = append(f.Skipped, part.Skipped...)
 	f.TextLine = cmp.Or(f.TextLine, part.TextLine)
 	f.CommentedOut = cmp.Or(f.CommentedOut, part.CommentedOut)
+	f.FailsChecksum = f.FailsChecksum || part.FailsChecksum
 	f.NumCommentedOut += part.NumCommentedOut
 }
 
@@ -81,7 +84,8 @@ const maxWrappings = 4
 // A Decoder reads the CA files of one run, which share a limit on the work that
 // their passwords may cost. The zero Decoder is ready to use.
 type Decoder struct {
-	// Password is tried on PKCS#12 archives, before the customary ones.
+	// Password is tried on PKCS#12 archives, before the customary ones, and on the
+	// checksum of a JKS.
 	Password string
 
 	rounds int
@@ -107,12 +111,15 @@ func (d *Decoder) decode(data []byte, wrappings int) (File, *Error) {
 	switch {
 	case isJKS(data):
 		entries, err := readJKS(data)
-		return File{Entries: entries}, err
+		return File{Entries: entries, FailsChecksum: d.failsChecksum(data)}, err
 	case looksLikeDER(data):
 		entries, err := d.decodeBinary(data)
 		return File{Entries: entries}, err
 	}
 	text := Text(data)
+	if err := refuseAddress(text); err != nil {
+		return File{}, err
+	}
 	if wrappings > 0 {
 		if inner, ok := unquote(text); ok {
 			return d.decodeWrapped(inner, "a quoted string", wrappings)

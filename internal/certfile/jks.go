@@ -5,11 +5,18 @@ import (
 	"crypto/sha1"
 
 	"golang.org/x/crypto/cryptobyte"
+
+	"github.com/trustbundle/installer/internal/keystore"
 )
 
 func isJKS(data []byte) bool {
 	const jks, jceks = "\xfe\xed\xfe\xed", "\xce\xce\xce\xce"
 	return bytes.HasPrefix(data, []byte(jks)) || bytes.HasPrefix(data, []byte(jceks))
+}
+
+// failsChecksum needs a password, since a JKS that has another one looks the same as a damaged one.
+func (d *Decoder) failsChecksum(jks []byte) bool {
+	return d.Password != "" && !keystore.FitsJKS(jks, d.Password) && !keystore.FitsJKS(jks, keystore.Password)
 }
 
 // readJKS reads a Java keystore. As in Java, that needs no password, which

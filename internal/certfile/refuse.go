@@ -70,6 +70,30 @@ func unclearComment(why string) *Error {
 	}
 }
 
+// bksSaltSize follows the version at the start of a BKS keystore.
+const bksSaltSize = "\x00\x00\x00\x14"
+
+func bouncyCastleStore(format, provider, jar string) *Error {
+	return notCertificate("a Bouncy Castle keystore ("+format+")",
+		"export its CAs: keytool -list -rfc -keystore <file> -storetype "+format+" -providerclass "+provider+" -providerpath "+jar+" > ca.pem")
+}
+
+// refuseAddress names a text that says where the CAs are, and has none.
+func refuseAddress(text []byte) *Error {
+	for line := range bytes.Lines(text) {
+		line = bytes.ToLower(bytes.TrimSpace(line[:min(len(line), 64)]))
+		if len(line) == 0 || line[0] == '#' {
+			continue
+		}
+		isAddress := bytes.HasPrefix(line, []byte("https://")) || bytes.HasPrefix(line, []byte("http://"))
+		if !isAddress || bytes.Contains(text, []byte(beginMarker)) {
+			return nil
+		}
+		return notCertificate("a URL", `download it, and compare its fingerprint with its owner's: curl -fL -o ca.pem "$(cat <file>)"`)
+	}
+	return nil
+}
+
 // refuseByMagic names the binary formats that announce themselves.
 func refuseByMagic(data []byte) *Error {
 	starts := func(magic string) bool { return bytes.HasPrefix(data, []byte(magic)) }
@@ -80,6 +104,8 @@ func refuseByMagic(data []byte) *Error {
 		return notCertificate("a zip archive", "unpack it: unzip <file>")
 	case starts("\x00\x00\x00\x00CERT"):
 		return notCertificate("a Windows serialized certificate store (.sst)", "export it as PKCS#7 (.p7b) instead, from certmgr or with Export-Certificate -Type P7B")
+	case starts("\x00\x00\x00\x01" + bksSaltSize), starts("\x00\x00\x00\x02" + bksSaltSize):
+		return bouncyCastleStore("BKS", "org.bouncycastle.jce.provider.BouncyCastleProvider", "bcprov.jar")
 	case starts("\xff\xfe\x00\x00"), starts("\x00\x00\xfe\xff"):
 		return &Error{Reason: "text is in UTF-32", Fix: "convert it: iconv -f UTF-32 -t UTF-8 <file> > ca.pem"}
 	}
@@ -159,6 +185,8 @@ func refuseByShape(der []byte) *Error {
 		return privateKey()
 	case string(outer) == sequence+bits:
 		return publicKey()
+	case (string(outer) == sequence+sequence || string(outer) == sequence+context0) && string(inner) == sequence+octets:
+		return bouncyCastleStore("BCFKS", "org.bouncycastle.jcajce.provider.BouncyCastleFipsProvider", "bc-fips.jar")
 	case string(outer) != sequence+sequence+bits:
 		return nil
 	case string(inner) == integer+sequence+sequence+context0, string(inner) == integer+sequence+sequence:

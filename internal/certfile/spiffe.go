@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 )
 
 // A webKey is a member of a JWK set (RFC 7517).
@@ -42,7 +43,14 @@ func readKeySet(text []byte) (f File, isKeySet bool, bad *Error) {
 			return File{}, true, err
 		}
 	}
-	if len(f.Entries) == 0 {
+	isForX509 := func(key webKey) bool { return key.Use == "x509-svid" }
+	switch {
+	case len(f.Entries) > 0:
+	case slices.ContainsFunc(set.Keys, isForX509):
+		return File{}, true, &Error{
+			Reason: "no certificate: no key of the SPIFFE bundle has an x5c", Fix: "get the bundle again from its trust domain",
+		}
+	default:
 		return File{}, true, notCertificate("a JWK set with no key for the use x509-svid", "such keys sign tokens; give the server's CA, or a SPIFFE bundle")
 	}
 	return f, true, nil
@@ -56,7 +64,9 @@ func (f *File) addWebKey(key webKey, number int) *Error {
 		f.Skipped = append(f.Skipped, fmt.Sprintf("key %d is not for the use x509-svid", number))
 		return nil
 	case len(key.Chain) == 0:
-		return &Error{Reason: fmt.Sprintf("key %d of the SPIFFE bundle is for x509-svid but has no x5c", number), Fix: fixCopyAgain}
+		// SPIFFE's specification says that such an entry must be ignored.
+		f.Skipped = append(f.Skipped, fmt.Sprintf("key %d has no x5c", number))
+		return nil
 	case len(key.Chain) > 1:
 		f.Skipped = append(f.Skipped, fmt.Sprintf("key %d has more than one certificate, and SPIFFE trusts only the first", number))
 	}

@@ -49,7 +49,26 @@ func list(dir string) ([]entry, error) {
 			entries[i].skip = "it is a directory"
 		}
 	}
+	if !slices.ContainsFunc(entries, func(e entry) bool { return e.skip == "" }) {
+		markInnerCAs(entries)
+	}
 	return entries, nil
+}
+
+// SkipInnerCAs is why a subdirectory is not read, in a directory that has nothing else.
+const SkipInnerCAs = "it is a directory with certificate files of its own"
+
+func markInnerCAs(entries []entry) {
+	isCAFile := func(d os.DirEntry) bool { return skipByName(d.Name(), anyExtension) == "" }
+	for i, e := range entries {
+		if info, err := os.Stat(e.path); err != nil || !info.IsDir() {
+			continue
+		}
+		inner, _ := os.ReadDir(e.path) // One that cannot be listed keeps its reason.
+		if slices.ContainsFunc(inner, isCAFile) {
+			entries[i].skip = SkipInnerCAs
+		}
+	}
 }
 
 // listVolume takes a volume's keys from behind ..data, because the kubelet adds

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/trustbundle/installer/internal/hint"
@@ -151,6 +152,9 @@ func readError(name string, cause error) error {
 	}
 	err := fmt.Errorf("cannot read %s: %w", printable.String(name), cause)
 	switch {
+	case errors.Is(err, fs.ErrNotExist) && strings.Contains(name, "://"):
+		err = fmt.Errorf("cannot read %s: it is a URL, and nothing is downloaded: %w", printable.String(name), cause)
+		return hint.With(err, "download it first: curl -fLO "+printable.ShellWord(name))
 	case errors.Is(err, fs.ErrNotExist):
 		if target := danglingTarget(name); target != "" {
 			err = fmt.Errorf("cannot read %s: it is a link to %s: %w", printable.String(name), printable.String(target), cause)
