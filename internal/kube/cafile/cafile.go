@@ -46,8 +46,8 @@ func Unpack(f input.File, readFile func(path string) ([]byte, error)) ([]input.F
 
 // objectsIn returns none unless f is YAML or JSON with nothing but objects in it.
 func objectsIn(f input.File) (objects []manifest.Object, err error) {
-	isUTF16 := bytes.HasPrefix(f.Data, []byte{0xff, 0xfe}) || bytes.HasPrefix(f.Data, []byte{0xfe, 0xff})
-	if !isUTF16 && !bytes.Contains(f.Data, []byte("kind")) && !bytes.Contains(f.Data, []byte("clusters")) {
+	text := yamldoc.ToUTF8(f.Data)
+	if !bytes.Contains(text, []byte("kind")) && !bytes.Contains(text, []byte("clusters")) {
 		return nil, nil
 	}
 	docs, err := yamldoc.Parse(f.Name, f.Data)
@@ -112,6 +112,10 @@ func (u *unpacker) keys(o manifest.Object, encoded, plain string) error {
 		values = yamldoc.Get(o.Node, encoded)
 	}
 	isTLS := o.Kind == "Secret" && (yamldoc.Text(yamldoc.Get(o.Node, "type")) == "kubernetes.io/tls" || yamldoc.Get(values, "tls.crt") != nil)
+	isPlain := map[string]bool{}
+	for _, p := range yamldoc.Pairs(yamldoc.Get(o.Node, plain)) {
+		isPlain[yamldoc.Text(p.Key)] = true
+	}
 	for _, p := range yamldoc.Pairs(values) {
 		key := yamldoc.Text(p.Key)
 		f := input.File{Name: u.nameOf(o.Name(), key), Data: []byte(yamldoc.Text(p.Value))}
@@ -119,7 +123,7 @@ func (u *unpacker) keys(o manifest.Object, encoded, plain string) error {
 			u.files = append(u.files, input.File{Name: f.Name, Skip: "of a TLS Secret only ca.crt is read"})
 			continue
 		}
-		if yamldoc.Get(o.Node, plain, key) == nil {
+		if !isPlain[key] {
 			if err := decode(&f); err != nil {
 				return err
 			}
@@ -170,6 +174,9 @@ func (u *unpacker) kubeconfig(o manifest.Object) error {
 		path := yamldoc.Text(yamldoc.Get(entry, "cluster", "certificate-authority"))
 		var err error
 		switch {
+		case string(f.Data) == "DATA+OMITTED", string(f.Data) == "REDACTED":
+			err = hint.With(fmt.Errorf("%s: kubectl has redacted this cluster's CA", printable.String(f.Name)),
+				"print it whole: kubectl config view --raw --minify")
 		case len(f.Data) > 0:
 			err = decode(&f)
 		case path == "":

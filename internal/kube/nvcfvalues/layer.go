@@ -50,15 +50,13 @@ var helmHeader = regexp.MustCompile(`^\x{feff}?(USER-SUPPLIED|COMPUTED) VALUES:[
 // Parse reads a values file, with or without the header that
 // "helm get values" prints.
 func Parse(name string, data []byte) ([]Layer, error) {
-	docs, err := yamldoc.Parse(name, helmHeader.ReplaceAll(data, []byte("$2")))
+	docs, err := yamldoc.Parse(name, helmHeader.ReplaceAll(yamldoc.ToUTF8(data), []byte("$2")))
 	if err != nil {
 		return nil, err
 	}
 	var layers []Layer
 	for _, d := range docs {
-		// In UTF-16 the header has come through as a key.
-		root := yamldoc.Set(d.Root, []string{"USER-SUPPLIED VALUES"}, nil)
-		switch {
+		switch root := d.Root; {
 		case root == nil:
 		case !yamldoc.IsMapping(root):
 			err := fmt.Errorf("%s:%d: values must be a mapping of keys to values", name, d.LineOf(root))

@@ -75,8 +75,8 @@ func tooLarge(place string) error {
 
 // Open finds the documents in data, and leaves their parsing for later.
 func Open(name string, data []byte) (*Stream, error) {
-	s := &Stream{name: name}
-	data, s.hasBOM = bytes.CutPrefix(toUTF8(data), []byte(bom))
+	s := &Stream{name: name, hasBOM: bytes.HasPrefix(data, []byte(bom))}
+	data = ToUTF8(data)
 	if !bytes.Contains(data, []byte("\n")) {
 		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
 	}

@@ -2,11 +2,12 @@ package yamldoc
 
 import (
 	"bytes"
-	"encoding/binary"
 	"encoding/json"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // splitJSON returns nil unless data is JSON objects from end to end.
@@ -53,24 +54,10 @@ func isMarker(line []byte, marker string) bool {
 	return ok && (len(rest) == 0 || strings.IndexByte(" \t\r\n", rest[0]) >= 0)
 }
 
-// toUTF8 converts the UTF-16 that Windows PowerShell writes.
-func toUTF8(data []byte) []byte {
-	var order binary.ByteOrder
-	switch {
-	case len(data)%2 != 0:
-		return data
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
-		order = binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
-		order = binary.BigEndian
-	default:
-		return data
-	}
-	units := make([]uint16, 0, len(data)/2)
-	for i := 2; i < len(data); i += 2 {
-		units = append(units, order.Uint16(data[i:]))
-	}
-	return []byte(string(utf16.Decode(units)))
+// ToUTF8 heeds a byte order mark, such as Windows PowerShell writes, and takes it off.
+func ToUTF8(data []byte) []byte {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // Neither decoder fails.
+	return text
 }
 
 func firstInvalidLine(data []byte) int {
