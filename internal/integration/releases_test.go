@@ -54,7 +54,6 @@ func withCorrections(text string) string {
 		"trustStorePassword=changeit", "trustStorePassword=",
 		"newer version than v2", "newer version than v3",
 		"installedBundleMountPath: ", "",
-		"installedBundleMountPath (--mount-path)", "mount path (--mount-path)",
 	).Replace(text)
 }
 
@@ -70,6 +69,9 @@ func runBoth(sh shell, release testshell.Release, args string) testshell.Result 
 	got := sh.Try(commandOf(sh, "trustctl", args)...)
 	want.Stdout, want.Stderr = withCorrections(want.Stdout), withCorrections(want.Stderr)
 	got.Stderr = adviceOnAdditive.ReplaceAllString(got.Stderr, "")
+	if !strings.Contains(args, "--values") {
+		want.Stderr = strings.ReplaceAll(want.Stderr, "installedBundleMountPath (--", "mount path (--")
+	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		sh.Fatalf("trustctl %s (-%s +today):\n%s", args, release.Name, diff)
 	}

@@ -40,6 +40,8 @@ func fixFor(err error) string {
 		return "put its password in a file, and name that with --password-file"
 	case errors.Is(err, manifest.ErrNoCAs):
 		return "give them with --ca, or include the ConfigMap"
+	case errors.As(err, &conflict) && conflict.Kind == inject.ConflictMountPath && errors.As(err, new(fromValues)):
+		return "choose another installedBundleMountPath (--mount-path), such as /nvcf/transport-tls"
 	case errors.As(err, &conflict):
 		return conflictFix(conflict)
 	case errors.As(err, &setting) && len(flagsFor(setting.Setting)) > 1:
@@ -96,10 +98,32 @@ func flagsFor(field string) []string {
 // messageOf returns an error's text, with a flag in the place of a field's name.
 func messageOf(err error) string {
 	var setting *inject.SettingError
-	if errors.As(err, &setting) && len(flagsFor(setting.Setting)) > 0 {
-		return strings.Replace(err.Error(), setting.Error(), flagsFor(setting.Setting)[0]+": "+setting.Err.Error(), 1)
+	if !errors.As(err, &setting) {
+		return err.Error()
 	}
-	return err.Error()
+	flags := flagsFor(setting.Setting)
+	if !errors.As(err, new(fromValues)) {
+		flags = append(flags, flagForKey(setting.Setting)...)
+	}
+	if len(flags) == 0 {
+		return err.Error()
+	}
+	return strings.Replace(err.Error(), setting.Error(), flags[0]+": "+setting.Err.Error(), 1)
+}
+
+// A fromValues is an error of a run that was given NVCF's settings, and may speak of them.
+type fromValues struct{ error }
+
+func (e fromValues) Unwrap() error { return e.error }
+
+// flagForKey returns the flag, if there is one, that stands for a key of NVCF's settings.
+func flagForKey(key string) []string {
+	return strings.Fields(map[string]string{
+		"installedBundleMountPath": "--mount-path",
+		"trustBundleConfigMapName": "--configmap-name",
+		"trustBundleFingerprint":   "--expected-fingerprint",
+		"trustBundlePem":           "--ca",
+	}[key])
 }
 
 // withFlags adds to a warning the flag that mends it.
@@ -121,9 +145,15 @@ func withFlags(w trustbundle.Warning) trustbundle.Warning {
 	return w
 }
 
-func noSourceIsUsage(err error) error {
-	if errors.Is(err, inject.ErrNoTrustSource) {
+// inTheUsersTerms words an error of inject for one who gave NVCF's settings, or only flags.
+func inTheUsersTerms(err error, hasValues bool) error {
+	switch hasNoSource := errors.Is(err, inject.ErrNoTrustSource); {
+	case hasNoSource && hasValues:
 		return exitError{exitUsage, fmt.Errorf("%w; use --ca or -f", err)}
+	case hasNoSource:
+		return usageError("no trust source: give --ca, --from-configmap, --from-secret, --from-cluster-trust-bundle or -f")
+	case hasValues:
+		return fromValues{err}
 	}
 	return err
 }

@@ -71,13 +71,14 @@ func (a *app) inject(f *injectFlags, paths []string) error {
 	}
 	var settings nvcfvalues.Settings
 	opts, warnings, err := a.injectOptions(f, &settings, functionLayers)
+	hasValues := len(f.values) > 0 || len(functionLayers) > 0
 	if err != nil {
-		return err
+		return inTheUsersTerms(err, hasValues)
 	}
 	result, err := manifest.Inject(opts, streams...)
 	if err != nil {
 		a.warn(warnings)
-		return noSourceIsUsage(settings.Locate(err))
+		return inTheUsersTerms(settings.Locate(err), hasValues)
 	}
 
 	warnings = slices.Concat(warnings, result.Warnings, unmatched(opts, result, a.namesOf(paths)))

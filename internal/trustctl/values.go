@@ -57,7 +57,7 @@ func (a *app) values(f valuesFlags) error {
 		return withFix(err, "NVCF's own installer would refuse that CA; issue it again, or leave it out")
 	}
 	if err != nil {
-		return noSourceIsUsage(err)
+		return inTheUsersTerms(err, true)
 	}
 	if len(f.cas) == 0 {
 		a.warn(pemWarnings(values.Bundle))
