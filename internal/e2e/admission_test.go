@@ -111,13 +111,19 @@ func (ns namespace) admitAll(pods string) (admitted []corev1.Pod) {
 	return admitted
 }
 
+// hasBadChoice is true of a Pod that inject refuses, and admission only warns of.
+func hasBadChoice(pod string) bool {
+	return strings.Contains(pod, "NOT_OURS") || strings.Contains(pod, "relative")
+}
+
 func TestThreeWaysGiveTheSamePod(t *testing.T) {
 	sh, ca := onNode(t), testca.Root("Corp").PEM()
 	sh.Write("ca.pem", ca)
-	pods := strings.Join(append(testpods.Ordinary(120), testpods.Large()), "\n")
+	pods := strings.Join(append(slices.DeleteFunc(testpods.Ordinary(160), hasBadChoice)[:120], testpods.Large()), "\n")
 	for name, tc := range map[string]struct{ flags, injectOnly string }{
 		"defaults": {"--ca=ca.pem", "--inline --all-containers"},
 		"choices":  {"--ca=ca.pem --exclude=proxy --with-env=PGSSLROOTCERT --without-env=GIT_SSL_CAINFO --image-pull-secret=ours --run-as-user=7 --mount-path=/tls", "--inline --all-containers"},
+		"additive": {"--ca=ca.pem --additive", "--inline --all-containers"},
 		"named":    {"--from-secret=tls --expected-fingerprint=" + pinOf(ca) + " --container=app --container=second --all-clients", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -171,7 +177,7 @@ func corporateMount(raw []byte) []byte {
 func TestBesideAnotherWebhook(t *testing.T) {
 	sh, ca := onNode(t), testca.Root("Corp")
 	sh.Write("ca.pem", ca.PEM())
-	script := "client " + serverFor(t, ca) + " && echo $CURL_CA_BUNDLE $(ls /etc/ssl/certs | wc -l)" + stay
+	script := "client -stargate " + serverFor(t, ca) + " && echo $CURL_CA_BUNDLE $(ls /etc/ssl/certs | wc -l)" + stay
 	for name, tc := range map[string]struct {
 		use    func(namespace, ...string)
 		theirs string
@@ -187,7 +193,8 @@ func TestBesideAnotherWebhook(t *testing.T) {
 			ns.await("connected", "logs", "pod/p", "--container=added")
 			// Their mount has not taken the place of the installer's own roots.
 			ns.Contains(ns.kubectl("logs", "pod/p", "--container="+installer), "141 system")
-			ns.AwaitOutput("1 workload: 1 current", "trustctl", "audit", "-n", ns.name)
+			// Only NVCF's variable still leads to the CA, since their mount holds the system's roots.
+			ns.AwaitOutput("1 workload: 1 partial", "trustctl", "audit", "-n", ns.name)
 			if _, warnings := ns.admit(podOf("q", podSpec("true", ""))); name != "policy" {
 				ns.Contains(warnings, "Warning: trustbundle: mount-left-out")
 			}

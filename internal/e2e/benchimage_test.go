@@ -3,6 +3,8 @@ package e2e
 import (
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -42,6 +44,9 @@ func BenchmarkAddTo(b *testing.B) {
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(ours, "ms")
 			b.ReportMetric(theirs/ours, "x-faster-than-the-usual-tools")
+			r.sh(addCorp + " --overlay /tmp/overlay")
+			kilobytes, _, _ := strings.Cut(r.sh("du -sk /tmp/overlay"), "\t")
+			b.ReportMetric(must(strconv.ParseFloat(kilobytes, 64))*1024/1e6, "mirrors-MB")
 			b.ReportMetric(peakMB(r.shell, r.inside("exec "+addCorp)...), "MB")
 		})
 	}

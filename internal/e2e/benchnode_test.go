@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/trustbundle/installer/internal/e2e/node"
 	"github.com/trustbundle/installer/internal/testca"
 	"github.com/trustbundle/installer/trustbundle/inject"
@@ -61,9 +63,26 @@ func BenchmarkPodStart(b *testing.B) {
 		ns.apply(configMap)
 		return wired
 	}
+	three := strings.Replace(pod, "containers: [", "containers: ["+container("b", "true"+stay)+", "+container("c", "true"+stay)+", ", 1)
+	idle := func(pod string, count int) string {
+		var steps []string
+		for i := range count {
+			steps = append(steps, container(fmt.Sprint("idle", i), "true"))
+		}
+		return strings.Replace(pod, " containers: [", " initContainers: ["+strings.Join(steps, ", ")+"], containers: [", 1)
+	}
+	fromVolume := append(additiveInline("ca.pem"), "--image-volume")
 	variants := []struct{ name, manifest string }{
+		{"2-idle", idle(pod, 2)},
+		{"additive", ns.Inject(pod, additiveInline("ca.pem")...)},
+		{"image-volume", ns.Inject(pod, fromVolume...)},
+		{"three-3-idle", idle(three, 3)},
+		{"three-4-idle", idle(three, 4)},
+		{"three-replacing", ns.Inject(three, allInline("ca.pem")...)},
+		{"three-additive", ns.Inject(three, additiveInline("ca.pem")...)},
+		{"three-image-volume", ns.Inject(three, fromVolume...)},
 		{"unwired", pod},
-		{"idle-init", podOf("NAME", podSpec(script, "initContainers: ["+container("idle", "true")+"],"))},
+		{"idle-init", idle(pod, 1)},
 		{"init", ns.Inject(pod, allInline("ca.pem")...)},
 		{"image-roots", ns.Inject(pod, append(allInline("ca.pem"), "--keep-image-roots")...)},
 		{"sidecar", sidecar(pod, "--all-containers")},
@@ -94,7 +113,7 @@ func BenchmarkAdmission(b *testing.B) {
 	none, fixed, webhook, policy := newNamespace(sh, "none"), newNamespace(sh, "fixed"), newNamespace(sh, "webhook"), newNamespace(sh, "policy", optIn)
 	pod := podOf("NAME", podSpec("true", "schedulerName: none,"))
 	model, _ := none.admit(strings.ReplaceAll(pod, "NAME", "model"))
-	injector := must(inject.New(inject.Config{Bundle: bundleOf(ca), Inline: true, AllContainers: true, Image: installerImage, Admission: true}))
+	injector := must(inject.New(inject.Config{Bundle: bundleOf(ca), Inline: true, AllContainers: true, Image: installerImage, Admission: true, Additive: true}))
 	patch := must(json.Marshal(must(injector.Patch(must(json.Marshal(model))))))
 	const addr = node.CallerIP + ":9443"
 	issuer := testca.Root("Fixed")
@@ -106,8 +125,8 @@ func BenchmarkAdmission(b *testing.B) {
 	once := newNamespace(sh, "once")
 	register(once, "fixed", addr, issuer, "Never")
 	once.awaitAdmission(installer, true)
-	useWebhook(webhook, "--ca=ca.pem")
-	usePolicy(policy, "--ca=ca.pem")
+	useWebhook(webhook, "--ca=ca.pem", "--additive")
+	usePolicy(policy, "--ca=ca.pem", "--additive")
 
 	const rounds = 401
 	api, all := newAPIClient(sh), []namespace{none, fixed, webhook, policy, once}
@@ -128,10 +147,18 @@ func BenchmarkAdmission(b *testing.B) {
 }
 
 func BenchmarkWebhookUnderLoad(b *testing.B) {
-	const clients, each = 200, 100
+	b.Run("usual", func(b *testing.B) { loadWebhook(b, 200, 100, 0) })
+	b.Run("1MB", func(b *testing.B) { loadWebhook(b, 60, 5, 22_000) })
+}
+
+// loadWebhook has some clients each send reviews of a Pod that has some variables.
+func loadWebhook(b *testing.B, clients, each, variables int) {
 	ns := newNamespace(onNode(b), "load")
-	addr, ca, server := startWebhook(ns.shell, "--ca="+ns.Write("ca.pem", testca.Root("Corp").PEM()))
+	addr, ca, server := startWebhook(ns.shell, "--additive", "--ca="+ns.Write("ca.pem", testca.Root("Corp").PEM()))
 	pod, _ := ns.admit(podOf("p", podSpec("true", "")))
+	for i := range variables {
+		pod.Spec.Containers[0].Env = append(pod.Spec.Containers[0].Env, corev1.EnvVar{Name: fmt.Sprint("VARIABLE_", i), Value: "some value"})
+	}
 	review := fmt.Appendf(nil, `{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {"uid": "1", "kind": {"kind": "Pod"}, "operation": "CREATE", "object": %s}}`, must(json.Marshal(pod)))
 	client, start := trusting(ca.PEM()), time.Now()
 	var all sync.WaitGroup
@@ -151,6 +178,6 @@ func BenchmarkWebhookUnderLoad(b *testing.B) {
 	}
 	all.Wait()
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(clients*each/time.Since(start).Seconds(), "requests/s")
+	b.ReportMetric(float64(clients*each)/time.Since(start).Seconds(), "requests/s")
 	b.ReportMetric(float64(peakKB(ns.shell, server.Process.Pid))*1024/1e6, "MB")
 }

@@ -113,6 +113,16 @@ func TestTheChart(t *testing.T) {
 		t.Error("the upgrade changed the webhook's certificate")
 	}
 
+	// An upgrade to the additive wiring keeps the other values, and the test sees a wrong tag.
+	upgrade := []string{"helm", "upgrade", "trust", inRepo(chart), "--wait", "--reset-then-reuse-values"}
+	home.Run(append(upgrade, "--set=additive=true,port=10250")...)
+	home.await(`\A\S+ \S+\z`, "get", "pods", "--output=jsonpath={.items[*].metadata.name}")
+	team.awaitAdmission("nvcf-trust-for-app", true)
+	home.Run("helm", "test", "trust", "--timeout=2m")
+	home.Run(append(upgrade, "--set=installer.image.tag=misspelt,testNamespace="+team.name)...)
+	home.await(`\A\S+ \S+\z`, "get", "pods", "--output=jsonpath={.items[*].metadata.name}")
+	home.Fails("timed out|deadline", "helm", "test", "trust", "--timeout=8s")
+
 	// With the webhook down, only Pods that opted in wait.
 	home.kubectl("scale", deployment, "--replicas=0")
 	home.await("No resources", "get", "pods")
