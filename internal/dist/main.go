@@ -1,4 +1,4 @@
-// Command dist builds the release archives and their SHA256SUMS into the
+// Command dist builds the release archives, their SBOMs and SHA256SUMS into the
 // directory that it is given. One commit and one Go version give the same bytes
 // on any machine, which the system's tar and zip would not.
 package main
@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io/fs"
 	"log"
@@ -18,28 +19,31 @@ import (
 
 func main() {
 	log.SetFlags(0)
-	if len(os.Args) != 2 {
-		log.Fatal("usage: dist DIR")
+	if len(os.Args) != 3 {
+		log.Fatal("usage: dist DIR PATH-OF-CYCLONEDX-GOMOD")
 	}
-	if err := release(context.Background(), os.Args[1]); err != nil {
+	if err := release(context.Background(), os.Args[1], os.Args[2]); err != nil {
 		log.Fatal(err)
 	}
 }
 
 type target struct{ program, os, arch string }
 
-func release(ctx context.Context, dir string) error {
+func release(ctx context.Context, dir, sbomTool string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
 	var sums []byte
+	write := func(name string, data []byte) error {
+		sums = fmt.Appendf(sums, "%x  %s\n", sha256.Sum256(data), name)
+		return os.WriteFile(filepath.Join(dir, name), data, 0o644)
+	}
 	publish := func(name string, pack packer, members ...member) error {
 		var archive bytes.Buffer
 		if err := pack(&archive, members); err != nil {
 			return fmt.Errorf("pack %s: %w", name, err)
 		}
-		sums = fmt.Appendf(sums, "%x  %s\n", sha256.Sum256(archive.Bytes()), name)
-		return os.WriteFile(filepath.Join(dir, name), archive.Bytes(), 0o644)
+		return write(name, archive.Bytes())
 	}
 	for _, t := range []target{
 		{"nvcf-trust-bundle-install", "linux", "amd64"}, {"nvcf-trust-bundle-install", "linux", "arm64"},
@@ -47,7 +51,7 @@ func release(ctx context.Context, dir string) error {
 		{"trustctl", "linux", "amd64"}, {"trustctl", "linux", "arm64"},
 		{"trustctl", "windows", "amd64"},
 	} {
-		binary, err := t.build(ctx)
+		binary, sbom, err := t.build(ctx, sbomTool)
 		if err != nil {
 			return fmt.Errorf("build %v: %w", t, err)
 		}
@@ -57,7 +61,7 @@ func release(ctx context.Context, dir string) error {
 		} else {
 			err = publish(name+".tar.gz", packTar, member{t.program, 0o755, binary})
 		}
-		if err != nil {
+		if err := errors.Join(err, write(name+".cdx.json", sbom)); err != nil {
 			return err
 		}
 	}
@@ -72,10 +76,11 @@ func release(ctx context.Context, dir string) error {
 	return os.WriteFile(filepath.Join(dir, "SHA256SUMS"), sums, 0o644)
 }
 
-func (t target) build(ctx context.Context) ([]byte, error) {
+// build returns the program, and the list of the modules that it was linked from.
+func (t target) build(ctx context.Context, sbomTool string) (binary, sbom []byte, err error) {
 	scratch, err := os.MkdirTemp("", "dist")
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer os.RemoveAll(scratch)
 	out := filepath.Join(scratch, t.program)
@@ -88,9 +93,15 @@ func (t target) build(ctx context.Context) ([]byte, error) {
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+t.os, "GOARCH="+t.arch, "GOAMD64=v1", "GOARM64=v8.0")
 	cmd.Stderr = os.Stderr
 	if err := cmd.Run(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return os.ReadFile(out)
+	if binary, err = os.ReadFile(out); err != nil {
+		return nil, nil, err
+	}
+	cmd = exec.CommandContext(ctx, sbomTool, "bin", "-json", "-std", "-noserial", "-notimestamp", out)
+	cmd.Stderr = os.Stderr
+	sbom, err = cmd.Output()
+	return binary, sbom, err
 }
 
 // readChart returns the chart's files, and the name that "helm package" would

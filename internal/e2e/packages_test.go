@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"archive/zip"
+	"crypto/sha256"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -34,7 +36,7 @@ func TestReleaseArchives(t *testing.T) {
 	sh.Run("git", "clone", "-q", "first", "second")
 	sh.With("TZ=Asia/Tokyo").Run("sh", "-c", "umask 077; make -C second dist")
 	sh.Run("diff", "-r", "dist", "second/dist")
-	if sums := sh.Cd(sh.Path("dist")).Run("sha256sum", "-c", "SHA256SUMS"); strings.Count(sums, "OK") != 8 {
+	if sums := sh.Cd(sh.Path("dist")).Run("sha256sum", "-c", "SHA256SUMS"); strings.Count(sums, "OK") != 15 {
 		t.Errorf("SHA256SUMS covers:\n%s", sums)
 	}
 
@@ -44,6 +46,8 @@ func TestReleaseArchives(t *testing.T) {
 		doesTheMainJob(sh, runner, "./"+installer)
 		doesTheMainJob(sh, runner, "./trustctl", "install")
 		sh.Contains(sh.Run(runner, "./"+installer, "--version"), "v0.1.0")
+		sbom := sh.Read("dist/" + installer + "_linux_" + arch + ".cdx.json")
+		sh.Contains(sbom, `"bomFormat": "CycloneDX"`, "github.com/spf13/pflag", fmt.Sprintf("%x", sha256.Sum256([]byte(sh.Read(installer)))))
 		if size := len(sh.Read(installer)); size > 4_700_000 {
 			t.Errorf("the %s installer has %d bytes", arch, size)
 		}
