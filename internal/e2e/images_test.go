@@ -31,8 +31,9 @@ func (w workshop) inspect(name string) (info imageInfo) {
 func TestImages(t *testing.T) {
 	onNode(t) // which builds the images for this machine, and runs them in other tests
 	w := newWorkshop(t)
-	w.build(inRepo(""), "arm64", "", "--platform=linux/arm64")
-	for arch, name := range map[string]string{"amd64": installerImage, "arm64": "arm64"} {
+	w.Run("make", "-C", inRepo(""), "images", "REGISTRY=release.example", "TAG=1", "BUILDFLAGS="+w.builderFlags())
+	w.Contains(w.Run("buildah", "manifest", "inspect", "release.example/trustctl:1"), `"amd64"`, `"arm64"`)
+	for arch, name := range map[string]string{"amd64": installerImage, "arm64": "release.example/installer:1-arm64"} {
 		info := w.inspect(name).OCIv1
 		if info.Architecture != arch || info.Config.User != "65532:65532" || info.Config.Labels["org.opencontainers.image.title"] != installer {
 			t.Errorf("%s: %+v", arch, info)
