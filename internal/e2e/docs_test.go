@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"net/http"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -29,7 +28,7 @@ func pages() []string { return append(must(filepath.Glob(inRepo("docs/*.md"))), 
 
 // TestDocs follows each page from top to bottom in a fresh checkout, with a
 // namespace "team" in which the Deployment of app.yaml runs. It runs sh blocks,
-// saves YAML blocks under the name in their first line, and compares the audit's
+// builds Dockerfiles, saves YAML blocks under the name in their first line, and compares the audit's
 // table with the program's output.
 func TestDocs(t *testing.T) {
 	ca := testca.Root("Corp CA")
@@ -67,6 +66,11 @@ func followPage(team namespace, page string) {
 			if pin := pinText.FindString(team.Run("kubectl", "get", "mutatingadmissionpolicies", "--output=json")); pin != "" {
 				team.awaitAdmission(pin, true)
 			}
+		case language == "dockerfile":
+			// The first line's image is the reader's own.
+			team.Write("build/Dockerfile", "FROM "+appImage+"\n"+strings.TrimPrefix(text, first))
+			team.Run("cp", "corp-ca.pem", "build")
+			team.Run("buildah", "build", "--pull=never", "build")
 		case language == "yaml":
 			team.Write(strings.TrimPrefix(first, "# "), text)
 		case strings.HasPrefix(text, "NAMESPACE"):
@@ -80,8 +84,7 @@ func stageForDocs(t *testing.T) shell {
 	sh, w := onNode(t), newWorkshop(t)
 	w.Run("buildah", "tag", "docker.io/library/golang:1.26", "registry.example/golang:1.26")
 	sh.Script("builder", `shift; exec buildah build `+w.builderFlags()+` "$@"`)
-	sh.Script("bin/trustctl", `[ "$1" != policy ] || set -- "$@" --api-version=v1beta1; exec `+built("trustctl")+` "$@"`)
-	sh = sh.With(w.Env...).With("BUILDER="+sh.Path("builder"), "PATH="+sh.Path("bin")+":"+os.Getenv("PATH"),
+	sh = withBetaPolicies(sh).With(w.Env...).With("BUILDER="+sh.Path("builder"),
 		"KUBECONFIG="+sh.Write("kubeconfig", testca.ReadFile(t, world.node.Kubeconfig())))
 	keep(sh, `{apiVersion: v1, kind: Namespace, metadata: {name: team, labels: {pod-security.kubernetes.io/enforce: restricted}}}`)
 	sh.Run("kubectl", "config", "set-context", "--current", "--namespace=team")
