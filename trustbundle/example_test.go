@@ -58,3 +58,29 @@ func ExampleParseError() {
 	// 2 certificate has no END line
 	// the file looks cut off; copy it again
 }
+
+func ExampleInstall_addTo() {
+	root, err := os.MkdirTemp("", "image")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(root)
+
+	// In an image build, AddTo is "/".
+	report, err := trustbundle.Install(context.Background(), trustbundle.Options{
+		TrustBundles: []string{"../testdata/router-ca.pem"},
+		AddTo:        root,
+	})
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	for _, store := range report.Stores {
+		fmt.Println(store.Kind, store.Path, store.Reached)
+	}
+	// Output:
+	// bundle /etc/ssl/certs/ca-certificates.crt true
+	// hash-directory /etc/ssl/certs true
+	// anchors /usr/local/share/ca-certificates true
+	// own /etc/trustbundle true
+}
