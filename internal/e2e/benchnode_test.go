@@ -8,8 +8,10 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -180,4 +182,32 @@ func loadWebhook(b *testing.B, clients, each, variables int) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(clients*each)/time.Since(start).Seconds(), "requests/s")
 	b.ReportMetric(float64(peakKB(ns.shell, server.Process.Pid))*1024/1e6, "MB")
+}
+
+// BenchmarkAuditOfALargeCluster comes last, since it leaves the API server full.
+func BenchmarkAuditOfALargeCluster(b *testing.B) {
+	const count, creators = 50_000, 8
+	ns := newNamespace(onNode(b), "large")
+	ns.Write("ca.pem", testca.Root("Corp").PEM())
+	pod := ns.Inject(podOf("NAME", podSpec("true", "schedulerName: none,")), append(additiveInline("ca.pem"), "--json")...)
+	api := newAPIClient(ns.shell)
+	var creating sync.WaitGroup
+	for first := range creators {
+		creating.Go(func() {
+			for i := first; i < count; i += creators {
+				api.create(ns, strings.ReplaceAll(pod, "NAME", fmt.Sprint("p", i)))
+			}
+		})
+	}
+	creating.Wait()
+
+	// Each kubectl notes its own peak.
+	ns.Script("bin/kubectl", `exec /usr/bin/time -aqf%M -o peaks-of-kubectl `+tool("bin/kubectl")+` "$@"`)
+	sh := ns.With("PATH=" + ns.Path("bin") + ":" + os.Getenv("PATH"))
+	audit := []string{"trustctl", "audit", "--ca=ca.pem", "--namespace=" + ns.name}
+	sh.Contains(sh.Try(audit...).Stdout, fmt.Sprint(count, " starting"))
+	b.ReportMetric(0, "ns/op")
+	measure(b, sh, "largest-process", audit...)
+	kilobytes := strings.TrimSpace(sh.Run("sh", "-c", "sort -n peaks-of-kubectl | tail -1"))
+	b.ReportMetric(must(strconv.ParseFloat(kilobytes, 64))*1024/1e6, "kubectl-MB")
 }
