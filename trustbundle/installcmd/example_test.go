@@ -12,10 +12,19 @@ import (
 
 // A program with subcommands hands the installer the rest of its arguments.
 func ExampleMain() {
-	args := []string{"--system-bundle=", "--trust-bundle=missing.pem", "--output-bundle=-"}
-	exitCode := installcmd.Main(context.Background(), args)
-	fmt.Println("exit", exitCode)
-	// Output: exit 1
+	dir, err := os.MkdirTemp("", "certs")
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	defer os.RemoveAll(dir)
+
+	args := []string{"--system-bundle=", "--trust-bundle=../../testdata/router-ca.pem", "--output-dir=" + dir, "--quiet"}
+	fmt.Println("install:", installcmd.Main(context.Background(), args))
+	fmt.Println("ready:", installcmd.Main(context.Background(), []string{"--ready", "--output-dir=" + dir, "--quiet"}))
+	// Output:
+	// install: 0
+	// ready: 0
 }
 
 func ExampleRun() {
