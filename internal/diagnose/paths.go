@@ -5,6 +5,8 @@ import (
 	"crypto/x509"
 	"errors"
 	"slices"
+
+	"github.com/trustbundle/installer/internal/fips"
 )
 
 // These keep a hostile chain from costing more than a moment.
@@ -34,7 +36,7 @@ func checkSignature(child, issuer *cert) signature {
 	if signer == nil || signer.PublicKey == nil {
 		return uncheckable
 	}
-	switch err := signer.CheckSignature(child.X509.SignatureAlgorithm, child.X509.RawTBSCertificate, child.X509.Signature); {
+	switch err := fips.CheckSignature(child.X509, signer); {
 	case err == nil:
 		return valid
 	case errors.Is(err, x509.ErrUnsupportedAlgorithm), errors.As(err, new(x509.InsecureAlgorithmError)):

@@ -4,6 +4,8 @@ package scripttest
 
 import (
 	"bytes"
+	"crypto/rand"
+	"crypto/rsa"
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/base64"
@@ -75,6 +77,9 @@ func fixtures() (files map[string]string, vars []string) {
 	odd := testca.OddRoots()
 	encode := func(s string) string { return base64.StdEncoding.EncodeToString([]byte(s)) }
 	intermediate := router.Intermediate("Issuing CA")
+	withSHA1 := func(c *x509.Certificate) { c.SignatureAlgorithm = x509.ECDSAWithSHA1 }
+	sha1Root := testca.Root("SHA-1 CA", withSHA1)
+	smallKey, _ := rsa.GenerateKey(rand.Reader, 1024) // It fails only for a smaller size.
 	files = map[string]string{
 		"router.pem":       router.PEM(),
 		"router.der":       string(router.DER),
@@ -87,6 +92,9 @@ func fixtures() (files map[string]string, vars []string) {
 		"intermediate.pem": intermediate.PEM(),
 		"leaf.pem":         intermediate.Leaf().PEM(),
 		"legacy.pem":       testca.Root("Legacy CA").NegativeSerial().PEM(),
+		"sha1.pem":         sha1Root.PEM(),
+		"sha1-leaf.pem":    sha1Root.Leaf(withSHA1).PEM(),
+		"rsa1024.pem":      testca.RootWithKey("Small CA", smallKey).PEM(),
 		"rejected.pem":     testca.Root("Mail CA").Trusted(testca.Email(), nil),
 		"hostile.pem":      testca.Root("Evil\x1b[2J\nerror: forged").PEM(),
 		"forged.pem":       router.Intermediate("Router CA", func(c *x509.Certificate) { c.AuthorityKeyId = nil }).PEM(),

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trustbundle/installer/internal/fips"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
@@ -88,7 +89,7 @@ func checkSelfSignature(c trustbundle.Certificate) verdict {
 	if err != nil {
 		return signatureUnchecked
 	}
-	switch err := root.CheckSignature(root.SignatureAlgorithm, root.RawTBSCertificate, root.Signature); {
+	switch err := fips.CheckSignature(root, root); {
 	case err == nil:
 		return signatureValid
 	case errors.Is(err, x509.ErrUnsupportedAlgorithm), errors.As(err, new(x509.InsecureAlgorithmError)):
