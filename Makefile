@@ -81,7 +81,9 @@ publish: ## After dist and images: push the images and the chart to REGISTRY, an
 		buildah manifest push --all --digestfile=$(DIST)/$$name.digest $(REGISTRY)/$$name:$(TAG) docker://$(REGISTRY)/$$name:$(TAG) && \
 		cosign sign --yes $(REGISTRY)/$$name@$$(cat $(DIST)/$$name.digest) || exit; \
 	done
-	helm push $(DIST)/trustbundle-injector-*.tgz oci://$(REGISTRY)/charts
+	helm push $(DIST)/trustbundle-injector-*.tgz oci://$(REGISTRY)/charts 2>&1 | \
+		awk '{print >"/dev/stderr"} /^Digest:/ {print $$2; pushed = 1} END {exit !pushed}' >$(DIST)/chart.digest
+	cosign sign --yes $(REGISTRY)/charts/trustbundle-injector@$$(cat $(DIST)/chart.digest)
 	cosign sign-blob --yes --bundle=$(DIST)/SHA256SUMS.sigstore.json $(DIST)/SHA256SUMS
 
 help: ## List these targets
