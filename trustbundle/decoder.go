@@ -94,7 +94,10 @@ func (d *decoder) add(f File) error {
 		}
 	}
 	if file.TextLine > 0 {
-		d.note(WarnExtraText, origin{f.Name, file.TextLine}.String()+": text outside the certificates is ignored; delete it or put # before it")
+		d.note(
+			WarnExtraText,
+			origin{f.Name, file.TextLine}.String()+": text outside the certificates is ignored; delete it or put # before it",
+		)
 	}
 	if file.FailsChecksum {
 		d.note(WarnKeystoreChecksum, printable.String(f.Name)+": its checksum fits neither the password nor changeit, "+

@@ -289,7 +289,12 @@ func TestAStoreThatCannotBeChangedIsNamedAndLeftAlone(t *testing.T) {
 		{"a directory", certifi, func(img testimage.Image) { img.Mkdir(certifi) }, "not a regular file"},
 		{"binary data", certifi, func(img testimage.Image) { img.Write(certifi, "\x00\x01", 0o644) }, "not PEM"},
 		{"a huge file", certifi, func(img testimage.Image) { img.Write(certifi, strings.Repeat("#\n", 9<<20), 0o644) }, "too large"},
-		{"a link to itself", "/etc/ssl/cert.pem", func(img testimage.Image) { img.Link("/etc/ssl/cert.pem", "cert.pem") }, "symbolic links"},
+		{
+			"a link to itself",
+			"/etc/ssl/cert.pem",
+			func(img testimage.Image) { img.Link("/etc/ssl/cert.pem", "cert.pem") },
+			"symbolic links",
+		},
 		{
 			"a later policy of Chromium's", "/etc/chromium/policies/managed",
 			func(img testimage.Image) {
@@ -357,7 +362,11 @@ func TestAWrongPinChangesNothing(t *testing.T) {
 func TestChromiumKeepsTheImagesOwnCAs(t *testing.T) {
 	own, corp := testca.Root("Own"), testca.Root("Corp")
 	img := newImage(t)
-	img.Write("/etc/opt/chrome/policies/managed/a.json", `{"CACertificates": ["`+base64.StdEncoding.EncodeToString(own.DER)+`"]}`, 0o644)
+	img.Write(
+		"/etc/opt/chrome/policies/managed/a.json",
+		`{"CACertificates": ["`+base64.StdEncoding.EncodeToString(own.DER)+`"]}`,
+		0o644,
+	)
 	img.add(corp)
 	if policy := img.Read("/etc/opt/chrome/policies/managed/trustbundle.json"); !isIn(policy, own) || !isIn(policy, corp) {
 		t.Errorf("the policy that wins is %s", policy)

@@ -49,7 +49,12 @@ func readInputs(opts *Options) (*inputs, error) {
 
 func (in *inputs) readTrust(read ReadFunc, opts *Options) error {
 	given := opts.Trust
-	in.trust = decoder{files: new(certfile.Decoder), certs: slices.Clone(given.certs), notes: slices.Clone(given.notes), skipped: slices.Clone(given.skipped)}
+	in.trust = decoder{
+		files:   new(certfile.Decoder),
+		certs:   slices.Clone(given.certs),
+		notes:   slices.Clone(given.notes),
+		skipped: slices.Clone(given.skipped),
+	}
 	in.pins = slices.Clone(opts.Pins)
 	for _, path := range opts.PinFiles {
 		file, err := readOne(read, path)

@@ -81,7 +81,10 @@ func TestInstallWritesNothingWhenStopped(t *testing.T) {
 		{func(trustbundle.Report) error { cancel(); return nil }, context.Canceled},
 	} {
 		dir := t.TempDir()
-		_, err := trustbundle.Install(ctx, trustbundle.Options{Trust: bundleOf(t, testca.Root("CA")), OutputDir: dir, BeforeWrite: tc.beforeWrite})
+		_, err := trustbundle.Install(
+			ctx,
+			trustbundle.Options{Trust: bundleOf(t, testca.Root("CA")), OutputDir: dir, BeforeWrite: tc.beforeWrite},
+		)
 		if left, _ := os.ReadDir(dir); !errors.Is(err, tc.want) || len(left) > 0 {
 			t.Errorf("err = %v, want %v; left behind: %v", err, tc.want, left)
 		}

@@ -96,10 +96,18 @@ func (l *linter) warn(code WarningCode, c Certificate, problem string) {
 func (l *linter) checkWholeBundleLoads(c Certificate) {
 	f := c.fields()
 	if faults := clientfit.GnuTLS.LoadFaults(f); len(faults) > 0 {
-		l.warn(WarnRefusedByGnuTLS, c, "is refused by GnuTLS, as in git and wget, which then loses the whole bundle: "+faults.String())
+		l.warn(
+			WarnRefusedByGnuTLS,
+			c,
+			"is refused by GnuTLS, as in git and wget, which then loses the whole bundle: "+faults.String(),
+		)
 	}
 	if faults := clientfit.Rustls.LoadFaults(f); len(faults) > 0 {
-		l.warn(WarnRefusedByRustls, c, "is refused by rustls, as in NVCF's worker, which then loses the whole bundle: "+faults.String())
+		l.warn(
+			WarnRefusedByRustls,
+			c,
+			"is refused by rustls, as in NVCF's worker, which then loses the whole bundle: "+faults.String(),
+		)
 	}
 }
 
@@ -160,7 +168,11 @@ func (l *linter) checkTwins(c Certificate, f certfields.Fields, p certfields.Pro
 		twin := other.fields()
 		twinID := twin.Profile().KeyID
 		if !bytes.Equal(twin.PublicKey, f.PublicKey) && (len(twinID) == 0 || len(p.KeyID) == 0 || bytes.Equal(twinID, p.KeyID)) {
-			l.warn(WarnAmbiguousSubject, c, "shares its subject with a CA that has another key, and no key id tells them apart; OpenSSL tries only one")
+			l.warn(
+				WarnAmbiguousSubject,
+				c,
+				"shares its subject with a CA that has another key, and no key id tells them apart; OpenSSL tries only one",
+			)
 			break
 		}
 	}

@@ -38,7 +38,10 @@ func (d *Decoder) decodeBinary(data []byte) ([]Entry, *Error) {
 	var entries []Entry
 	for len(data) > 0 {
 		if len(entries) > 0 && !looksLikeDER(data) {
-			return nil, &Error{Reason: "other data follows the DER certificate", Fix: "convert each file to PEM before joining them: openssl x509 -inform DER -in ca.der"}
+			return nil, &Error{
+				Reason: "other data follows the DER certificate",
+				Fix:    "convert each file to PEM before joining them: openssl x509 -inform DER -in ca.der",
+			}
 		}
 		object, rest, ok := readBER(data)
 		if !ok {

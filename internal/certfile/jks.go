@@ -40,7 +40,10 @@ func readJKS(data cryptobyte.String) ([]Entry, *Error) {
 			return nil, damaged
 		}
 		if tag == privateKeyEntry || tag == secretKeyEntry {
-			return nil, keyInKeystore("Java keystore (JKS)", "export the one that you trust: keytool -exportcert -rfc -alias ALIAS -keystore <file> -file ca.pem")
+			return nil, keyInKeystore(
+				"Java keystore (JKS)",
+				"export the one that you trust: keytool -exportcert -rfc -alias ALIAS -keystore <file> -file ca.pem",
+			)
 		}
 		if tag != certificateEntry || version == 2 && !data.ReadUint16LengthPrefixed(&format) ||
 			!data.ReadUint32(&size) || !data.ReadBytes(&der, int(size)) {

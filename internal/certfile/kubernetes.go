@@ -114,7 +114,11 @@ func (o objectOutline) check(f File, err *Error) (File, *Error) {
 	case err != nil && err.Kind == PrivateKey:
 		return File{}, &Error{Line: err.Line, Reason: "found a private key in " + o.form, Fix: fixConvert, Kind: Kubernetes}
 	}
-	return File{}, &Error{Reason: "found " + o.form + ", whose CAs must be taken out of it first", Fix: fixConvert, Kind: Kubernetes}
+	return File{}, &Error{
+		Reason: "found " + o.form + ", whose CAs must be taken out of it first",
+		Fix:    fixConvert,
+		Kind:   Kubernetes,
+	}
 }
 
 // checkMetadata allows a copy in an annotation, as kubectl apply leaves one, but

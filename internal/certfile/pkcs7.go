@@ -33,7 +33,10 @@ func appendPKCS7(entries []Entry, contentInfo []byte, line int) ([]Entry, *Error
 	case !info.done() || !wrapper.done() || !signed.done():
 		return nil, damaged
 	case len(crls) > 0:
-		return nil, &Error{Reason: "PKCS#7 data holds a certificate revocation list (CRL), which a bundle cannot carry", Fix: fixPrint}
+		return nil, &Error{
+			Reason: "PKCS#7 data holds a certificate revocation list (CRL), which a bundle cannot carry",
+			Fix:    fixPrint,
+		}
 	case len(signers) > 0:
 		// Its certificates are the sender's, not a choice of what to trust.
 		return nil, notCertificate("a signed PKCS#7 message", fixPrint)

@@ -27,7 +27,11 @@ func privateKey() *Error {
 }
 
 func keyInKeystore(keystore, export string) *Error {
-	return &Error{Reason: "found a private key in the " + keystore, Fix: "give a store of certificates alone, or " + export, Kind: PrivateKey}
+	return &Error{
+		Reason: "found a private key in the " + keystore,
+		Fix:    "give a store of certificates alone, or " + export,
+		Kind:   PrivateKey,
+	}
 }
 
 func emptyKeystore() *Error {
@@ -35,11 +39,17 @@ func emptyKeystore() *Error {
 }
 
 func certificateRequest() *Error {
-	return notCertificate("a certificate request (CSR)", "give the certificate of the CA that signs it; if the file has that too, "+fixKeepCertificates)
+	return notCertificate(
+		"a certificate request (CSR)",
+		"give the certificate of the CA that signs it; if the file has that too, "+fixKeepCertificates,
+	)
 }
 
 func revocationList() *Error {
-	return notCertificate("a certificate revocation list (CRL)", "give the certificate of the CA that issued it; if the file has that too, "+fixKeepCertificates)
+	return notCertificate(
+		"a certificate revocation list (CRL)",
+		"give the certificate of the CA that issued it; if the file has that too, "+fixKeepCertificates,
+	)
 }
 
 func publicKey() *Error {
@@ -60,7 +70,10 @@ func binaryData() *Error {
 }
 
 func quotedMail() *Error {
-	return &Error{Reason: "base64 certificate data is quoted with > as in an e-mail reply", Fix: "remove the quoting: sed 's/^[> ]*//' <file> > ca.pem"}
+	return &Error{
+		Reason: "base64 certificate data is quoted with > as in an e-mail reply",
+		Fix:    "remove the quoting: sed 's/^[> ]*//' <file> > ca.pem",
+	}
 }
 
 func unclearComment(why string) *Error {
@@ -89,7 +102,10 @@ func refuseAddress(text []byte) *Error {
 		if !isAddress || bytes.Contains(text, []byte(beginMarker)) {
 			return nil
 		}
-		return notCertificate("a URL", `download it, and compare its fingerprint with its owner's: curl -fL -o ca.pem "$(cat <file>)"`)
+		return notCertificate(
+			"a URL",
+			`download it, and compare its fingerprint with its owner's: curl -fL -o ca.pem "$(cat <file>)"`,
+		)
 	}
 	return nil
 }
@@ -103,7 +119,10 @@ func refuseByMagic(data []byte) *Error {
 	case starts("PK\x03\x04"), starts("PK\x05\x06"):
 		return notCertificate("a zip archive", "unpack it: unzip <file>")
 	case starts("\x00\x00\x00\x00CERT"):
-		return notCertificate("a Windows serialized certificate store (.sst)", "export it as PKCS#7 (.p7b) instead, from certmgr or with Export-Certificate -Type P7B")
+		return notCertificate(
+			"a Windows serialized certificate store (.sst)",
+			"export it as PKCS#7 (.p7b) instead, from certmgr or with Export-Certificate -Type P7B",
+		)
 	case starts("\x00\x00\x00\x01" + bksSaltSize), starts("\x00\x00\x00\x02" + bksSaltSize):
 		return bouncyCastleStore("BKS", "org.bouncycastle.jce.provider.BouncyCastleProvider", "bcprov.jar")
 	case starts("\xff\xfe\x00\x00"), starts("\x00\x00\xfe\xff"):
@@ -126,7 +145,10 @@ func refuseByLine(line []byte) *Error {
 		// A name quoted from a certificate may hold any of the signs below.
 		return nil
 	case line[0] == '<' && isHTML(line):
-		return notCertificate("an HTML page", "the download returned a login or error page; fetch the raw file: curl -fL -o <file> URL")
+		return notCertificate(
+			"an HTML page",
+			"the download returned a login or error page; fetch the raw file: curl -fL -o <file> URL",
+		)
 	case starts("version https://git-lfs"):
 		return notCertificate("a Git LFS pointer", "fetch the real file: git lfs pull")
 	case starts("<<<<<<< "):

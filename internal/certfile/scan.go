@@ -63,7 +63,11 @@ func (s *scanner) finish() (File, *Error) {
 			Fix: "remove the # from each line of a certificate to trust it", Blank: true,
 		}
 	default:
-		return File{}, &Error{Reason: "no certificate: the file is empty, or holds only # lines", Fix: fixGiveCertificates, Blank: true}
+		return File{}, &Error{
+			Reason: "no certificate: the file is empty, or holds only # lines",
+			Fix:    fixGiveCertificates,
+			Blank:  true,
+		}
 	}
 }
 

@@ -29,7 +29,10 @@ func readKeySet(text []byte) (f File, isKeySet bool, bad *Error) {
 		Domains json.RawMessage `json:"trust_domains"`
 	}
 	if err := json.Unmarshal(text, &set); err != nil {
-		return File{}, true, &Error{Reason: "JWK set is damaged: a member is of the wrong type, or an x5c is not base64", Fix: fixCopyAgain}
+		return File{}, true, &Error{
+			Reason: "JWK set is damaged: a member is of the wrong type, or an x5c is not base64",
+			Fix:    fixCopyAgain,
+		}
 	}
 	switch {
 	case set.Private != "" || set.Symmetric != "":
@@ -51,7 +54,10 @@ func readKeySet(text []byte) (f File, isKeySet bool, bad *Error) {
 			Reason: "no certificate: no key of the SPIFFE bundle has an x5c", Fix: "get the bundle again from its trust domain",
 		}
 	default:
-		return File{}, true, notCertificate("a JWK set with no key for the use x509-svid", "such keys sign tokens; give the server's CA, or a SPIFFE bundle")
+		return File{}, true, notCertificate(
+			"a JWK set with no key for the use x509-svid",
+			"such keys sign tokens; give the server's CA, or a SPIFFE bundle",
+		)
 	}
 	return f, true, nil
 }

@@ -28,7 +28,13 @@ func (v Variable) OwnValue(dir string) string {
 // Mirrors returns the directories that an overlay has a copy of: the usual ones,
 // with some more and without some others. None of them is inside another.
 func Mirrors(with, without []string) (dirs []string) {
-	usual := []string{"/etc/ssl/certs", "/usr/local/share/ca-certificates", "/etc/pki/ca-trust", "/var/lib/ca-certificates", "/etc/pki/trust"}
+	usual := []string{
+		"/etc/ssl/certs",
+		"/usr/local/share/ca-certificates",
+		"/etc/pki/ca-trust",
+		"/var/lib/ca-certificates",
+		"/etc/pki/trust",
+	}
 	isLeftOut := func(dir string) bool { return slices.Contains(without, dir) }
 	candidates := slices.DeleteFunc(slices.Concat(usual, with), isLeftOut)
 	for i, dir := range candidates {

@@ -79,7 +79,12 @@ func TestWhoRefusesAChain(t *testing.T) {
 			wantRefuse: everyone,
 			wantReason: "name constraints",
 		},
-		{name: "a leaf for clients", chain: []*testca.Cert{root.Leaf(forClients), root}, wantRefuse: everyone, wantReason: "without serverAuth"},
+		{
+			name:       "a leaf for clients",
+			chain:      []*testca.Cert{root.Leaf(forClients), root},
+			wantRefuse: everyone,
+			wantReason: "without serverAuth",
+		},
 		{
 			name:       "a leaf for another name",
 			chain:      []*testca.Cert{root.Leaf(func(c *x509.Certificate) { c.DNSNames = []string{"other"} }), root},

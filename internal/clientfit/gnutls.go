@@ -12,7 +12,10 @@ import (
 func gnutlsLoadFaults(f certfields.Fields) Faults {
 	const hugeArc = "it has an object identifier with an arc of more than 64 bits"
 	var faults Faults
-	faults.addIf(!isPlainTime(f.RawNotBefore) || !isPlainTime(f.RawNotAfter), "a date of it has an offset or a fraction of a second")
+	faults.addIf(
+		!isPlainTime(f.RawNotBefore) || !isPlainTime(f.RawNotAfter),
+		"a date of it has an offset or a fraction of a second",
+	)
 	faults.addIf(f.Version < 3 && f.HasExtensions, earlyExtensions)
 	faults.addIf(f.Version == 1 && f.HasUniqueID, earlyUniqueID)
 	faults.addIf(!sameAlgorithm(f.InnerAlgorithm, f.OuterAlgorithm), differingAlgorithms)

@@ -53,7 +53,10 @@ func javaReadsExtension(e certfields.Extension) bool {
 	switch string(e.OID) {
 	case certfields.OIDBasicConstraints:
 		isFlag := func(content []byte) bool { return len(content) == 1 }
-		return matches(e.Value, within(asn1.SEQUENCE, optional(asn1.BOOLEAN, rest(isFlag)), optional(asn1.INTEGER, rest(isSmallInteger))))
+		return matches(
+			e.Value,
+			within(asn1.SEQUENCE, optional(asn1.BOOLEAN, rest(isFlag)), optional(asn1.INTEGER, rest(isSmallInteger))),
+		)
 	case certfields.OIDKeyUsage, oidNetscapeType:
 		return matches(e.Value, within(asn1.BIT_STRING, rest(isBits)))
 	}
@@ -72,7 +75,12 @@ func javaGrammar(oid string) rule {
 		return element(asn1.OCTET_STRING)
 	case certfields.OIDAuthorityKeyID:
 		serial := rest(func(content []byte) bool { return len(content) > 0 })
-		return within(sequence, optional(primitive(0), anything), optional(constructed(1), javaName, repeated(javaName)), optional(primitive(2), serial))
+		return within(
+			sequence,
+			optional(primitive(0), anything),
+			optional(constructed(1), javaName, repeated(javaName)),
+			optional(primitive(2), serial),
+		)
 	case certfields.OIDSubjectAltName, certfields.OIDIssuerAltName:
 		return listOf(sequence, javaName)
 	case certfields.OIDNameConstraints:

@@ -134,7 +134,11 @@ func examine(sent []*x509.Certificate, bundle trustbundle.Bundle, name string, n
 	for _, c := range sent {
 		fields, err := certfields.Parse(c.Raw)
 		if err != nil {
-			return nil, &Problem{invalidChain, "the server sent a certificate that OpenSSL would refuse: " + err.Error(), "issue it again"}
+			return nil, &Problem{
+				invalidChain,
+				"the server sent a certificate that OpenSSL would refuse: " + err.Error(),
+				"issue it again",
+			}
 		}
 		if e.find(c) == nil {
 			e.all = append(e.all, &cert{Link: clientfit.Link{Fields: fields}})

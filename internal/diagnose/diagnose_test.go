@@ -94,7 +94,11 @@ func TestChain(t *testing.T) {
 func TestQUIC(t *testing.T) {
 	ca := testca.Root("CA")
 	serve := func(protocols ...string) string {
-		listener, err := quic.ListenAddr("127.0.0.1:0", &tls.Config{Certificates: []tls.Certificate{ca.Leaf().TLS()}, NextProtos: protocols}, nil)
+		listener, err := quic.ListenAddr(
+			"127.0.0.1:0",
+			&tls.Config{Certificates: []tls.Certificate{ca.Leaf().TLS()}, NextProtos: protocols},
+			nil,
+		)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -141,7 +145,11 @@ func TestAProxyThatInspects(t *testing.T) {
 	defer proxy.Close()
 	for password, want := range map[string]diagnose.Code{"secret": "", "wrong secret": diagnose.ProxyFailed} {
 		through := &url.URL{Scheme: "http", Host: proxy.Listener.Addr().String(), User: url.UserPassword("u", password)}
-		result := diagnose.Server(t.Context(), diagnose.Target{Addr: "public.example:443", Name: "public.example", Proxy: through}, bundleOf(t, ca))
+		result := diagnose.Server(
+			t.Context(),
+			diagnose.Target{Addr: "public.example:443", Name: "public.example", Proxy: through},
+			bundleOf(t, ca),
+		)
 		if codeOf(result) != want || want != "" && strings.Contains(result.Problem.Message, "secret") {
 			t.Errorf("with %q: got %+v", password, result.Problem)
 		}

@@ -18,14 +18,22 @@ func (e *examination) explain(path []*cert, verdict error) *Problem {
 			return problem
 		}
 	}
-	return &Problem{invalidChain, "the chain reaches the bundle but is not valid: " + verdict.Error(), "issue the certificate at fault again"}
+	return &Problem{
+		invalidChain,
+		"the chain reaches the bundle but is not valid: " + verdict.Error(),
+		"issue the certificate at fault again",
+	}
 }
 
 // checkGoCanParse covers all that was sent, since Go's handshake stops at any one of those.
 func (e *examination) checkGoCanParse() *Problem {
 	for _, c := range e.sent {
 		if faults := clientfit.Go.LoadFaults(c.Fields); len(faults) > 0 {
-			return &Problem{refusedByGo, fmt.Sprintf(`the chain is good, but Go cannot parse "%s": %s`, c.Subject, faults), "issue it again"}
+			return &Problem{
+				refusedByGo,
+				fmt.Sprintf(`the chain is good, but Go cannot parse "%s": %s`, c.Subject, faults),
+				"issue it again",
+			}
 		}
 	}
 	return nil
@@ -93,7 +101,11 @@ func (e *examination) checkAnchor(path []*cert) *Problem {
 	if len(path) == 1 && len(top.X509.IssuingCertificateURL) > 0 {
 		code, fix = missingIntermediate, "the server seems to omit an intermediate ("+top.X509.IssuingCertificateURL[0]+") and must send the full chain; if that is a root, add it to the bundle"
 	}
-	return &Problem{code, fmt.Sprintf(`the issuer "%s" is not in the bundle, and the server did not send it as an intermediate`, issuer), fix}
+	return &Problem{
+		code,
+		fmt.Sprintf(`the issuer "%s" is not in the bundle, and the server did not send it as an intermediate`, issuer),
+		fix,
+	}
 }
 
 // sentUnusedCA reports whether the server sent a CA that the bundle trusts or

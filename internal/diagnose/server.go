@@ -170,9 +170,17 @@ func (t Target) overQUIC(ctx context.Context, config *tls.Config) error {
 		_ = conn.CloseWithError(0, "") // the chain is all that was wanted
 		return nil
 	case !errors.As(err, &refusal):
-		err = &Problem{Unreachable, fmt.Sprintf("no QUIC server answers at %s: %v", t.Addr, err), "check the host and port, and that UDP gets through"}
+		err = &Problem{
+			Unreachable,
+			fmt.Sprintf("no QUIC server answers at %s: %v", t.Addr, err),
+			"check the host and port, and that UDP gets through",
+		}
 	case refusal.ErrorCode == noApplicationProtocol:
-		err = &Problem{HandshakeFailed, t.Addr + " and this client have no application protocol (ALPN) in common", "offer the one that the server wants, such as h3, or none"}
+		err = &Problem{
+			HandshakeFailed,
+			t.Addr + " and this client have no application protocol (ALPN) in common",
+			"offer the one that the server wants, such as h3, or none",
+		}
 	}
 	return err
 }

@@ -70,7 +70,13 @@ func TestOldAndOddServers(t *testing.T) {
 		wantClients string
 	}{
 		{"a client certificate in TLS 1.3", usual, &tls.Config{ClientAuth: tls.RequireAnyClientCert}, "", everyClient},
-		{"a client certificate in TLS 1.2", usual, &tls.Config{ClientAuth: tls.RequireAnyClientCert, MaxVersion: tls.VersionTLS12}, "", everyClient},
+		{
+			"a client certificate in TLS 1.2",
+			usual,
+			&tls.Config{ClientAuth: tls.RequireAnyClientCert, MaxVersion: tls.VersionTLS12},
+			"",
+			everyClient,
+		},
 		{"TLS 1.0", usual, &tls.Config{MinVersion: tls.VersionTLS10, MaxVersion: tls.VersionTLS10}, "old-server", "gnutls"},
 		{
 			"RSA key exchange", encrypting, &tls.Config{MaxVersion: tls.VersionTLS12, CipherSuites: []uint16{tls.TLS_RSA_WITH_AES_128_GCM_SHA256}},
@@ -129,9 +135,19 @@ func TestStartTLS(t *testing.T) {
 		{name: "MySQL without TLS", protocol: starttls.MySQL, dialogue: []turn{{0, mysqlGreeting + "\xff\xf7"}}, wantError: "switched off"},
 		{name: "SMTP", protocol: starttls.SMTP, dialogue: []turn{{0, "220-a\r\n220 b\r\n"}, {16, "250-a\r\n250 STARTTLS\r\n"}, {10, "220 go\r\n"}}},
 		{name: "SMTP with escapes", protocol: starttls.SMTP, dialogue: []turn{{0, "554 \x1b[2J\r\n"}}, wantError: `x1b[2J`},
-		{name: "SMTP without an end", protocol: starttls.SMTP, dialogue: []turn{{0, strings.Repeat("220-a\r\n", 20_000)}}, wantError: "did not start TLS"},
+		{
+			name:      "SMTP without an end",
+			protocol:  starttls.SMTP,
+			dialogue:  []turn{{0, strings.Repeat("220-a\r\n", 20_000)}},
+			wantError: "did not start TLS",
+		},
 		{name: "IMAP", protocol: starttls.IMAP, dialogue: []turn{{0, "* OK hi\r\n"}, {12, "* note\r\na OK go\r\n"}}},
-		{name: "IMAP without TLS", protocol: starttls.IMAP, dialogue: []turn{{0, "* OK hi\r\n"}, {12, "a BAD no\r\n"}}, wantError: "a BAD no"},
+		{
+			name:      "IMAP without TLS",
+			protocol:  starttls.IMAP,
+			dialogue:  []turn{{0, "* OK hi\r\n"}, {12, "a BAD no\r\n"}},
+			wantError: "a BAD no",
+		},
 		{
 			name: "Active Directory", protocol: starttls.LDAP,
 			dialogue: []turn{{ldapRequest, "\x30\x84\x00\x00\x00\x10\x02\x01\x01\x78\x84\x00\x00\x00\x07\x0a\x01\x00\x04\x00\x04\x00"}},

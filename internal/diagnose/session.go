@@ -119,7 +119,11 @@ func examineDER(chain [][]byte, bundle trustbundle.Bundle, name string) (*examin
 	for i, der := range chain {
 		c, err := ParseSent(der)
 		if err != nil {
-			return nil, &Problem{refusedByGo, fmt.Sprintf("Go cannot parse the server's certificate %d: %v", i+1, err), "issue it again"}
+			return nil, &Problem{
+				refusedByGo,
+				fmt.Sprintf("Go cannot parse the server's certificate %d: %v", i+1, err),
+				"issue it again",
+			}
 		}
 		sent = append(sent, c)
 	}

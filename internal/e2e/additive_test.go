@@ -74,7 +74,11 @@ func workloads() []workload {
 		{name: "the-images-own-user", image: "debian-user", script: "id -u; reach baked"},
 		{name: "read-only-root", container: readOnlyRoot, script: tryToWrite + "; reach baked"},
 		{name: "restricted", container: restrictedCtx, script: tryToWrite + "; reach baked"},
-		{name: "root-without-capabilities", container: "securityContext: {capabilities: {drop: [ALL]}},", script: tryToWrite + "; reach baked"},
+		{
+			name:      "root-without-capabilities",
+			container: "securityContext: {capabilities: {drop: [ALL]}},",
+			script:    tryToWrite + "; reach baked",
+		},
 		{name: "init-container", restartPolicy: "Never", script: "reach baked"},
 		{name: "native-sidecar", image: "alpine", restartPolicy: "Always", script: "client $baked", judge: withoutVariables},
 
@@ -112,7 +116,10 @@ func (w workload) manifest(servers map[string]string) string {
 		policy := map[string]string{"Always": "restartPolicy: Always, "}[w.restartPolicy]
 		containers = "initContainers: [{" + policy + app + "}], containers: [" + container("main", "true"+stay) + "]"
 	}
-	return podOf(w.name, "{restartPolicy: Never, terminationGracePeriodSeconds: 0, volumes: [{name: own, configMap: {name: own}}], "+containers+"}")
+	return podOf(
+		w.name,
+		"{restartPolicy: Never, terminationGracePeriodSeconds: 0, volumes: [{name: own, configMap: {name: own}}], "+containers+"}",
+	)
 }
 
 // deliverWorkloadImages gives every image the CA baked in its system's store.

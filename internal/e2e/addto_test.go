@@ -126,7 +126,10 @@ func TestChromiumJudgesItsPolicies(t *testing.T) {
 		--disable-component-update --user-data-dir=$(mktemp -d) --dump-dom $URL 2>&1)
 		case $page in *ERR_CERT*) echo "$page" | grep -o 'ERR_CERT[A-Z_]*'; exit 1 ;; *"<body>"*) ;; *) echo "$page"; exit 1 ;; esac`
 	hearing, own := newHearing(newRootFS(newShell(t), "chromium"), map[string]string{"Chromium": fetch})
-	hearing.Write("root/etc/chromium/policies/managed/own.json", `{"CACertificates": ["`+base64.StdEncoding.EncodeToString(own.DER)+`"]}`)
+	hearing.Write(
+		"root/etc/chromium/policies/managed/own.json",
+		`{"CACertificates": ["`+base64.StdEncoding.EncodeToString(own.DER)+`"]}`,
+	)
 	hearing.run()
 }
 
@@ -241,7 +244,12 @@ func TestAKillAtAnySystemCallLeavesEveryStoreWhole(t *testing.T) {
 	}{
 		{name: "a first run", layOut: testimage.Image.Alpine, step: add("new.pem")},
 		{name: "a rotation", layOut: testimage.Image.Debian, before: add("old.pem"), step: add("new.pem")},
-		{name: "an undo", layOut: testimage.Image.Distroless, before: add("old.pem"), step: []string{installer, "--add-to=root", "--undo"}},
+		{
+			name:   "an undo",
+			layOut: testimage.Image.Distroless,
+			before: add("old.pem"),
+			step:   []string{installer, "--add-to=root", "--undo"},
+		},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
@@ -303,7 +311,11 @@ func TestEachFaultOfAStoreHasItsName(t *testing.T) {
 		prepare func(shell, testimage.Image)
 		want    string
 	}{
-		{"a bind mount", func(sh shell, img testimage.Image) { bind(sh, sh.Write("own.pem", root.PEM()), img.Path(bundle)) }, "bind-mounted file"},
+		{
+			"a bind mount",
+			func(sh shell, img testimage.Image) { bind(sh, sh.Write("own.pem", root.PEM()), img.Path(bundle)) },
+			"bind-mounted file",
+		},
 		{"a full disk", func(sh shell, _ testimage.Image) { sh.Try("sh", "-c", "cat /dev/zero >root/filler") }, "no space left"},
 		{"a FIFO", func(sh shell, _ testimage.Image) { sh.Run("mkfifo", "root/etc/ssl/cert.pem") }, "not a regular file"},
 		{

@@ -41,7 +41,10 @@ func keep(s shell, manifest string) {
 func usePolicy(ns namespace, flags ...string) {
 	ns.Helper()
 	ns.Cleanup(func() { ns.awaitAdmission(installer, false) })
-	keep(ns.shell, ns.Run(append([]string{"trustctl", "policy", "--api-version=v1beta1", "--image=" + installerImage}, flags...)...))
+	keep(
+		ns.shell,
+		ns.Run(append([]string{"trustctl", "policy", "--api-version=v1beta1", "--image=" + installerImage}, flags...)...),
+	)
 	ns.awaitAdmission(installer, true)
 }
 
@@ -88,7 +91,12 @@ func addMutator(ns namespace, name string, patch func(pod []byte) []byte) {
 	addr := serveToNode(ns, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var review admissionv1.AdmissionReview
 		must(0, json.NewDecoder(r.Body).Decode(&review))
-		review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true, Patch: patch(review.Request.Object.Raw), PatchType: &patchType}
+		review.Response = &admissionv1.AdmissionResponse{
+			UID:       review.Request.UID,
+			Allowed:   true,
+			Patch:     patch(review.Request.Object.Raw),
+			PatchType: &patchType,
+		}
 		review.Request = nil
 		must(0, json.NewEncoder(w).Encode(review))
 	}), func() *testca.Cert { return leaf })

@@ -87,7 +87,13 @@ func BenchmarkInstall(b *testing.B) {
 	for _, roots := range []int{140, 1400} {
 		b.Run(fmt.Sprint(roots), func(b *testing.B) {
 			sh := benchShell(b, roots)
-			ours := []string{installer, "--system-bundle=system.pem", "--trust-bundle=router.pem", "--output-bundle=out/ca.crt", "--expected-fingerprint=" + pinOf(sh.Read("router.pem"))}
+			ours := []string{
+				installer,
+				"--system-bundle=system.pem",
+				"--trust-bundle=router.pem",
+				"--output-bundle=out/ca.crt",
+				"--expected-fingerprint=" + pinOf(sh.Read("router.pem")),
+			}
 			baseline := []string{"concatenate", "system.pem", "router.pem", "out/ca.crt"}
 			ms := race(sh, 401, ours, baseline, append([]string{buildLastRelease(sh) + installer}, ours[1:]...))
 			b.ReportMetric(ms[0]/ms[2], "x-last-release")
@@ -115,7 +121,11 @@ func BenchmarkStore(b *testing.B) {
 	const extract = "trust extract --filter=ca-anchors --purpose=server-auth --format="
 	ms := race(sh, 15,
 		[]string{installer, "--system-bundle=system.pem", "--trust-bundle=router.pem", "--output-dir=out"},
-		[]string{"sh", "-ec", extract + "pem-bundle out/ca.crt;" + extract + "java-cacerts out/cacerts;" + extract + "pem-directory-hash out/hashed; test -s out/ca.crt"},
+		[]string{
+			"sh",
+			"-ec",
+			extract + "pem-bundle out/ca.crt;" + extract + "java-cacerts out/cacerts;" + extract + "pem-directory-hash out/hashed; test -s out/ca.crt",
+		},
 		[]string{"update-ca-certificates", "--certsconf", sh.Write("conf", conf.String()), "--certsdir", sh.Path("share"),
 			"--localcertsdir", sh.Path("none"), "--hooksdir", sh.Path("none"), "--etccertsdir", sh.Path("out")},
 	)

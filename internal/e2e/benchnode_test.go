@@ -31,7 +31,9 @@ type apiClient struct {
 }
 
 func trusting(pem string) *http.Client {
-	return &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: bundleOf(pem).CertPool()}, MaxIdleConnsPerHost: 200}}
+	return &http.Client{
+		Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: bundleOf(pem).CertPool()}, MaxIdleConnsPerHost: 200},
+	}
 }
 
 func newAPIClient(sh shell) apiClient {
@@ -61,11 +63,19 @@ func BenchmarkPodStart(b *testing.B) {
 	pod := podOf("NAME", podSpec(script, ""))
 	guaranteed := strings.Replace(pod, "{name: app,", "{name: app, resources: {limits: {cpu: 1, memory: 64Mi}},", 1)
 	sidecar := func(pod string, flags ...string) string {
-		configMap, wired, _ := strings.Cut(ns.Inject(pod, append(flags, "--ca=ca.pem", "--watch", "--image="+installerImage)...)[len("---"):], "\n---\n")
+		configMap, wired, _ := strings.Cut(
+			ns.Inject(pod, append(flags, "--ca=ca.pem", "--watch", "--image="+installerImage)...)[len("---"):],
+			"\n---\n",
+		)
 		ns.apply(configMap)
 		return wired
 	}
-	three := strings.Replace(pod, "containers: [", "containers: ["+container("b", "true"+stay)+", "+container("c", "true"+stay)+", ", 1)
+	three := strings.Replace(
+		pod,
+		"containers: [",
+		"containers: ["+container("b", "true"+stay)+", "+container("c", "true"+stay)+", ",
+		1,
+	)
 	idle := func(pod string, count int) string {
 		var steps []string
 		for i := range count {
@@ -161,7 +171,11 @@ func loadWebhook(b *testing.B, clients, each, variables int) {
 	for i := range variables {
 		pod.Spec.Containers[0].Env = append(pod.Spec.Containers[0].Env, corev1.EnvVar{Name: fmt.Sprint("VARIABLE_", i), Value: "some value"})
 	}
-	review := fmt.Appendf(nil, `{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {"uid": "1", "kind": {"kind": "Pod"}, "operation": "CREATE", "object": %s}}`, must(json.Marshal(pod)))
+	review := fmt.Appendf(
+		nil,
+		`{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {"uid": "1", "kind": {"kind": "Pod"}, "operation": "CREATE", "object": %s}}`,
+		must(json.Marshal(pod)),
+	)
 	client, start := trusting(ca.PEM()), time.Now()
 	var all sync.WaitGroup
 	for range clients {

@@ -94,7 +94,12 @@ func TestTheChart(t *testing.T) {
 			if i%6 == 0 { // the node could not start them all
 				args, created = args[:len(args)-1], created+1
 			}
-			manifest := strings.Replace(podOf(fmt.Sprint("p", i), podSpec("client "+server, "restartPolicy: Never,")), "labels: {", "labels: {batch: during, ", 1)
+			manifest := strings.Replace(
+				podOf(fmt.Sprint("p", i), podSpec("client "+server, "restartPolicy: Never,")),
+				"labels: {",
+				"labels: {batch: during, ",
+				1,
+			)
 			if r := team.Feed(manifest).Try(args...); r.Code != 0 || !strings.Contains(r.Stdout, installer) {
 				t.Errorf("Pod %d was refused or not wired: %s", i, r.Stderr)
 			}

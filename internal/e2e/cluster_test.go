@@ -49,7 +49,12 @@ func startNode(w workshop) {
 	var err error
 	world.node, err = node.Start(w.Context(), filepath.Join(os.Getenv(scratchVar), "node"))
 	w.Check(err)
-	w.assemble(node.PauseImage, "cp "+world.node.Tools+"/runtime/usr/bin/catatonit pause", `--entrypoint=["/pause", "-P"]`, "--user=65535:65535")
+	w.assemble(
+		node.PauseImage,
+		"cp "+world.node.Tools+"/runtime/usr/bin/catatonit pause",
+		`--entrypoint=["/pause", "-P"]`,
+		"--user=65535:65535",
+	)
 	w.deliver(node.PauseImage, installerImage, trustctlImage, workerInitImage, appImage)
 }
 
@@ -160,7 +165,10 @@ func (ns namespace) startServerPod(ca *testca.Cert) string {
 // serveToNode answers HTTPS from this process on the Pods' network, and returns HOST:PORT.
 func serveToNode(tb testing.TB, handler http.Handler, current func() *testca.Cert) string {
 	listener := must(new(net.ListenConfig).Listen(tb.Context(), "tcp", node.CallerIP+":0"))
-	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: handler, ErrorLog: log.New(io.Discard, "", 0), ReadHeaderTimeout: time.Minute}}
+	server := &httptest.Server{
+		Listener: listener,
+		Config:   &http.Server{Handler: handler, ErrorLog: log.New(io.Discard, "", 0), ReadHeaderTimeout: time.Minute},
+	}
 	server.TLS = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
 		return &tls.Config{Certificates: []tls.Certificate{current().TLS()}, NextProtos: []string{"http/1.1", "h2"}}, nil
 	}}

@@ -44,7 +44,10 @@ func TestDocs(t *testing.T) {
 			team.Write("next-ca.pem", testca.Root("Next CA").PEM())
 			team.Write("tls.crt", leaf.PEM())
 			team.Write("chart/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}")
-			team.Write("chart/templates/app.yaml", strings.ReplaceAll(deploymentOf("NAME", podSpec("true"+stay, "")), "NAME", "'{{ .Release.Name }}'"))
+			team.Write(
+				"chart/templates/app.yaml",
+				strings.ReplaceAll(deploymentOf("NAME", podSpec("true"+stay, "")), "NAME", "'{{ .Release.Name }}'"),
+			)
 			team.apply(team.Read(filepath.Base(team.Write("app.yaml", deploymentOf("app", podSpec("true"+stay, ""))))))
 			defer clearAfterPage(team)
 			followPage(team, testca.ReadFile(t, page))

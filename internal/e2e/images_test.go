@@ -46,7 +46,11 @@ func TestImages(t *testing.T) {
 		if size := len(root.Run("tar", "-c", ".")); size >= 5e6 {
 			t.Errorf("%s has %d bytes", arch, size)
 		}
-		doesTheMainJob(newShell(t), map[string]string{"amd64": "env", "arm64": "qemu-aarch64-static"}[arch], root.Path("usr/bin/"+installer))
+		doesTheMainJob(
+			newShell(t),
+			map[string]string{"amd64": "env", "arm64": "qemu-aarch64-static"}[arch],
+			root.Path("usr/bin/"+installer),
+		)
 	}
 	if c := w.inspect(workerInitImage).OCIv1.Config; c.User != "1000:1000" || !slices.Equal(c.Entrypoint, []string{"/worker-init"}) {
 		t.Errorf("worker-init: %+v", c)

@@ -56,7 +56,10 @@ func askClient(sh shell, client string, trials []trial) (verdicts []string) {
 		args = append(args, t.bundle, t.port)
 	}
 	lines := func(command ...string) []string {
-		return strings.Split(strings.TrimSpace(sh.With("DENO_DIR="+sh.Path("deno"), "DENO_NO_UPDATE_CHECK=1").Run(append(command, args...)...)), "\n")
+		return strings.Split(
+			strings.TrimSpace(sh.With("DENO_DIR="+sh.Path("deno"), "DENO_NO_UPDATE_CHECK=1").Run(append(command, args...)...)),
+			"\n",
+		)
 	}
 	switch client {
 	case "java":

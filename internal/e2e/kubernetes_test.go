@@ -43,7 +43,10 @@ func TestKubernetes(t *testing.T) {
 		sh := ns.shell
 		create := []string{"kubectl", "create", "-n", ns.name, "--dry-run=server", "-o=jsonpath={.status.qosClass}", "-f-"}
 		sh.Feed(strings.Replace(pod, "runAsNonRoot: true", "runAsNonRoot: false", 1)).Fails("violates PodSecurity", create...)
-		sh.Write("secret.yaml", "transportTLS: {trustBundle: {secretKeyRef: {name: tls}}, fingerprint: '"+pinOf(sh.Read("old.pem"))+"'}")
+		sh.Write(
+			"secret.yaml",
+			"transportTLS: {trustBundle: {secretKeyRef: {name: tls}}, fingerprint: '"+pinOf(sh.Read("old.pem"))+"'}",
+		)
 		guaranteed := pod + "      resources: {limits: {cpu: 2, memory: 1Gi, nvidia.com/gpu: 1}}\n"
 		for _, flags := range []string{"--ca=old.pem", "--ca=old.pem --watch --store", "--ca=old.pem --configmap-hash --run-as-user=none", "-f secret.yaml",
 			"--ca=old.pem --all-containers --inline --keep-image-roots", "--ca=old.pem --all-containers --watch"} {
@@ -53,7 +56,10 @@ func TestKubernetes(t *testing.T) {
 
 	cluster.Write("chart/Chart.yaml", "{apiVersion: v2, name: worker, version: 1.0.0}")
 	cluster.Write("chart/templates/deployment.yaml", testca.ReadFile(t, repo, "testdata/deployment.yaml"))
-	cluster.Write("plugin/plugin.yaml", "{apiVersion: v1, type: postrenderer/v1, name: trustctl, version: 1.0.0, runtime: subprocess, runtimeConfig: {platformCommand: [{command: trustctl}]}}")
+	cluster.Write(
+		"plugin/plugin.yaml",
+		"{apiVersion: v1, type: postrenderer/v1, name: trustctl, version: 1.0.0, runtime: subprocess, runtimeConfig: {platformCommand: [{command: trustctl}]}}",
+	)
 	for _, helm := range []string{"helm", "helm4"} {
 		t.Run(helm, func(t *testing.T) {
 			sh := cluster.In(t).With("HELM_NAMESPACE=" + helm)

@@ -96,7 +96,11 @@ func TestImageRootsAreKeptOnRequest(t *testing.T) {
 	ns.Write("ca.pem", ca.PEM())
 	w := newWorkshop(t)
 	const bakedImage, bareImage = "registry.example/baked:1", "registry.example/bare:1"
-	w.assemble(bakedImage, withBusyBox+`cp "$BIN/client" bin; install -D -m 644 `+w.Write("baked.pem", baked.PEM())+" etc/pki/tls/certs/ca-bundle.crt", "--env=PATH=/bin")
+	w.assemble(
+		bakedImage,
+		withBusyBox+`cp "$BIN/client" bin; install -D -m 644 `+w.Write("baked.pem", baked.PEM())+" etc/pki/tls/certs/ca-bundle.crt",
+		"--env=PATH=/bin",
+	)
 	w.assemble(bareImage, `cp "$BIN/client" .`) // no shell, and no roots
 	w.deliver(bakedImage, bareImage)
 

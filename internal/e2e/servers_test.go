@@ -134,7 +134,11 @@ func TestProbeOfRealDatabasesAndDirectories(t *testing.T) {
 			setUp:  `printf 'TLSCertificateFile rsa.crt\nTLSCertificateKeyFile rsa.key\n' >slapd.conf`,
 			script: "exec slapd -d 0 -f slapd.conf -h ldap://127.0.0.1:$PORT",
 		},
-		{scheme: "smtp", setUp: "true", script: "exec /usr/bin/python3 -m aiosmtpd -n -l 127.0.0.1:$PORT --tlscert rsa.crt --tlskey rsa.key"},
+		{
+			scheme: "smtp",
+			setUp:  "true",
+			script: "exec /usr/bin/python3 -m aiosmtpd -n -l 127.0.0.1:$PORT --tlscert rsa.crt --tlskey rsa.key",
+		},
 	}
 	for _, test := range tests {
 		t.Run(test.scheme, func(t *testing.T) {

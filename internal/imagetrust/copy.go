@@ -122,7 +122,10 @@ func (c *copier) copyFile(from, to *os.Root, info fs.FileInfo) error {
 
 // takeOn gives a copy the time, the mode and, if this user may, the owner of its original.
 func takeOn(root *os.Root, name string, original fs.FileInfo) error {
-	err := errors.Join(root.Chtimes(name, original.ModTime(), original.ModTime()), root.Chmod(name, original.Mode()&(fs.ModePerm|fs.ModeSticky)))
+	err := errors.Join(
+		root.Chtimes(name, original.ModTime(), original.ModTime()),
+		root.Chmod(name, original.Mode()&(fs.ModePerm|fs.ModeSticky)),
+	)
 	uid, gid := ownerOf(original)
 	_ = root.Chown(name, uid, gid) // Otherwise it is this user's, who can then do all that the owner could.
 	return err

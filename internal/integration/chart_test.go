@@ -146,7 +146,11 @@ func TestTheAPIServerWouldTrustTheChartsCertificate(t *testing.T) {
 
 func TestTheWebhookStartsWithTheChartsArguments(t *testing.T) {
 	sh := shellWithCA(t)
-	rendered := renderChart(sh, "--set-file=ca=ca.pem", "--set=installer.imagePullSecrets={regcred},installer.image.tag=7,additive=true,profile=blue")
+	rendered := renderChart(
+		sh,
+		"--set-file=ca=ca.pem",
+		"--set=installer.imagePullSecrets={regcred},installer.image.tag=7,additive=true,profile=blue",
+	)
 	for name, data := range rendered.secret.Data {
 		sh.Write("tls/"+name, string(data))
 	}
@@ -170,7 +174,12 @@ func TestTheWebhookStartsWithTheChartsArguments(t *testing.T) {
 
 func TestTheChartOnTheNodesNetwork(t *testing.T) {
 	sh := shellWithCA(t)
-	rendered := renderChart(sh, "--set-file=ca=ca.pem", "--set=hostNetwork=true,port=10260", "--set-string=webhookAnnotations.own=true")
+	rendered := renderChart(
+		sh,
+		"--set-file=ca=ca.pem",
+		"--set=hostNetwork=true,port=10260",
+		"--set-string=webhookAnnotations.own=true",
+	)
 	spec := rendered.deployment.Spec.Template.Spec
 	sh.Contains(strings.Join(spec.Containers[0].Args, " "), "--listen=:10260")
 	if port := spec.Containers[0].Ports[0].ContainerPort; port != 10260 || !spec.HostNetwork {

@@ -60,7 +60,10 @@ func TestThePolicyFollowsLaterEditsAsPlanDoes(t *testing.T) {
 			},
 		},
 		{name: "every container excluded", edit: func(p *corev1.Pod) { exclude(p, "setup,web,logs") }},
-		{name: "a variable left out", edit: func(p *corev1.Pod) { p.Annotations["trustbundle.github.io/without-env"] = "SSL_CERT_FILE" }},
+		{
+			name: "a variable left out",
+			edit: func(p *corev1.Pod) { p.Annotations["trustbundle.github.io/without-env"] = "SSL_CERT_FILE" },
+		},
 		{
 			name: "a container added",
 			edit: func(p *corev1.Pod) {

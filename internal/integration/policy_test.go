@@ -27,7 +27,10 @@ func podDiff(want, got *corev1.Pod) string {
 }
 
 func isWired(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return strings.HasPrefix(c.Name, "nvcf-trust-") })
+	return slices.ContainsFunc(
+		pod.Spec.InitContainers,
+		func(c corev1.Container) bool { return strings.HasPrefix(c.Name, "nvcf-trust-") },
+	)
 }
 
 func TestThePolicyAgreesWithPlan(t *testing.T) {

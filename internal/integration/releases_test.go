@@ -26,7 +26,10 @@ func shellForReleases(t *testing.T) shell {
 	sh.Write("old.pem", old)
 	sh.Write("next.pem", testca.Root("Next").PEM())
 	sh.Write("system.pem", testca.Root("System").PEM())
-	sh.Write("secret.yaml", "transportTLS: {trustBundleKey: own.pem, trustBundle: {secretKeyRef: {name: tls}}, fingerprint: '"+pinOf(old)+"'}")
+	sh.Write(
+		"secret.yaml",
+		"transportTLS: {trustBundleKey: own.pem, trustBundle: {secretKeyRef: {name: tls}}, fingerprint: '"+pinOf(old)+"'}",
+	)
 	sh.Write("system.yaml", "transportTLS: {trustMode: system}")
 	return sh
 }
@@ -34,7 +37,10 @@ func shellForReleases(t *testing.T) shell {
 // workloadsOfEachKind all have an init container whose image the installer can borrow.
 func workloadsOfEachKind(t *testing.T) string {
 	containers := regexp.MustCompile(`(?m)^( *)containers:$`)
-	return containers.ReplaceAllString(testca.ReadFile(t, repo, "testdata/workloads.yaml"), "${1}initContainers: [{name: init, image: init}]\n$0")
+	return containers.ReplaceAllString(
+		testca.ReadFile(t, repo, "testdata/workloads.yaml"),
+		"${1}initContainers: [{name: init, image: init}]\n$0",
+	)
 }
 
 // commandOf returns the words of a command, with $PIN as the pin of old.pem.
@@ -181,7 +187,10 @@ func TestTheFlagsOfTheFirstReleaseGiveItsPods(t *testing.T) {
 
 func TestTheFlagsOfTheSecondReleaseGiveItsPods(t *testing.T) {
 	workloads := workloadsOfEachKind(t)
-	manifests := slices.Concat([]string{workloads, strings.Join(uncorrected(60, testpods.Ordinary), "\n")}, uncorrected(24, testpods.Awkward))
+	manifests := slices.Concat(
+		[]string{workloads, strings.Join(uncorrected(60, testpods.Ordinary), "\n")},
+		uncorrected(24, testpods.Awkward),
+	)
 	allFlags := slices.Concat(flagsOfTheFirstRelease(), flagsOfTheSecondRelease())
 	for i, flags := range allFlags {
 		t.Run(flags, func(t *testing.T) {
@@ -224,7 +233,12 @@ func TestTheWebhookAnswersAsThatOfTheSecondRelease(t *testing.T) {
 			serve := func(program string) webhook {
 				own := newShell(t)
 				own.Run("cp", "-r", sh.Dir+"/.", ".")
-				return serveWebhook(own, issuer.PEM(), "localhost", commandOf(sh, program, "webhook --tls-cert=tls.crt --tls-key=tls.key "+flags))
+				return serveWebhook(
+					own,
+					issuer.PEM(),
+					"localhost",
+					commandOf(sh, program, "webhook --tls-cert=tls.crt --tls-key=tls.key "+flags),
+				)
 			}
 			theirs, ours := serve(programOf(secondRelease(), "trustctl")), serve("trustctl")
 			for _, pod := range uncorrected(300, testpods.Awkward) {
@@ -248,7 +262,10 @@ func TestThePolicyGivesThePodsOfTheSecondReleases(t *testing.T) {
 		t.Run(flags, func(t *testing.T) {
 			t.Parallel()
 			sh := shellForReleases(t)
-			theirs := startAPIServer(t, withCorrections(sh.Run(commandOf(sh, programOf(secondRelease(), "trustctl"), "policy "+flags)...)))
+			theirs := startAPIServer(
+				t,
+				withCorrections(sh.Run(commandOf(sh, programOf(secondRelease(), "trustctl"), "policy "+flags)...)),
+			)
 			ours := startAPIServer(t, sh.Run(commandOf(sh, "trustctl", "policy "+flags)...))
 			for _, podJSON := range uncorrected(60, testpods.Ordinary) {
 				if strings.Contains(podJSON, "without-env") {

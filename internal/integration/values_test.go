@@ -29,7 +29,10 @@ func TestAnUpgradeKeepsTheChartsDefaultPolicy(t *testing.T) {
 	sh.Write("ca.pem", testca.Root("Corp").PEM())
 	sh.Write("defaults.yaml", sh.Run("helm", "show", "values", inRepo(operatorChart)))
 	sh.Write("current.yaml", "image: {tag: old}")
-	sh.Write("secret.yaml", "operatorConfig: {workload: {transportTLS: {trustBundle: {secretKeyRef: {name: tls}}}}}\ntransportTLS: {trustBundleKey: own.pem}")
+	sh.Write(
+		"secret.yaml",
+		"operatorConfig: {workload: {transportTLS: {trustBundle: {secretKeyRef: {name: tls}}}}}\ntransportTLS: {trustBundleKey: own.pem}",
+	)
 	for _, flags := range []string{"", "--values=secret.yaml", "--ca=ca.pem --chart-defaults=defaults.yaml"} {
 		next := sh.Write("next.yaml", sh.Run(strings.Fields("trustctl values --reuse=current.yaml "+flags)...))
 		sh.Contains(seenByTheChart(sh, next), "Unrestricted", `"tag":"old"`)

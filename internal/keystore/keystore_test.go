@@ -25,7 +25,10 @@ func must[T any](v T, err error) T {
 
 func jksOf(password string, ca *testca.Cert) []byte {
 	store, certificate := jks.New(), jks.Certificate{Type: "X.509", Content: ca.DER}
-	key := jks.PrivateKeyEntry{PrivateKey: must(x509.MarshalPKCS8PrivateKey(ca.Key)), CertificateChain: []jks.Certificate{certificate}}
+	key := jks.PrivateKeyEntry{
+		PrivateKey:       must(x509.MarshalPKCS8PrivateKey(ca.Key)),
+		CertificateChain: []jks.Certificate{certificate},
+	}
 	must(0, store.SetTrustedCertificateEntry("own [jdk]", jks.TrustedCertificateEntry{Certificate: certificate}))
 	must(0, store.SetPrivateKeyEntry("key", key, []byte(password)))
 	var data bytes.Buffer

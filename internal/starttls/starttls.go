@@ -102,7 +102,12 @@ func startMySQL(r *bufio.Reader, w io.Writer) error {
 	}
 
 	const payloadSize, second, largestPacket, utf8 = 32, 1 << 24, 1 << 24, 33
-	request := [1 + payloadSize/4]uint32{payloadSize | second, capabilityProtocol41 | capabilitySSL | capabilitySecure, largestPacket, utf8}
+	request := [1 + payloadSize/4]uint32{
+		payloadSize | second,
+		capabilityProtocol41 | capabilitySSL | capabilitySecure,
+		largestPacket,
+		utf8,
+	}
 	return binary.Write(w, binary.LittleEndian, request)
 }
 

@@ -17,7 +17,10 @@ func (c *Cert) X509() *x509.Certificate { return must(x509.ParseCertificate(c.DE
 func JKS(certs ...*Cert) string {
 	store := keystore.New(keystore.WithOrderedAliases())
 	for i, c := range certs {
-		entry := keystore.TrustedCertificateEntry{CreationTime: time.Now(), Certificate: keystore.Certificate{Type: "X.509", Content: c.DER}}
+		entry := keystore.TrustedCertificateEntry{
+			CreationTime: time.Now(),
+			Certificate:  keystore.Certificate{Type: "X.509", Content: c.DER},
+		}
 		must(0, store.SetTrustedCertificateEntry(fmt.Sprint(i), entry))
 	}
 	var out bytes.Buffer

@@ -31,7 +31,10 @@ func OddRoots() map[string]*Cert {
 	for name, e := range oddExtensions() {
 		for marking, flag := range map[string][]byte{"": nil, ", critical": TLV(0x01, []byte{0xff}), ", loosely critical": TLV(0x01, []byte{1})} {
 			add(name+marking, func(tbs [][]byte) [][]byte {
-				tbs[atExtensions] = TLV(0xa3, sequence(append(Members(Members(tbs[atExtensions])[0]), sequence(e.oid, flag, TLV(0x04, e.value)))...))
+				tbs[atExtensions] = TLV(
+					0xa3,
+					sequence(append(Members(Members(tbs[atExtensions])[0]), sequence(e.oid, flag, TLV(0x04, e.value)))...),
+				)
 				return tbs
 			})
 		}
@@ -43,7 +46,11 @@ func OddRoots() map[string]*Cert {
 		for _, exponentBits := range []uint{2, 17, 70} {
 			odd := func(bits uint) []byte { return must(asn1.Marshal(new(big.Int).SetBit(big.NewInt(1), int(bits-1), 1))) }
 			key := TLV(0x03, []byte{0}, sequence(odd(bits), odd(exponentBits)))
-			replace(fmt.Sprintf("RSA %d, exponent of %d bits", bits, exponentBits), atKey, sequence(sequence(OID(1, 2, 840, 113549, 1, 1, 1), TLV(0x05)), key))
+			replace(
+				fmt.Sprintf("RSA %d, exponent of %d bits", bits, exponentBits),
+				atKey,
+				sequence(sequence(OID(1, 2, 840, 113549, 1, 1, 1), TLV(0x05)), key),
+			)
 		}
 	}
 	add("compressed point", func(tbs [][]byte) [][]byte {
@@ -57,7 +64,10 @@ func OddRoots() map[string]*Cert {
 	for version := range byte(2) {
 		spelled := TLV(0xa0, TLV(0x02, []byte{version}))
 		replace(fmt.Sprintf("version %d with extensions", version+1), atVersion, spelled)
-		add(fmt.Sprintf("version %d spelled out", version+1), func(tbs [][]byte) [][]byte { return append([][]byte{spelled}, tbs[1:atExtensions]...) })
+		add(
+			fmt.Sprintf("version %d spelled out", version+1),
+			func(tbs [][]byte) [][]byte { return append([][]byte{spelled}, tbs[1:atExtensions]...) },
+		)
 	}
 	add("version 1", func(tbs [][]byte) [][]byte { return tbs[1:atExtensions] })
 	add("unique id", func(tbs [][]byte) [][]byte { return slices.Insert(tbs, atExtensions, TLV(0x82, []byte{0, 1})) })
@@ -95,7 +105,10 @@ func oddExtensions() map[string]extension {
 		all["issuer name, "+name] = extension{OID(2, 5, 29, 18), sequence(general)}
 		all["name constraint, "+name] = extension{OID(2, 5, 29, 30), sequence(TLV(0xa0, sequence(general)))}
 		all["CRL point, "+name] = extension{OID(2, 5, 29, 31), sequence(sequence(TLV(0xa0, TLV(0xa0, general))))}
-		all["issuer access, "+name] = extension{OID(1, 3, 6, 1, 5, 5, 7, 1, 1), sequence(sequence(OID(1, 3, 6, 1, 5, 5, 7, 48, 2), general))}
+		all["issuer access, "+name] = extension{
+			OID(1, 3, 6, 1, 5, 5, 7, 1, 1),
+			sequence(sequence(OID(1, 3, 6, 1, 5, 5, 7, 48, 2), general)),
+		}
 	}
 	return all
 }

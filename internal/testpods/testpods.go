@@ -36,7 +36,11 @@ func Large() string {
 	for i := range 100 {
 		containers = append(containers, fmt.Sprintf(`{"name": "c%d", "image": "app:1", "env": %s, "volumeMounts": %s}`, i, list(variables), list(mounts)))
 	}
-	spec := object(`"automountServiceAccountToken": false`, `"volumes": [{"name": "v", "emptyDir": {}}]`, `"containers": `+list(containers))
+	spec := object(
+		`"automountServiceAccountToken": false`,
+		`"volumes": [{"name": "v", "emptyDir": {}}]`,
+		`"containers": `+list(containers),
+	)
 	return object(`"apiVersion": "v1"`, `"kind": "Pod"`, `"metadata": {"name": "large"}`, `"spec": `+spec)
 }
 

@@ -21,14 +21,21 @@ type admissionFlags struct {
 
 func (f *admissionFlags) register(flags *pflag.FlagSet) {
 	f.wiringFlags.register(flags)
-	flags.StringArrayVar(&f.skipNamespaces, "skip-namespace", nil, "leave the namespace `NAME` alone, as kube-system always is; repeatable")
+	flags.StringArrayVar(
+		&f.skipNamespaces,
+		"skip-namespace",
+		nil,
+		"leave the namespace `NAME` alone, as kube-system always is; repeatable",
+	)
 	flags.StringVar(&f.profile, "profile", wiring.Enabled, "serve the Pods whose label "+wiring.Label+" has the value `NAME`")
 }
 
 // admissionNotes returns advice on a wiring.
 func admissionNotes(cfg inject.Config) []string {
 	if len(cfg.Containers) > 0 && !cfg.Store && !cfg.AllClients && !cfg.Additive {
-		return []string{"--container alone mounts the bundle and sets only NVCF's variable, " + clientenv.Stargate + "; add --additive for other clients"}
+		return []string{
+			"--container alone mounts the bundle and sets only NVCF's variable, " + clientenv.Stargate + "; add --additive for other clients",
+		}
 	}
 	return notesOn(cfg)
 }
@@ -47,7 +54,10 @@ func (f *admissionFlags) config() (inject.Config, error) {
 		return cfg, usageError("--image is needed: the image of the installer")
 	case len(f.cas) > 0 && (!cfg.Inline || cfg.Watch):
 		err := errors.New("admission cannot make a ConfigMap, so --ca is always --inline and cannot be watched")
-		return cfg, withFix(err, "keep the CAs in each namespace or in a ClusterTrustBundle, and use --from-configmap or --from-cluster-trust-bundle")
+		return cfg, withFix(
+			err,
+			"keep the CAs in each namespace or in a ClusterTrustBundle, and use --from-configmap or --from-cluster-trust-bundle",
+		)
 	}
 	for _, name := range f.skipNamespaces {
 		if !objectName.MatchString(name) {

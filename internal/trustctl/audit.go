@@ -40,7 +40,12 @@ The exit code is 0 only if every workload is current or skipped.`,
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.cas, "ca", nil, "require exactly the CAs in `FILE`; repeatable")
-	flags.BoolVar(&f.strict, "strict", false, "also fail on an empty result and on anything unseen, and prove admission with a dry run")
+	flags.BoolVar(
+		&f.strict,
+		"strict",
+		false,
+		"also fail on an empty result and on anything unseen, and prove admission with a dry run",
+	)
 	flags.Var(&f.within, "expires-within", "exit 1 if a trusted CA has expired or will within `PERIOD`, such as 30d")
 	flags.DurationVar(&f.wait, "wait", 0, "ask the cluster again until all is well, and end within `DURATION`")
 	flags.StringVar(&f.cluster.Context, "context", "", "use kubectl's context `NAME`")
@@ -92,7 +97,10 @@ func (found *findings) verdict(strict bool) error {
 	case problems > 0:
 		return fmt.Errorf("%s neither current nor skipped", printable.Count(problems, "workload"))
 	case strict && len(found.unseen) > 0:
-		return hint.With(errors.New("not everything was seen, so nothing is proved"), "grant what the warnings name, or run without --strict")
+		return hint.With(
+			errors.New("not everything was seen, so nothing is proved"),
+			"grant what the warnings name, or run without --strict",
+		)
 	case strict && len(found.rows) == 0:
 		return hint.With(errors.New("no workload was found, so nothing is proved"), "check the namespace, the selector and the input")
 	}

@@ -84,7 +84,10 @@ func (a *app) inject(f *injectFlags, paths []string) error {
 	warnings = slices.Concat(warnings, result.Warnings, unmatched(opts, result, a.namesOf(paths)))
 	a.warn(warnings)
 	if f.strict && len(warnings) > 0 {
-		return hint.With(errors.New(printable.Count(len(warnings), "warning")+" under --strict"), "mend what the warnings name, or run without --strict")
+		return hint.With(
+			errors.New(printable.Count(len(warnings), "warning")+" under --strict"),
+			"mend what the warnings name, or run without --strict",
+		)
 	}
 	a.note(slices.Concat(result.Notes, notesOn(opts.Config)))
 	if err := result.Write(a.out); err != nil {

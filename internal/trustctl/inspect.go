@@ -44,7 +44,12 @@ func (a *app) inspectCommand() *cobra.Command {
 }
 
 func (a *app) inspect(loaded trustbundle.Loaded, within period) error {
-	result := inspection{Fingerprint: loaded.Bundle.Fingerprint(), Certificates: describe(loaded.Bundle), Skipped: loaded.Skipped, Warnings: []trustbundle.Warning{}}
+	result := inspection{
+		Fingerprint:  loaded.Bundle.Fingerprint(),
+		Certificates: describe(loaded.Bundle),
+		Skipped:      loaded.Skipped,
+		Warnings:     []trustbundle.Warning{},
+	}
 	var expiring []description
 	for _, d := range result.Certificates {
 		if d.SelfSignature == signatureInvalid {

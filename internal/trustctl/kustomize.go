@@ -19,7 +19,10 @@ func functionSettings(name string, stream *yamldoc.Stream, flags *pflag.FlagSet)
 	if err != nil || !yamldoc.IsMapping(config) {
 		return nil, err
 	}
-	layers := []nvcfvalues.Layer{nvcfvalues.NewLayer(name, doc, config), nvcfvalues.NewLayer(name, doc, yamldoc.Get(config, "spec"))}
+	layers := []nvcfvalues.Layer{
+		nvcfvalues.NewLayer(name, doc, config),
+		nvcfvalues.NewLayer(name, doc, yamldoc.Get(config, "spec")),
+	}
 	for _, entry := range yamldoc.Pairs(yamldoc.Get(config, "data")) {
 		key, value := yamldoc.Text(entry.Key), yamldoc.Text(entry.Value)
 		place := fmt.Sprintf("%s:%d: functionConfig", name, doc.LineOf(entry.Key))

@@ -37,7 +37,12 @@ new Pod that has the label trustbundle.github.io/inject=enabled, or whose namesp
 		cmd.Flags().Lookup(needsWebhook).Hidden = true // It still gets an error that explains.
 	}
 	cmd.Flags().StringVar(&f.name, "name", "trustbundle", "call the policy `NAME`; with --profile, the default ends in that")
-	cmd.Flags().StringVar(&f.apiVersion, "api-version", string(policy.V1), "write for the API `VERSION`; v1beta1 is for Kubernetes 1.34 and 1.35")
+	cmd.Flags().StringVar(
+		&f.apiVersion,
+		"api-version",
+		string(policy.V1),
+		"write for the API `VERSION`; v1beta1 is for Kubernetes 1.34 and 1.35",
+	)
 	return cmd
 }
 

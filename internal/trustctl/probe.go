@@ -55,11 +55,21 @@ The exit code is 0 only if Go verifies it, up to a root in the bundle, and no --
 	flags.StringArrayVar(&f.bundles, "bundle", nil, "trust the CAs in `FILE`, and no others; repeatable")
 	flags.StringVar(&f.chain, "chain", "", "check the server's chain in `FILE` instead of connecting")
 	flags.StringVar(&f.serverName, "server-name", "", "the `NAME` to ask for and to check (default HOST; with --chain, none)")
-	flags.StringVar(&f.startTLS, "starttls", "", "first ask for TLS in `PROTOCOL`: postgres, mysql, smtp, imap or ldap; a URL of these does too")
+	flags.StringVar(
+		&f.startTLS,
+		"starttls",
+		"",
+		"first ask for TLS in `PROTOCOL`: postgres, mysql, smtp, imap or ldap; a URL of these does too",
+	)
 	flags.BoolVar(&f.quic, "quic", false, "connect with QUIC, and not TCP")
 	flags.StringSliceVar(&f.alpn, "alpn", nil, "offer the application `PROTOCOL`, such as h3; repeatable (default none)")
 	flags.StringVar(&f.proxy, "proxy", "", "connect through the HTTP or HTTPS proxy at `URL`")
-	flags.StringArrayVar(&f.clients, "for-client", nil, "also fail if the client `NAME` refuses: "+strings.Join(clientNames(), ", ")+"; repeatable")
+	flags.StringArrayVar(
+		&f.clients,
+		"for-client",
+		nil,
+		"also fail if the client `NAME` refuses: "+strings.Join(clientNames(), ", ")+"; repeatable",
+	)
 	flags.DurationVar(&f.timeout, "timeout", 10*time.Second, "give up connecting after `DURATION`")
 	return cmd
 }
@@ -140,7 +150,10 @@ func (a *app) readChain(path string) ([]*x509.Certificate, error) {
 	for i, e := range file.Entries {
 		c, err := diagnose.ParseSent(e.DER)
 		if err != nil {
-			return nil, hint.With(fmt.Errorf("%s: certificate %d: %w", name, i+1, err), "Go clients will refuse this chain; issue that certificate again")
+			return nil, hint.With(
+				fmt.Errorf("%s: certificate %d: %w", name, i+1, err),
+				"Go clients will refuse this chain; issue that certificate again",
+			)
 		}
 		chain = append(chain, c)
 	}

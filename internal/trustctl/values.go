@@ -32,7 +32,12 @@ It only prints, and never touches a cluster or a release.`,
 		RunE: func(*cobra.Command, []string) error { return a.values(f) },
 	}
 	cmd.Flags().StringVar(&f.reuse, "reuse", "", "start from the values in `FILE`, as \"helm get values\" prints them")
-	cmd.Flags().StringVar(&f.chartDefaults, "chart-defaults", "", "keep the default mergeConfig in `FILE`, as \"helm show values\" prints it")
+	cmd.Flags().StringVar(
+		&f.chartDefaults,
+		"chart-defaults",
+		"",
+		"keep the default mergeConfig in `FILE`, as \"helm show values\" prints it",
+	)
 	cmd.Flags().StringArrayVarP(&f.values, "values", "f", nil, "lay `FILE` on top; repeatable, later files win")
 	cmd.Flags().StringArrayVar(&f.cas, "ca", nil, "make the CAs in `FILE` the one trust source; repeatable")
 	cmd.Flags().StringVar(&f.mountPath, "mount-path", "", "mount the bundle at `DIR` in the workers")

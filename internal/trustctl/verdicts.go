@@ -32,7 +32,10 @@ func (a *app) printProbe(r diagnose.Result, f probeFlags) error {
 	}
 	for _, v := range r.Clients {
 		if !v.Accepts && slices.Contains(f.clients, string(v.Client)) {
-			return hint.With(fmt.Errorf("not trusted by %s: %s", v.Client, strings.Join(v.Reasons, "; ")), "mend the server, issue the certificate at fault again, or leave it out of the bundle")
+			return hint.With(
+				fmt.Errorf("not trusted by %s: %s", v.Client, strings.Join(v.Reasons, "; ")),
+				"mend the server, issue the certificate at fault again, or leave it out of the bundle",
+			)
 		}
 	}
 	return nil

@@ -39,16 +39,30 @@ func (w *wiringFlags) register(f *pflag.FlagSet) {
 	f.BoolVar(&c.Store, "store", false, "install a whole trust store, and set the common clients' variables")
 	f.StringArrayVar(&c.WithEnv, "with-env", nil, "point the variable `NAME` at the bundle too; repeatable")
 	f.StringArrayVar(&c.WithoutEnv, "without-env", nil, "leave the variable `NAME` alone; repeatable")
-	f.StringVar(&c.MountPath, "mount-path", "", "mount the bundle at `DIR` (default /etc/ssl/certs; with --all-clients, /etc/trustbundle)")
+	f.StringVar(
+		&c.MountPath,
+		"mount-path",
+		"",
+		"mount the bundle at `DIR` (default /etc/ssl/certs; with --all-clients, /etc/trustbundle)",
+	)
 	f.BoolVar(&c.KeepImageRoots, "keep-image-roots", false, "merge with the roots of each container's own image")
-	f.Var((*uidFlag)(&c.RunAsUser), "run-as-user", "run the installer as `UID`, or \"none\" for OpenShift (default the Pod's, else 65532)")
+	f.Var(
+		(*uidFlag)(&c.RunAsUser),
+		"run-as-user",
+		"run the installer as `UID`, or \"none\" for OpenShift (default the Pod's, else 65532)",
+	)
 	f.BoolVar(&c.Watch, "watch", false, "run the installer as a sidecar that follows its source")
 	f.StringVar(&c.SidecarCPU, "sidecar-cpu", "", "give the sidecar the CPU `QUANTITY`")
 	f.StringVar(&c.SidecarMemory, "sidecar-memory", "", "give the sidecar the memory `QUANTITY`")
 	f.BoolVar(&c.ImageVolume, "image-volume", false, "with --additive, mount the installer's image as a volume, which saves a step")
 	f.StringArrayVar(&c.WithDirs, "with-dir", nil, "with --additive, mirror `DIR` too, such as a JDK's lib/security; repeatable")
 	f.StringArrayVar(&c.WithoutDirs, "without-dir", nil, "with --additive, do not mirror `DIR`; repeatable")
-	f.BoolVar(&c.CopyResources, "copy-resources", false, "with --additive, give each step its container's CPU and memory, for a LimitRange's minimum")
+	f.BoolVar(
+		&c.CopyResources,
+		"copy-resources",
+		false,
+		"with --additive, give each step its container's CPU and memory, for a LimitRange's minimum",
+	)
 }
 
 // over returns base with the flags that were given, and the others as they are.

@@ -107,7 +107,10 @@ func CheckMirrors(with, without []string) error {
 	for _, dir := range with {
 		isCovered := slices.ContainsFunc(mirrors, func(mirror string) bool { return clientenv.IsWithin(dir, mirror) })
 		if !isCovered && !slices.Contains(without, dir) {
-			return hint.With(fmt.Errorf("%q holds another directory that is mirrored", dir), "leave that one out, or name a smaller directory")
+			return hint.With(
+				fmt.Errorf("%q holds another directory that is mirrored", dir),
+				"leave that one out, or name a smaller directory",
+			)
 		}
 	}
 	return nil

@@ -76,7 +76,10 @@ func (t target) installerBase(served []pod.Container, notes *Notes) (pod.Contain
 		}
 		c.Image, c.ImagePullPolicy = lender.Image, lender.ImagePullPolicy
 		if !slices.Contains(pod.Names(served), DefaultContainer) {
-			notes.warn(WarnBorrowedImage, fmt.Sprintf(`the installer will run from %s, the image of "init", which may not hold it`, c.Image))
+			notes.warn(
+				WarnBorrowedImage,
+				fmt.Sprintf(`the installer will run from %s, the image of "init", which may not hold it`, c.Image),
+			)
 		}
 	}
 	uid, err := t.installerUID()

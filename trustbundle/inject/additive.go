@@ -15,13 +15,21 @@ func (c Config) checkAdditive() error {
 	}
 	switch {
 	case c.Watch:
-		return settingError("Additive", "its steps run once, so it cannot watch the CAs", "restart Pods after a rotation, or do without one of the two")
+		return settingError(
+			"Additive",
+			"its steps run once, so it cannot watch the CAs",
+			"restart Pods after a rotation, or do without one of the two",
+		)
 	case c.KeepImageRoots:
 		return settingError("KeepImageRoots", "the additive wiring always keeps them", "leave this out")
 	case c.MountPath != ownMountPath:
 		return settingError(keyMountPath, "the additive wiring keeps its files at "+ownMountPath, "leave the path out")
 	case slices.Contains(c.WithEnv, clientenv.JavaOptions):
-		return settingError("WithEnv", clientenv.JavaOptions+" would hide the image's own value", "for Java 8, mirror the JDK's lib/security")
+		return settingError(
+			"WithEnv",
+			clientenv.JavaOptions+" would hide the image's own value",
+			"for Java 8, mirror the JDK's lib/security",
+		)
 	}
 	for _, dir := range c.WithDirs {
 		if err := clientenv.CheckMirror(dir); err != nil {
@@ -58,7 +66,11 @@ func (c Config) checkNothingNeedsAdditive() error {
 func (c Config) checkFitsVariable() error {
 	const limit = 128<<10 - len(wiring.CAVariable) - 2
 	if size := len(c.Bundle.PEM()); size > limit {
-		return settingError("Inline", fmt.Sprintf("the bundle is too big for a variable: %d bytes, of at most %d", size, limit), fixTooBig)
+		return settingError(
+			"Inline",
+			fmt.Sprintf("the bundle is too big for a variable: %d bytes, of at most %d", size, limit),
+			fixTooBig,
+		)
 	}
 	return nil
 }

@@ -50,7 +50,12 @@ func TestWhatGivesWayToAContainersOwn(t *testing.T) {
 	}{
 		{name: "a data volume", cfg: all(additive), pod: mounting("/var/lib"), want: "/var/lib/ca-certificates"},
 		{name: "a CA of its own", cfg: all(additive), pod: mounting("/etc/ssl/certs/own.pem"), want: "SSL_CERT_DIR" + systemDirs},
-		{name: "a file where RHEL keeps its roots", cfg: all(additive), pod: mounting("/etc/pki/tls/certs/own.pem"), want: "SSL_CERT_DIR" + systemDirs},
+		{
+			name: "a file where RHEL keeps its roots",
+			cfg:  all(additive),
+			pod:  mounting("/etc/pki/tls/certs/own.pem"),
+			want: "SSL_CERT_DIR" + systemDirs,
+		},
 		{name: "a Java store of its own", cfg: all(additive), pod: mounting("/etc/pki/java"), want: "JDK_JAVA_OPTIONS"},
 		{
 			name: "a bundle of its own", cfg: all(additive), pod: mounting("/etc/ssl/cert.pem"),
@@ -59,10 +64,20 @@ func TestWhatGivesWayToAContainersOwn(t *testing.T) {
 		{name: "a variable that ours would outrank", cfg: all(additive), pod: setting("CURL_CA_BUNDLE", "/own"), want: "CURL_CA_BUNDLE REQUESTS_CA_BUNDLE"},
 		{name: "a Java store in its options", cfg: all(additive), pod: setting("JAVA_TOOL_OPTIONS", "-Djavax.net.ssl.trustStore=/own"), want: "JDK_JAVA_OPTIONS"},
 		{name: "other Java options", cfg: all(additive), pod: setting("JAVA_TOOL_OPTIONS", "-Xmx1g")},
-		{name: "a directory that it declines", cfg: all(additive), pod: annotated("without-dir", "/etc/pki/trust", podWith("", "")), want: "/etc/pki/trust"},
+		{
+			name: "a directory that it declines",
+			cfg:  all(additive),
+			pod:  annotated("without-dir", "/etc/pki/trust", podWith("", "")),
+			want: "/etc/pki/trust",
+		},
 
 		{name: "replacing: a data volume", cfg: all(), pod: mounting("/var/lib"), want: "/var/lib/ca-certificates"},
-		{name: "replacing: a file where RHEL keeps its roots", cfg: all(), pod: mounting("/etc/pki/tls/certs/own.pem"), want: "SSL_CERT_DIR" + systemDirs},
+		{
+			name: "replacing: a file where RHEL keeps its roots",
+			cfg:  all(),
+			pod:  mounting("/etc/pki/tls/certs/own.pem"),
+			want: "SSL_CERT_DIR" + systemDirs,
+		},
 		{
 			name: "replacing: a bundle of its own", cfg: all(), pod: mounting("/etc/ssl/cert.pem"),
 			want: bundleVariables + "MAMBA_SSL_VERIFY NIX_SSL_CERT_FILE HEX_CACERTS_PATH",
@@ -126,7 +141,12 @@ func TestTheResourcesOfAStep(t *testing.T) {
 			name: "a small request", cfg: all(additive), container: "{requests: {cpu: 5m}, limits: {cpu: 1}}",
 			want: "{requests: {cpu: 5m}, limits: {cpu: 1}}",
 		},
-		{name: "too little memory", cfg: all(additive), container: "{limits: {memory: 8Mi}}", want: "{requests: {memory: 32Mi}, limits: {memory: 32Mi}}"},
+		{
+			name:      "too little memory",
+			cfg:       all(additive),
+			container: "{limits: {memory: 8Mi}}",
+			want:      "{requests: {memory: 32Mi}, limits: {memory: 32Mi}}",
+		},
 		{name: "a copy", cfg: all(additive, copying), container: "{requests: {cpu: 8}}", want: "{requests: {cpu: 8}}"},
 		{
 			name: "the replacing wiring with too little memory to keep an image's roots",

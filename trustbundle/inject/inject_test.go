@@ -45,7 +45,10 @@ func TestWiring(t *testing.T) {
 		{
 			name: "another mount path",
 			cfg:  inject.Config{Bundle: ca, MountPath: "/nvcf/transport-tls"},
-			pod:  podWith(`env: [{name: PROXY_CA, value: /etc/ssl/certs/p}], volumeMounts: [{name: v, mountPath: /etc/ssl/certs}],`, ""),
+			pod: podWith(
+				`env: [{name: PROXY_CA, value: /etc/ssl/certs/p}], volumeMounts: [{name: v, mountPath: /etc/ssl/certs}],`,
+				"",
+			),
 			want: map[string]string{
 				worker + "env":          `[{name: PROXY_CA, value: /etc/ssl/certs/p}, {name: STARGATE_TLS_CERT_PATH, value: /nvcf/transport-tls/ca-certificates.crt}]`,
 				worker + "volumeMounts": `[{name: v, mountPath: /etc/ssl/certs}, {name: nvcf-trust-merged-certs, mountPath: /nvcf/transport-tls, readOnly: true}]`,
@@ -90,7 +93,12 @@ func TestWiring(t *testing.T) {
 		},
 		{
 			name: "a Java store of the container's own",
-			cfg:  inject.Config{Bundle: ca, Image: "ours", WithEnv: []string{"JDK_JAVA_OPTIONS"}, WithoutEnv: []string{"STARGATE_TLS_CERT_PATH"}},
+			cfg: inject.Config{
+				Bundle:     ca,
+				Image:      "ours",
+				WithEnv:    []string{"JDK_JAVA_OPTIONS"},
+				WithoutEnv: []string{"STARGATE_TLS_CERT_PATH"},
+			},
 			pod:  podWith(`env: [{name: JAVA_TOOL_OPTIONS, value: -Djavax.net.ssl.trustStore=/own}],`, ""),
 			want: map[string]string{worker + "env": `[{name: JAVA_TOOL_OPTIONS, value: -Djavax.net.ssl.trustStore=/own}]`},
 		},
@@ -98,7 +106,10 @@ func TestWiring(t *testing.T) {
 			name: "serving an init container",
 			cfg:  inject.Config{Bundle: ca, Containers: []string{"init"}},
 			pod:  podWith("", ""),
-			want: map[string]string{"spec initContainers 0 name": "nvcf-trust-bundle-install", installer + "volumeMounts 0 name": "nvcf-trust-merged-certs"},
+			want: map[string]string{
+				"spec initContainers 0 name":      "nvcf-trust-bundle-install",
+				installer + "volumeMounts 0 name": "nvcf-trust-merged-certs",
+			},
 		},
 		{
 			name: "a store",
@@ -215,7 +226,12 @@ func TestOnlyOurOwnIsRemoved(t *testing.T) {
 	if diff := cmp.Diff(at(fromYAML(own), ""), at(unwired, "spec containers 1 env")); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
-	borrowed := strings.Replace(string(wired), `"image":"app"`, `"volumeMounts":[{"name":"nvcf-trust-merged-certs","mountPath":"/c"}]`, 1)
+	borrowed := strings.Replace(
+		string(wired),
+		`"image":"app"`,
+		`"volumeMounts":[{"name":"nvcf-trust-merged-certs","mountPath":"/c"}]`,
+		1,
+	)
 	if _, err := wire(inject.Config{Mode: inject.ModeSystem}, []byte(borrowed)); err == nil {
 		t.Error("removed a volume that the user mounts")
 	}

@@ -149,7 +149,10 @@ func TestEditsOfTheInstaller(t *testing.T) {
 		return edit(wired, `{"op": "add", "path": "/spec/initContainers/0`+path+`", "value": `+value+`}`)
 	}
 	const token = `{"name": "t", "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount"}`
-	tokenFromHost := edit(given("/volumeMounts/-", token), `{"op": "add", "path": "/spec/volumes/-", "value": {"name": "t", "hostPath": {}}}`)
+	tokenFromHost := edit(
+		given("/volumeMounts/-", token),
+		`{"op": "add", "path": "/spec/volumes/-", "value": {"name": "t", "hostPath": {}}}`,
+	)
 	const stays, isUndone = inject.StateCurrent, inject.StateOutdated
 	altered := codes{"installer-altered"}
 
@@ -312,7 +315,10 @@ func TestServesAlsoWhatCannotBeWired(t *testing.T) {
 }
 
 func TestTheInstallerStaysAheadOfWhatItServes(t *testing.T) {
-	reordered := edit(must(wire(all(), podWith("", ""))), `{"op": "move", "from": "/spec/initContainers/0", "path": "/spec/initContainers/1"}`)
+	reordered := edit(
+		must(wire(all(), podWith("", ""))),
+		`{"op": "move", "from": "/spec/initContainers/0", "path": "/spec/initContainers/1"}`,
+	)
 	if first := at(must(wire(all(), reordered)), "spec initContainers 0 name"); first != "nvcf-trust-bundle-install" {
 		t.Errorf("the first init container is %s", first)
 	}
@@ -320,6 +326,9 @@ func TestTheInstallerStaysAheadOfWhatItServes(t *testing.T) {
 
 func TestTheUIDThatOpenShiftChoseStays(t *testing.T) {
 	cfg := all(admission, func(c *inject.Config) { c.RunAsUser = inject.NoUID })
-	chosen := edit(must(wire(cfg, podWith("", ""))), `{"op": "add", "path": "/spec/initContainers/0/securityContext/runAsUser", "value": 1000650000}`)
+	chosen := edit(
+		must(wire(cfg, podWith("", ""))),
+		`{"op": "add", "path": "/spec/initContainers/0/securityContext/runAsUser", "value": 1000650000}`,
+	)
 	planCase{cfg: cfg, pod: chosen, wantState: inject.StateCurrent, wantServed: everyone()}.run(t)
 }

@@ -56,7 +56,9 @@ func drawConfig(t *rapid.T) inject.Config {
 		cfg.ImageVolume, cfg.WithDirs, cfg.WithoutDirs = maybe("image volume"), some("with dirs", "/opt/a", "/srv"), some("without dirs", "/etc/ssl/certs")
 	}
 	if !cfg.Inline && maybe("foreign") {
-		cfg.Bundle, cfg.FromSecret.Name, cfg.Pins = trustbundle.Bundle{}, "kept", []trustbundle.BundleFingerprint{cfg.Bundle.Fingerprint()}
+		cfg.Bundle, cfg.FromSecret.Name, cfg.Pins = trustbundle.Bundle{}, "kept", []trustbundle.BundleFingerprint{
+			cfg.Bundle.Fingerprint(),
+		}
 	}
 	return cfg
 }
@@ -113,7 +115,10 @@ func appendTo(t *rapid.T, pod []byte, list, item string) []byte {
 	if at(pod, strings.ReplaceAll(list, "/", " ")) == nil {
 		return edit(pod, fmt.Sprintf(`{"op": "add", "path": %q, "value": [%s]}`, list, item))
 	}
-	return edit(pod, fmt.Sprintf(`{"op": "add", "path": "%s/%s", "value": %s}`, list, rapid.SampledFrom([]string{"0", "-"}).Draw(t, "end"), item))
+	return edit(
+		pod,
+		fmt.Sprintf(`{"op": "add", "path": "%s/%s", "value": %s}`, list, rapid.SampledFrom([]string{"0", "-"}).Draw(t, "end"), item),
+	)
 }
 
 func TestAUsersEditsSurviveRewiring(t *testing.T) {
@@ -149,7 +154,12 @@ func TestAdmissionPluginsEditsAreLeftAlone(t *testing.T) {
 		for _, list := range []string{"initContainers", "containers"} {
 			for i, c := range at(pod, "spec "+list).([]any) {
 				path := fmt.Sprintf("/spec/%s/%d", list, i)
-				pod = appendTo(t, pod, path+"/volumeMounts", `{"name": "token", "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount", "readOnly": true}`)
+				pod = appendTo(
+					t,
+					pod,
+					path+"/volumeMounts",
+					`{"name": "token", "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount", "readOnly": true}`,
+				)
 				operations = append(operations, `{"op": "add", "path": "`+path+`/imagePullPolicy", "value": "Always"}`)
 				if c.(map[string]any)["resources"] == nil && !cfg.Watch {
 					operations = append(operations, `{"op": "add", "path": "`+path+`/resources", "value": {"limits": {"cpu": "1"}, "requests": {"cpu": "1"}}}`)

@@ -81,7 +81,13 @@ func TestPodsThatAreRefused(t *testing.T) {
 		{"a mount at ours", nvcf, mounting("/etc/ssl/certs/"), "mount-path", "is already the path of"},
 		{"a mount inside ours", nvcf, mounting("/etc/ssl/certs/a.pem"), "mount-path", "contains"},
 		{"a mount above ours", nvcf, mounting("/etc//ssl"), "mount-path", "lies inside"},
-		{"a device at ours", nvcf, podWith(`volumeDevices: [{name: v, devicePath: /etc/ssl/certs}],`, ""), "mount-path", "is already the path of"},
+		{
+			"a device at ours",
+			nvcf,
+			podWith(`volumeDevices: [{name: v, devicePath: /etc/ssl/certs}],`, ""),
+			"mount-path",
+			"is already the path of",
+		},
 		{"NVCF's variable points elsewhere", nvcf, setting("STARGATE_TLS_CERT_PATH", "/mine"), "variable", "already set"},
 		{
 			"NVCF's variable is computed", nvcf,
@@ -139,7 +145,11 @@ func TestTransportTLS(t *testing.T) {
 		// wantBlamed is the setting that is refused, or "".
 		wantBlamed string
 	}{
-		{"the chart's empty defaults", `{trustBundlePem: ` + pem + `, installerImage: old, trustBundle: {secretKeyRef: {name: "", key: ca.crt}}}`, ""},
+		{
+			"the chart's empty defaults",
+			`{trustBundlePem: ` + pem + `, installerImage: old, trustBundle: {secretKeyRef: {name: "", key: ca.crt}}}`,
+			"",
+		},
 		{"a stale bundle that is switched off", `{trustMode: system, trustBundlePem: stale}`, ""},
 		{"other letter cases", `{trustBundlePEM: ` + pem + `, TrustBundle: {SecretKeyRef: {KEY: x}}}`, ""},
 		{"a misspelt key", `{trustBundlePam: x}`, "trustBundlePam"},
@@ -147,7 +157,11 @@ func TestTransportTLS(t *testing.T) {
 		{"a string for a mapping", `{trustBundle: x}`, "trustBundle"},
 		{"a number for a string", `{fingerprint: 12}`, "fingerprint"},
 		{"no certificate", `{trustBundlePem: junk}`, "trustBundlePem"},
-		{"a wrong pin", `{trustBundlePem: ` + pem + `, trustBundleFingerprint: "` + strings.Repeat("0", 64) + `"}`, "trustBundleFingerprint"},
+		{
+			"a wrong pin",
+			`{trustBundlePem: ` + pem + `, trustBundleFingerprint: "` + strings.Repeat("0", 64) + `"}`,
+			"trustBundleFingerprint",
+		},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {

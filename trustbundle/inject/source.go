@@ -79,7 +79,11 @@ func checkFitsConfigMap(bundle trustbundle.Bundle) error {
 	const limit = 1 << 20
 	size := len(bundle.PEM()) + len(bundle.Fingerprint().String())
 	if size > limit {
-		return settingError(keyPEM, fmt.Sprintf("the bundle is too big for a ConfigMap: %d bytes, of at most %d", size, limit), fixTooBig)
+		return settingError(
+			keyPEM,
+			fmt.Sprintf("the bundle is too big for a ConfigMap: %d bytes, of at most %d", size, limit),
+			fixTooBig,
+		)
 	}
 	return nil
 }
@@ -130,7 +134,11 @@ func (c Config) checkPins() error {
 	case slices.Contains(c.Pins, trustbundle.BundleFingerprint{}):
 		return settingError("Pins", "a pin of all zeros is the fingerprint of no bundle", `give what "trustctl fingerprint" prints`)
 	case c.Unpinned && (isPinned || hasBundle):
-		return settingError("Unpinned", "this trust source has a pin", "it is only for a source that someone else keeps, with no pin given")
+		return settingError(
+			"Unpinned",
+			"this trust source has a pin",
+			"it is only for a source that someone else keeps, with no pin given",
+		)
 	case c.hasForeignSource() && !isPinned && !c.Unpinned:
 		return settingError("Pins", "a source that someone else keeps needs a pin",
 			`give what "trustctl fingerprint" prints for it, or say that it is unpinned`)

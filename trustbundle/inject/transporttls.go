@@ -142,7 +142,11 @@ func (t TransportTLS) Config() (Config, error) {
 			err = fmt.Errorf("differs from %s", keyBundleFingerprint)
 		}
 		if err != nil {
-			return Config{}, &SettingError{Setting: key, Err: err, fix: cmp.Or(hint.Of(err), `set it to what "trustctl fingerprint" prints`)}
+			return Config{}, &SettingError{
+				Setting: key,
+				Err:     err,
+				fix:     cmp.Or(hint.Of(err), `set it to what "trustctl fingerprint" prints`),
+			}
 		}
 		cfg.Fingerprint = pin
 	}

@@ -86,7 +86,11 @@ func (c Config) checkContainers() error {
 func (c Config) checkVariables() error {
 	for _, name := range c.WithEnv {
 		if !clientenv.IsVariableName(name) {
-			return settingError("WithEnv", fmt.Sprintf("%q is not the name of a variable", name), "give the name alone; its value is the bundle's path")
+			return settingError(
+				"WithEnv",
+				fmt.Sprintf("%q is not the name of a variable", name),
+				"give the name alone; its value is the bundle's path",
+			)
 		}
 		if slices.Contains(c.WithoutEnv, name) {
 			return settingError("WithEnv", name+" is also to be left out", "choose one of the two")
@@ -113,7 +117,11 @@ func checkKey(setting, key string) error {
 	if len(key) <= maxName && dataKey.MatchString(key) && !isReserved {
 		return nil
 	}
-	return settingError(setting, fmt.Sprintf("%q is not a valid key", key), `use letters, digits, "-", "_" and ".", and do not start with ".."`)
+	return settingError(
+		setting,
+		fmt.Sprintf("%q is not a valid key", key),
+		`use letters, digits, "-", "_" and ".", and do not start with ".."`,
+	)
 }
 
 func (c Config) checkMountPath() error {
@@ -141,7 +149,11 @@ func (c Config) checkInstaller() error {
 	case c.Watch && c.Inline:
 		return settingError("Inline", "the CAs in a Pod never change, so there is nothing to watch", "do without one of the two")
 	case c.Watch && (c.HashConfigMapName || hasOnlyNVCFsSecret):
-		return settingError("Watch", "needs a ConfigMap of a fixed name to follow", "give the CAs as a bundle, and do not name the ConfigMap by its pin")
+		return settingError(
+			"Watch",
+			"needs a ConfigMap of a fixed name to follow",
+			"give the CAs as a bundle, and do not name the ConfigMap by its pin",
+		)
 	}
 	if err := c.checkSidecarQuantity("SidecarCPU", c.SidecarCPU, "1m"); err != nil {
 		return err
@@ -156,14 +168,22 @@ func (c Config) checkSidecarQuantity(setting, value, least string) error {
 	case !c.Watch:
 		return settingError(setting, "there is no sidecar unless the source is watched", "watch it, or leave this out")
 	case pod.Quote(value).Milli() < pod.Quote(least).Milli():
-		return settingError(setting, fmt.Sprintf("%q is not a quantity of at least %s", value, least), "write it as in a Pod, such as 100m or 64Mi")
+		return settingError(
+			setting,
+			fmt.Sprintf("%q is not a quantity of at least %s", value, least),
+			"write it as in a Pod, such as 100m or 64Mi",
+		)
 	}
 	return nil
 }
 
 func (c Config) checkImage() error {
 	needsImage := func(setting string, cause error) error {
-		return &SettingError{Setting: setting, Err: cause, fix: `the installer in the image of "init" may be too old for that; give an image with this one`}
+		return &SettingError{
+			Setting: setting,
+			Err:     cause,
+			fix:     `the installer in the image of "init" may be too old for that; give an image with this one`,
+		}
 	}
 	switch {
 	case strings.ContainsFunc(c.Image, func(r rune) bool { return r <= ' ' || r > '~' }):

@@ -114,7 +114,10 @@ func (e *environment) setFile(v clientenv.Variable, bundle string) {
 
 func (e *environment) warnReplaced(name, old, loss string) {
 	if loss != "" {
-		e.warn(warnVariableReplaced, fmt.Sprintf("%s is replaced, but %s %s; to go on trusting them, add them with --trust-bundle", name, old, loss))
+		e.warn(
+			warnVariableReplaced,
+			fmt.Sprintf("%s is replaced, but %s %s; to go on trusting them, add them with --trust-bundle", name, old, loss),
+		)
 	}
 }
 

@@ -60,28 +60,52 @@ func (c *config) flagSet() *pflag.FlagSet {
 	f.StringArrayVar(&c.trustVariables, "trust-bundle-env", nil, "private CAs in the variable `NAME`; repeatable")
 	f.StringVar(&c.passwordFile, "password-file", "", "read a password for PKCS#12 inputs from `PATH`")
 	f.StringVar(&c.outputBundle, "output-bundle", defaultOutputBundle, "write the merged bundle to `PATH`, or - for stdout")
-	f.StringVar(&c.outputDir, "output-dir", "", "write a whole trust store to `DIR` instead: bundle, OpenSSL hash names, Java store")
+	f.StringVar(
+		&c.outputDir,
+		"output-dir",
+		"",
+		"write a whole trust store to `DIR` instead: bundle, OpenSSL hash names, Java store",
+	)
 	f.BoolVar(&c.distributionPaths, "distribution-paths", false, "with --output-dir, add the file names of RHEL and SUSE")
 	f.StringVar(&c.addTo, "add-to", "", "add to the stores of the file system at `ROOT` instead, usually /")
 	f.BoolVar(&c.undo, "undo", false, "with --add-to, take out all that was added")
-	f.StringVar(&c.overlay.Dir, "overlay", "", "with --add-to, leave ROOT alone and write copies of its trust directories under `DIR`")
+	f.StringVar(
+		&c.overlay.Dir,
+		"overlay",
+		"",
+		"with --add-to, leave ROOT alone and write copies of its trust directories under `DIR`",
+	)
 	f.StringArrayVar(&c.overlay.WithDirs, "with-dir", nil, "with --overlay, copy `DIR` too; repeatable")
 	f.StringArrayVar(&c.overlay.WithoutDirs, "without-dir", nil, "with --overlay, do not copy `DIR`; repeatable")
 	f.StringArrayVar(&c.overlay.WithEnv, "with-env", nil, "with --overlay, write a file for the variable `NAME` too; repeatable")
 	f.StringArrayVar(&c.overlay.WithoutEnv, "without-env", nil, "with --overlay, write no file for the variable `NAME`; repeatable")
 	f.StringArrayVar(&c.overlay.Mounted, "mounted", nil, "with --overlay, a volume will hide `PATH` in the container; repeatable")
-	f.StringArrayVar(&c.pins, "expected-fingerprint", nil, "require the private CAs to have the bundle fingerprint `FP`; repeatable, any may match")
+	f.StringArrayVar(
+		&c.pins,
+		"expected-fingerprint",
+		nil,
+		"require the private CAs to have the bundle fingerprint `FP`; repeatable, any may match",
+	)
 	f.StringArrayVar(&c.pinFiles, "expected-fingerprint-file", nil, "read such fingerprints from `PATH`, one a line")
 	f.BoolVar(&c.dropExpired, "drop-expired", false, "leave out expired certificates")
 	f.Var(&c.distrust, "distrust", "leave out the certificate with this `SHA256` fingerprint; repeatable")
-	f.Var(&c.forClients, "for-client", "make sure that the client `NAME` can load the result: gnutls, go, java or rustls; repeatable")
+	f.Var(
+		&c.forClients,
+		"for-client",
+		"make sure that the client `NAME` can load the result: gnutls, go, java or rustls; repeatable",
+	)
 	f.BoolVar(&c.strict, "strict", false, "fail on warnings; on those about dates, only if no private CA is valid now")
 	f.BoolVar(&c.watch, "watch", false, "stay, and install again whenever an input changes")
 	f.DurationVar(&c.interval, "interval", watch.DefaultInterval, "with --watch, look at the inputs every `DURATION`")
 	f.BoolVar(&c.ready, "ready", false, "for probes: only check that a complete output exists")
 	f.DurationVar(&c.wait, "wait", 0, "with --ready, wait up to `DURATION` for it")
 	f.StringVar(&c.receipt, "receipt", "", "write one line of JSON about the install to `PATH`, such as /dev/termination-log")
-	f.StringVar(&c.copyTo, "copy-to", "", "only copy this program, the system bundle and any CAs of --trust-bundle-env into `DIR`, to run in another image")
+	f.StringVar(
+		&c.copyTo,
+		"copy-to",
+		"",
+		"only copy this program, the system bundle and any CAs of --trust-bundle-env into `DIR`, to run in another image",
+	)
 	f.Var(&c.printEnv, "print-env", "print the clients' variables in place of the report, as `FORMAT`: sh or dotenv")
 	f.BoolVar(&c.json, "json", false, "print the report as one line of JSON")
 	f.BoolVar(&c.quiet, "quiet", false, "print only warnings and errors")
@@ -179,7 +203,10 @@ func (c *config) checkUsage(f *pflag.FlagSet, canExec bool) error {
 		{f.Changed("password-file") && isBlank(c.passwordFile), "--password-file is empty: give a path, or leave the flag out"},
 		{c.distributionPaths && !f.Changed("output-dir"), "--distribution-paths needs --output-dir"},
 		{f.Changed("wait") && (!c.ready || c.wait < 0), "--wait needs --ready, and cannot be negative"},
-		{f.Changed("copy-to") && (isBlank(c.copyTo) || c.watch || c.ready || hasCommand), "--copy-to needs a directory, and cannot be used with --watch, --ready or a command"},
+		{
+			f.Changed("copy-to") && (isBlank(c.copyTo) || c.watch || c.ready || hasCommand),
+			"--copy-to needs a directory, and cannot be used with --watch, --ready or a command",
+		},
 		{c.interval <= 0, "--interval must be more than zero"},
 		{f.Changed("interval") && !c.watch, "--interval needs --watch"},
 		{c.watch && (toStdout || !c.ready && slices.ContainsFunc(inputs, input.IsStream)), "--watch cannot be used with - or a pipe"},
@@ -238,7 +265,10 @@ func (c *config) options(env Env) (trustbundle.Options, error) {
 	for _, name := range c.trustVariables {
 		value := (&environment{entries: env.Environ}).get(name)
 		if value == "" {
-			return opts, hint.With(fmt.Errorf("$%s: no certificate: the variable is unset or empty", name), "set it to the CAs' PEM, or to base64 of their file")
+			return opts, hint.With(
+				fmt.Errorf("$%s: no certificate: the variable is unset or empty", name),
+				"set it to the CAs' PEM, or to base64 of their file",
+			)
 		}
 		opts.TrustFiles = append(opts.TrustFiles, trustbundle.File{Name: "$" + name, Data: []byte(value)})
 	}

@@ -16,11 +16,17 @@ func (e *environment) addJavaOptions(storeOption string) {
 	options := e.get(clientenv.JavaOptions)
 	theirs, ours := clientenv.JavaProperties(options), clientenv.JavaProperties(storeOption)
 	if !isASCII(storeOption) && !e.hasUTF8Locale() {
-		e.warn(warnUnusablePath, "Java cannot open "+ours[""]+" without a UTF-8 locale; set LC_ALL=C.UTF-8, or choose a path in ASCII")
+		e.warn(
+			warnUnusablePath,
+			"Java cannot open "+ours[""]+" without a UTF-8 locale; set LC_ALL=C.UTF-8, or choose a path in ASCII",
+		)
 	}
 	for _, later := range []string{clientenv.JavaLauncherOptions, "_JAVA_OPTIONS"} {
 		if store := clientenv.JavaProperties(e.get(later))[""]; store != "" && store != ours[""] {
-			e.warn(trustbundle.WarnVariableKept, later+" names another trust store and comes last, so Java will not see the private CAs; take that option out")
+			e.warn(
+				trustbundle.WarnVariableKept,
+				later+" names another trust store and comes last, so Java will not see the private CAs; take that option out",
+			)
 		}
 	}
 	if theirs[""] == ours[""] {

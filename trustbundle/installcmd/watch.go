@@ -62,7 +62,10 @@ type follower struct {
 func (f *follower) install(ctx context.Context, read watch.ReadFunc) (trustbundle.Report, error) {
 	if input.Overlaps(f.cfg.systemBundle, f.cfg.output(), f.cfg.outputDir != "") {
 		err := fmt.Errorf("cannot watch %s: %w", f.cfg.systemBundle, trustbundle.ErrOutputIsInput)
-		return trustbundle.Report{}, hint.With(err, "a retired CA would be read back for ever; write to another path than --system-bundle")
+		return trustbundle.Report{}, hint.With(
+			err,
+			"a retired CA would be read back for ever; write to another path than --system-bundle",
+		)
 	}
 	opts := f.opts
 	opts.Read, opts.BeforeWrite = read, f.keepSystemRoots

@@ -130,9 +130,22 @@ func TestStates(t *testing.T) {
 		},
 		{name: "no receipt for an unpinned source", objects: []string{unpinned}, wantState: Unknown, wantPods: 1},
 
-		{name: "half-way through a rollout", objects: []string{inline, stale}, wantState: Stale, wantPods: 2, wantCAs: 2, wantRestart: true},
+		{
+			name:        "half-way through a rollout",
+			objects:     []string{inline, stale},
+			wantState:   Stale,
+			wantPods:    2,
+			wantCAs:     2,
+			wantRestart: true,
+		},
 		{name: "a stale template", objects: []string{stale, deploymentOf(staleTemplate)}, wantState: Stale, wantPods: 1, wantCAs: 1},
-		{name: "a receipt for other CAs", objects: []string{withReceipt(unpinned, other)}, wantState: Stale, wantPods: 1, wantRestart: true},
+		{
+			name:        "a receipt for other CAs",
+			objects:     []string{withReceipt(unpinned, other)},
+			wantState:   Stale,
+			wantPods:    1,
+			wantRestart: true,
+		},
 		{
 			name:      "a source that has moved on",
 			objects:   []string{withReceipt(following, ca), configMapWith(other)},
@@ -177,7 +190,13 @@ func TestStates(t *testing.T) {
 		},
 
 		{name: "no wiring", objects: []string{plainPod}, wantState: Unwired, wantPods: 1},
-		{name: "older than the label", objects: []string{plainPod, namespaceWith("enabled")}, wantState: Unwired, wantPods: 1, wantRestart: true},
+		{
+			name:        "older than the label",
+			objects:     []string{plainPod, namespaceWith("enabled")},
+			wantState:   Unwired,
+			wantPods:    1,
+			wantRestart: true,
+		},
 		{name: "opted out", objects: []string{plainPod, namespaceWith("disabled")}, wantState: Skipped, wantPods: 1},
 		{
 			name:      "a Windows Pod",

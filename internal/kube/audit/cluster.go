@@ -50,7 +50,10 @@ func (r clusterReader) read(ctx context.Context) error {
 	case errors.Is(err, exec.ErrNotFound):
 		return hint.With(errors.New("cannot list Pods: kubectl is not on PATH"), "install kubectl, or give a file")
 	case err != nil:
-		return hint.With(fmt.Errorf("cannot list Pods: %w", err), `check that "kubectl get pods" works, try one namespace, or give a file`)
+		return hint.With(
+			fmt.Errorf("cannot list Pods: %w", err),
+			`check that "kubectl get pods" works, try one namespace, or give a file`,
+		)
 	}
 	if err := r.readNamespaces(ctx); err != nil {
 		return err

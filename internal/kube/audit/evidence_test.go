@@ -22,7 +22,12 @@ func edit(object, op, path, value string) string {
 // withStepsReceipt gives the step of an additive Pod a receipt with more fields. These need not be whole.
 func withStepsReceipt(pod string, cas trustbundle.Bundle, rest string) string {
 	message := `{"trustFingerprint":"` + cas.Fingerprint().String() + `","version":"3.1",` + rest
-	return strings.Replace(ended(pod, 0, message), `"initContainerStatuses":[{"name":"nvcf-trust-bundle-install"`, `"initContainerStatuses":[{"name":"nvcf-trust-for-llm-worker"`, 1)
+	return strings.Replace(
+		ended(pod, 0, message),
+		`"initContainerStatuses":[{"name":"nvcf-trust-bundle-install"`,
+		`"initContainerStatuses":[{"name":"nvcf-trust-for-llm-worker"`,
+		1,
+	)
 }
 
 func TestCurrentNeedsEvidence(t *testing.T) {
@@ -43,7 +48,12 @@ func TestCurrentNeedsEvidence(t *testing.T) {
 		wantReason string
 	}{
 		{"a mount is gone", edit(wired, "remove", worker+"/volumeMounts/1", "0"), Partial, "mount at /etc/ssl/certs"},
-		{"a later namesake", edit(wired, "add", worker+"/env/-", `{"name": "SSL_CERT_FILE", "value": "/own"}`), Partial, "our SSL_CERT_FILE"},
+		{
+			"a later namesake",
+			edit(wired, "add", worker+"/env/-", `{"name": "SSL_CERT_FILE", "value": "/own"}`),
+			Partial,
+			"our SSL_CERT_FILE",
+		},
 		{"an earlier namesake", edit(wired, "add", worker+"/env/0", `{"name": "SSL_CERT_FILE", "value": "/own"}`), Current, ""},
 		{
 			"a file over the bundle",
@@ -91,7 +101,13 @@ func TestWhatLiesAroundAPod(t *testing.T) {
 		{name: "every Pod is refused", objects: []string{refused, namespaceWith("enabled")}, wantState: Stranded, wantReason: "denied"},
 		{name: "the next Pod is refused", objects: []string{refused, admitted}, wantState: Stranded, wantReason: "denied", wantPods: 1, wantCAs: 1},
 		{name: "CAs in base64", objects: []string{fromConfigMap, inBase64}, wantState: Current, wantPods: 1, wantCAs: 1},
-		{name: "the controller is the second owner", objects: []string{merge(admitted, twoOwners)}, wantState: Current, wantPods: 1, wantCAs: 1},
+		{
+			name:      "the controller is the second owner",
+			objects:   []string{merge(admitted, twoOwners)},
+			wantState: Current,
+			wantPods:  1,
+			wantCAs:   1,
+		},
 		{
 			name:      "an evicted Pod",
 			objects:   []string{admitted, merge(ended(admitted, 137, ""), `{"status": {"phase": "Failed", "reason": "Evicted"}}`)},
@@ -102,7 +118,12 @@ func TestWhatLiesAroundAPod(t *testing.T) {
 			objects:   []string{merge(plainPod, `{"metadata": {"labels": {"app.kubernetes.io/name": "trustbundle-injector"}}}`)},
 			wantState: Unwired, wantPods: 1,
 		},
-		{name: "a namespace that the webhook skips", objects: []string{plainPod, webhookFor("ours", "enabled", "team")}, wantState: Skipped, wantPods: 1},
+		{
+			name:      "a namespace that the webhook skips",
+			objects:   []string{plainPod, webhookFor("ours", "enabled", "team")},
+			wantState: Skipped,
+			wantPods:  1,
+		},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) { test.run(t, ca) })
@@ -136,7 +157,12 @@ func TestAWorkloadThatReliesOnAdmission(t *testing.T) {
 	}{
 		{name: "a webhook", objects: []string{optedIn, webhookFor("a", "enabled", "")}, wantState: Current},
 		{name: "a policy", objects: []string{optedIn, policy, binding}, wantState: Current},
-		{name: "both", objects: []string{optedIn, policy, binding, webhookFor("a", "enabled", "")}, wantState: Current, wantWarnings: 1},
+		{
+			name:         "both",
+			objects:      []string{optedIn, policy, binding, webhookFor("a", "enabled", "")},
+			wantState:    Current,
+			wantWarnings: 1,
+		},
 		{name: "neither", objects: []string{optedIn}, wantState: Stranded},
 		{name: "a binding without its policy", objects: []string{optedIn, binding}, wantState: Stranded},
 		{name: "another profile's webhook", objects: []string{optedIn, webhookFor("a", "blue", "")}, wantState: Stranded},
@@ -169,7 +195,10 @@ func TestKindsThatShowARefusalOnlyByTheirCounts(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.kind+" "+test.spec, func(t *testing.T) {
-			workload := merge(deploymentOf(plainPod), fmt.Sprintf(`{"kind": %q, "spec": %s, "status": %s}`, test.kind, test.spec, test.status))
+			workload := merge(
+				deploymentOf(plainPod),
+				fmt.Sprintf(`{"kind": %q, "spec": %s, "status": %s}`, test.kind, test.spec, test.status),
+			)
 			if row := inventoryOf(workload, namespaceWith("enabled")).Report(trustbundle.Bundle{})[0]; row.State != test.want {
 				t.Errorf("it is %s (%s), want %s", row.State, row.Reason, test.want)
 			}
@@ -182,7 +211,11 @@ func TestARowShowsWhatTheReceiptsSay(t *testing.T) {
 	cfg := inject.Config{Bundle: ca, Inline: true, AllContainers: true}
 	old := withReceipt(wiredPod(cfg), ca)
 	cfg.Additive = true
-	cut := withStepsReceipt(wiredPod(cfg), ca, `"stores":[{"kind":"java","path":"/jdk/cacerts","reached":false,"reason":"locked"},{"kind":"bun`)
+	cut := withStepsReceipt(
+		wiredPod(cfg),
+		ca,
+		`"stores":[{"kind":"java","path":"/jdk/cacerts","reached":false,"reason":"locked"},{"kind":"bun`,
+	)
 
 	row := inventoryOf(old, cut).Report(ca)[0]
 	if want := []string{"llm-worker: /jdk/cacerts (java): locked"}; !slices.Equal(row.Unreached, want) {

@@ -90,7 +90,14 @@ func (inv *Inventory) Report(want trustbundle.Bundle) []Workload {
 }
 
 func (j judge) row(id objectID, w workload) Workload {
-	row := Workload{Namespace: id.namespace, Kind: id.kind, Name: id.name, Pods: w.running, Pins: []trustbundle.BundleFingerprint{}, CAs: []CA{}}
+	row := Workload{
+		Namespace: id.namespace,
+		Kind:      id.kind,
+		Name:      id.name,
+		Pods:      w.running,
+		Pins:      []trustbundle.BundleFingerprint{},
+		CAs:       []CA{},
+	}
 	worst := verdict{state: Skipped, reason: "it has finished"}
 	consider := func(v verdict) {
 		if cmp.Or(v.state.rank()-worst.state.rank(), strings.Compare(v.reason, worst.reason)) < 0 || row.State == "" {
@@ -139,7 +146,10 @@ func (j judge) addTrust(row *Workload, v verdict) {
 		row.EarliestExpiry = slices.MinFunc(expiries, time.Time.Compare)
 	}
 	slices.SortFunc(row.Pins, func(a, b trustbundle.BundleFingerprint) int { return slices.Compare(a[:], b[:]) })
-	slices.SortStableFunc(row.CAs, func(a, b CA) int { return cmp.Or(cmp.Compare(a.Subject, b.Subject), a.NotAfter.Compare(b.NotAfter)) })
+	slices.SortStableFunc(
+		row.CAs,
+		func(a, b CA) int { return cmp.Or(cmp.Compare(a.Subject, b.Subject), a.NotAfter.Compare(b.NotAfter)) },
+	)
 }
 
 func (j judge) casOf(pin trustbundle.BundleFingerprint) []CA {

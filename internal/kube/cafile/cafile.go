@@ -137,7 +137,10 @@ func (u *unpacker) keys(o manifest.Object, encoded, plain string) error {
 func decode(f *input.File) error {
 	data, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(string(f.Data)), ""))
 	if err != nil {
-		return hint.With(fmt.Errorf("%s: the value is not base64", printable.String(f.Name)), "get the object again; for a kubeconfig, with kubectl config view --raw")
+		return hint.With(
+			fmt.Errorf("%s: the value is not base64", printable.String(f.Name)),
+			"get the object again; for a kubeconfig, with kubectl config view --raw",
+		)
 	}
 	f.Data = data
 	return nil

@@ -34,9 +34,17 @@ func documents(ca *testca.Cert) []document {
 		{name: "a TLS Secret", text: `{kind: Secret, type: kubernetes.io/tls, data: {ca.crt: CA64, tls.crt: OTHER64, tls.key: KEY64}}`, wantSkipped: 2},
 		{name: "an opaque Secret", text: `{kind: Secret, data: {root: DER64, client.crt: LEAF64, client.key: KEY64, token: dG9rZW4=}}`, wantSkipped: 3},
 		{name: "stringData wins", text: `{kind: Secret, data: {ca.crt: OTHER64}, stringData: {ca.crt: $CA}}`},
-		{name: "a CA in an annotation", text: `{kind: ConfigMap, metadata: {annotations: {old: $OTHER}}, data: {ca: $CA, fingerprint: x}}`, wantSkipped: 1},
+		{
+			name:        "a CA in an annotation",
+			text:        `{kind: ConfigMap, metadata: {annotations: {old: $OTHER}}, data: {ca: $CA, fingerprint: x}}`,
+			wantSkipped: 1,
+		},
 		{name: "binaryData", text: `{kind: ConfigMap, binaryData: {ca.der: DER64}}`},
-		{name: "a List", text: `{"kind": "List", "items": [{"kind": "ClusterTrustBundle", "spec": {"trustBundle": $CA}}, {"kind": "Pod"}]}`, wantSkipped: 1},
+		{
+			name:        "a List",
+			text:        `{"kind": "List", "items": [{"kind": "ClusterTrustBundle", "spec": {"trustBundle": $CA}}, {"kind": "Pod"}]}`,
+			wantSkipped: 1,
+		},
 		{
 			name: "a kubeconfig",
 			text: `{clusters: [{cluster: {certificate-authority-data: CA64}}], users: [{user: {client-certificate-data: OTHER64, client-key-data: KEY64}}]}`,
@@ -47,7 +55,11 @@ func documents(ca *testca.Cert) []document {
 		{name: "a key beside the CA", text: `{kind: Secret, data: {ca.crt: BOTH64}}`, wantErr: "private key"},
 		{name: "a key in a ConfigMap", text: `{kind: ConfigMap, data: {ca.crt: $KEY}}`, wantErr: "private key"},
 		{name: "a value that is cut off", text: `{kind: ConfigMap, data: {a: $CA, b: $CUT}}`, wantErr: "no END line"},
-		{name: "damaged base64", text: `{kind: Config, clusters: [{cluster: {certificate-authority-data: KEY64-}}]}`, wantErr: "not base64"},
+		{
+			name:    "damaged base64",
+			text:    `{kind: Config, clusters: [{cluster: {certificate-authority-data: KEY64-}}]}`,
+			wantErr: "not base64",
+		},
 	}
 	other := testca.Root("Other").PEM()
 	fill := strings.NewReplacer(

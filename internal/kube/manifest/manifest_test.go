@@ -37,7 +37,10 @@ func TestAnAmbiguousReferenceMeansTheFirstObject(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		result, err := manifest.Inject(manifest.Options{Config: inject.Config{Bundle: cas, Image: "ours", AllContainers: true}}, stream)
+		result, err := manifest.Inject(
+			manifest.Options{Config: inject.Config{Bundle: cas, Image: "ours", AllContainers: true}},
+			stream,
+		)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -108,7 +108,10 @@ func match(n node, pattern, steps []string, found func(node, []string)) {
 
 // containersOf returns a Pod's init containers and then its others.
 func containersOf(pod node) []node {
-	return slices.Concat(yamldoc.Items(yamldoc.Get(pod, "spec", "initContainers")), yamldoc.Items(yamldoc.Get(pod, "spec", "containers")))
+	return slices.Concat(
+		yamldoc.Items(yamldoc.Get(pod, "spec", "initContainers")),
+		yamldoc.Items(yamldoc.Get(pod, "spec", "containers")),
+	)
 }
 
 func nameIn(n node) string { return yamldoc.Text(yamldoc.Get(n, "name")) }

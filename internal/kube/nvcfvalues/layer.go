@@ -77,7 +77,10 @@ func (l Layer) agent() (Layer, error) {
 	agent := Layer{name: l.name, doc: l.doc, offset: l.offset, root: value}
 	if !yamldoc.IsString(value) {
 		if value != nil && !yamldoc.IsNull(value) && !yamldoc.IsMapping(value) {
-			return Layer{}, hint.With(fmt.Errorf("%s: agentConfig.mergeConfig must be a string of YAML", l.place(value)), "write it as mergeConfig: |")
+			return Layer{}, hint.With(
+				fmt.Errorf("%s: agentConfig.mergeConfig must be a string of YAML", l.place(value)),
+				"write it as mergeConfig: |",
+			)
 		}
 		return agent, nil
 	}
@@ -110,7 +113,10 @@ func (l Layer) lookup(path ...string) node {
 // entriesNamed returns the entries of parent under a key in any letter case, as
 // NVCF's decoder finds them.
 func entriesNamed(parent node, key string) []yamldoc.Pair {
-	return slices.DeleteFunc(yamldoc.Pairs(parent), func(p yamldoc.Pair) bool { return !strings.EqualFold(yamldoc.Text(p.Key), key) })
+	return slices.DeleteFunc(
+		yamldoc.Pairs(parent),
+		func(p yamldoc.Pair) bool { return !strings.EqualFold(yamldoc.Text(p.Key), key) },
+	)
 }
 
 // A shape is one of the two forms in which NVCF takes trust settings.

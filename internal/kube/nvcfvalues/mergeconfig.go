@@ -52,7 +52,10 @@ func (u Upgrade) writeMergeConfig(v *Values, workload node) error {
 	case workload == nil:
 		return nil
 	case u.ChartDefaults == nil:
-		v.warn(WarnDefaultDropped, "agentConfig.mergeConfig has to be written, which drops the chart's default for it, such as its validation policy")
+		v.warn(
+			WarnDefaultDropped,
+			"agentConfig.mergeConfig has to be written, which drops the chart's default for it, such as its validation policy",
+		)
 	}
 	if !slices.ContainsFunc(u.Current, hasMergeConfig) {
 		layers = slices.Concat(u.ChartDefaults, layers)

@@ -79,7 +79,10 @@ func (s *Server) loadCertificate(read watch.ReadFunc) error {
 		err = errors.New("it expired on " + certificate.Leaf.NotAfter.Format(time.DateOnly))
 	}
 	if err != nil {
-		return hint.With(fmt.Errorf("serving certificate %s with key %s: %w", s.opts.CertFile, s.opts.KeyFile, err), "give a valid certificate and its own key, both as PEM")
+		return hint.With(
+			fmt.Errorf("serving certificate %s with key %s: %w", s.opts.CertFile, s.opts.KeyFile, err),
+			"give a valid certificate and its own key, both as PEM",
+		)
 	}
 	s.certificate.Store(&certificate)
 	s.metrics.servingExpiry.Set(float64(certificate.Leaf.NotAfter.Unix()))

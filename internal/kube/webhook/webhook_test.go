@@ -85,7 +85,10 @@ func review(operation, namespace, object string) string {
 
 func (f *fixture) patch() string {
 	var answer struct{ Response struct{ Patch []byte } }
-	_ = json.Unmarshal([]byte(strings.TrimPrefix(f.call(http.MethodPost, "/mutate", review("CREATE", "team", pod)), "200")), &answer)
+	_ = json.Unmarshal(
+		[]byte(strings.TrimPrefix(f.call(http.MethodPost, "/mutate", review("CREATE", "team", pod)), "200")),
+		&answer,
+	)
 	return string(answer.Response.Patch)
 }
 
@@ -100,7 +103,11 @@ func TestAnswers(t *testing.T) {
 		{"an update", review("UPDATE", "team", pod), untouched},
 		{"kube-system", review("CREATE", "kube-system", pod), untouched},
 		{"a namespace to skip", review("CREATE", "own", pod), untouched},
-		{"an invalid Pod", review("CREATE", "team", `{"spec": 1}`), `"allowed":false,"status":{"code":400,"message":"not a valid Pod`},
+		{
+			"an invalid Pod",
+			review("CREATE", "team", `{"spec": 1}`),
+			`"allowed":false,"status":{"code":400,"message":"not a valid Pod`,
+		},
 		{"no review", `{"kind": "Pod"}`, "400 the body is not an AdmissionReview"},
 		{"no JSON", "{", "400 the body is not an AdmissionReview in JSON"},
 		{"too much", strings.Repeat(" ", 7<<20+1), "413 "},

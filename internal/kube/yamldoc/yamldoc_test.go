@@ -62,7 +62,12 @@ func edits() map[string]editCase {
 		"flow stays flow":             {"a: {b: , c: [1]} # d\n", "a/c/-", `"yes"`, "a: {b: null, c: [1, \"yes\"]} # d\n"},
 		"through an alias":            {"x: &l\n  - 1\na: *l\n", "a/-", "2", "x: &l\n  - 1\na:\n  - 1\n  - 2\n"},
 		"an anchor's other users":     {"a: &l\n  - 1\nx: *l\ny: *l\n", "a/-", "2", "a:\n  - 1\n  - 2\nx: &l\n  - 1\ny: *l\n"},
-		"under a merge key":           {"x: &m\n  l: [1]\na:\n  <<: *m\n", "a/l/-", "2", "x: &m\n  l: [1]\na:\n  <<: *m\n  l: [1, 2]\n"},
+		"under a merge key": {
+			"x: &m\n  l: [1]\na:\n  <<: *m\n",
+			"a/l/-",
+			"2",
+			"x: &m\n  l: [1]\na:\n  <<: *m\n  l: [1, 2]\n",
+		},
 		"removing beside a merge key": {"x: &m {l: 1}\na:\n- <<:   *m\n  k: 2\n", "a/0/k", "", "x: &m {l: 1}\na:\n- <<:   *m\n"},
 		"removing a merged key":       {"x: &m\n  l: 1\n  k: 2\na:\n  <<: *m\n", "a/l", "", "x: &m\n  l: 1\n  k: 2\na:\n  k: 2\n"},
 		"after kept blank lines":      {"# h\na:\n  s: |+\n    x\n\n", "a/t", "1", "# h\na:\n  s: |+\n    x\n\n  t: 1\n"},
@@ -179,7 +184,10 @@ func TestALongListIsEditedItemByItem(t *testing.T) {
 
 func TestEncodeKeepsTheValueOfALargeTree(t *testing.T) {
 	entries := strings.Repeat("    - {k: [1, yes]} # c\n    - - |\n        x\n\n        y\n", 3000)
-	docs, err := yamldoc.Parse("in", []byte("# head\na: # c\n  b:\n"+entries+"  c:\n  - d:\n"+entries+"e: ["+strings.Repeat("1, ", 9000)+"2]\n"))
+	docs, err := yamldoc.Parse(
+		"in",
+		[]byte("# head\na: # c\n  b:\n"+entries+"  c:\n  - d:\n"+entries+"e: ["+strings.Repeat("1, ", 9000)+"2]\n"),
+	)
 	if err != nil {
 		t.Fatal(err)
 	}
