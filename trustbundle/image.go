@@ -137,7 +137,8 @@ func (p *plan) refuseUnreached(stores []imagetrust.Store) error {
 func unreachedWarnings(stores []imagetrust.Store) (warnings []Warning) {
 	for _, s := range stores {
 		if s.Unreached != "" {
-			warnings = append(warnings, Warning{WarnUnreached, printable.String(fmt.Sprintf("%s (%s): %s", s.Path, s.Kind, s.Unreached))})
+			message := fmt.Sprintf("%s (%s): %s", s.Path, s.Kind, s.Unreached)
+			warnings = append(warnings, Warning{WarnUnreached, printable.String(message)})
 		}
 	}
 	return warnings

@@ -167,7 +167,8 @@ func (l *linter) checkTwins(c Certificate, f certfields.Fields, p certfields.Pro
 		}
 		twin := other.fields()
 		twinID := twin.Profile().KeyID
-		if !bytes.Equal(twin.PublicKey, f.PublicKey) && (len(twinID) == 0 || len(p.KeyID) == 0 || bytes.Equal(twinID, p.KeyID)) {
+		idsTellThemApart := len(twinID) > 0 && len(p.KeyID) > 0 && !bytes.Equal(twinID, p.KeyID)
+		if !bytes.Equal(twin.PublicKey, f.PublicKey) && !idsTellThemApart {
 			l.warn(
 				WarnAmbiguousSubject,
 				c,

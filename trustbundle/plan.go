@@ -54,11 +54,12 @@ func (p *plan) checkPin() (err error) {
 func (p *plan) merge() {
 	system, trust := &p.in.system, &p.in.trust
 	p.all = newBundle(slices.Concat(system.certs, p.private.certs), nil)
+	duplicates := len(system.certs) + len(trust.certs) - p.all.Len()
 	p.report = Report{
 		Output:           p.opts.output(),
 		Pinned:           len(p.in.pins) > 0,
 		TrustFingerprint: p.private.Fingerprint(),
-		Counts:           Counts{System: system.count(), Trust: trust.count(), Duplicates: len(system.certs) + len(trust.certs) - p.all.Len()},
+		Counts:           Counts{System: system.count(), Trust: trust.count(), Duplicates: duplicates},
 		Dropped:          slices.Concat(trust.dropped, system.dropped),
 		Skipped:          slices.Concat(trust.skipped, system.skipped),
 		Warnings:         []Warning{},

@@ -23,7 +23,8 @@ const stagePrefix = ".trustbundle-stage-"
 // whether it had to write. A symlink at path is replaced, not followed.
 func WriteFile(ctx context.Context, path string, content Content) (changed bool, err error) {
 	changed, err = writeFile(ctx, path, content)
-	if err != nil && (errors.Is(err, syscall.EBUSY) || isMountPoint(path)) && !errors.Is(err, ErrIsDirectory) && !errors.Is(err, ErrIsSpecial) {
+	needsACause := err != nil && !errors.Is(err, ErrIsDirectory) && !errors.Is(err, ErrIsSpecial)
+	if needsACause && (errors.Is(err, syscall.EBUSY) || isMountPoint(path)) {
 		err = errMountPoint
 	}
 	return changed, explain(path, err)

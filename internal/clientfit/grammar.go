@@ -98,7 +98,8 @@ const (
 
 // sameAlgorithm takes absent parameters and NULL for the same.
 func sameAlgorithm(a, b certfields.Algorithm) bool {
-	return bytes.Equal(a.OID, b.OID) && (bytes.Equal(a.Parameters, b.Parameters) || hasNoParameters(a) && hasNoParameters(b))
+	parametersAgree := bytes.Equal(a.Parameters, b.Parameters) || hasNoParameters(a) && hasNoParameters(b)
+	return bytes.Equal(a.OID, b.OID) && parametersAgree
 }
 
 func hasNoParameters(a certfields.Algorithm) bool {

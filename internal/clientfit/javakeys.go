@@ -62,11 +62,12 @@ func javaKeyFault(algorithm certfields.Algorithm, bitString []byte) string {
 		}
 		wellFormed = wellFormed && len(key) == 1+2*size
 	case oidDSA:
-		wellFormed = wellFormed && matches(key, integer) &&
-			(hasNoParameters(algorithm) || matches(algorithm.Parameters, within(asn1.SEQUENCE, integer, integer, integer)))
+		hasGroup := matches(algorithm.Parameters, within(asn1.SEQUENCE, integer, integer, integer))
+		wellFormed = wellFormed && matches(key, integer) && (hasNoParameters(algorithm) || hasGroup)
 	case oidDH, oidX942DH:
 		length := optional(asn1.INTEGER, rest(isSmallInteger))
-		wellFormed = wellFormed && matches(key, integer) && matches(algorithm.Parameters, within(asn1.SEQUENCE, integer, integer, length))
+		hasGroup := matches(algorithm.Parameters, within(asn1.SEQUENCE, integer, integer, length))
+		wellFormed = wellFormed && matches(key, integer) && hasGroup
 	case oidX25519, oidEd25519:
 		wellFormed = wellFormed && len(key) == 32 && hasNoParameters(algorithm)
 	case oidX448:

@@ -22,7 +22,8 @@ func rustlsLoadFaults(f certfields.Fields) Faults {
 		return faults
 	}
 	inner, outer := f.InnerAlgorithm, f.OuterAlgorithm
-	faults.addIf(!bytes.Equal(inner.OID, outer.OID) || !bytes.Equal(inner.Parameters, outer.Parameters), differingAlgorithms)
+	algorithmsAgree := bytes.Equal(inner.OID, outer.OID) && bytes.Equal(inner.Parameters, outer.Parameters)
+	faults.addIf(!algorithmsAgree, differingAlgorithms)
 
 	faults.addIf(repeatsExtension(f, rustlsKnows), repeatedExtension)
 	for e := range f.Extensions() {

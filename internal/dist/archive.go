@@ -23,7 +23,8 @@ func packTar(w io.Writer, members []member) error {
 	compressed := gzip.NewWriter(w)
 	archive := tar.NewWriter(compressed)
 	for _, m := range members {
-		if err := archive.WriteHeader(&tar.Header{Name: m.name, Mode: m.mode, Size: int64(len(m.data)), ModTime: epoch()}); err != nil {
+		header := &tar.Header{Name: m.name, Mode: m.mode, Size: int64(len(m.data)), ModTime: epoch()}
+		if err := archive.WriteHeader(header); err != nil {
 			return err
 		}
 		if _, err := archive.Write(m.data); err != nil {

@@ -64,15 +64,18 @@ func OfferOf(c clientfit.Client) Offer {
 	}
 	schemes := []tls.SignatureScheme{
 		tls.ECDSAWithP256AndSHA256, tls.ECDSAWithP384AndSHA384, tls.ECDSAWithP521AndSHA512, tls.Ed25519,
-		tls.PSSWithSHA256, tls.PSSWithSHA384, tls.PSSWithSHA512, tls.PKCS1WithSHA256, tls.PKCS1WithSHA384, tls.PKCS1WithSHA512,
+		tls.PSSWithSHA256, tls.PSSWithSHA384, tls.PSSWithSHA512,
+		tls.PKCS1WithSHA256, tls.PKCS1WithSHA384, tls.PKCS1WithSHA512,
 	}
 	switch c {
 	case clientfit.OpenSSL, clientfit.StrictOpenSSL:
-		offer.Suites = slices.Concat(offer.Suites, dheWithAEAD(), ephemeralWithSHA2(), ephemeralWithSHA1(), rsaWithGCMOrSHA1(), rsaWithSHA2())
+		offer.Suites = slices.Concat(offer.Suites, dheWithAEAD(), ephemeralWithSHA2(), ephemeralWithSHA1(),
+			rsaWithGCMOrSHA1(), rsaWithSHA2())
 	case clientfit.Java:
 		offer.Suites = slices.Concat(offer.Suites, dheWithAEAD(), ephemeralWithSHA2(), ephemeralWithSHA1())
 	case clientfit.GnuTLS:
-		offer.Suites = slices.Concat(offer.Suites, ephemeralWithSHA1(), rsaWithGCMOrSHA1(), dheWithAEAD(), ephemeralWithCCM(), rsaWithCCM())
+		offer.Suites = slices.Concat(offer.Suites, ephemeralWithSHA1(), rsaWithGCMOrSHA1(), dheWithAEAD(),
+			ephemeralWithCCM(), rsaWithCCM())
 		schemes = append(schemes, tls.PKCS1WithSHA1, tls.ECDSAWithSHA1)
 	}
 	if c != clientfit.Rustls {

@@ -39,14 +39,9 @@ func (img *Image) planMirrors() []mirror {
 		}
 	}
 	for i, m := range mirrors {
-		holdsIt := func(j int) bool {
-			other := mirrors[j].source
-			return clientenv.IsWithin(m.source, other) && (other != m.source || j < i)
-		}
-		mirrors[i].isCopy = true
-		for j := range mirrors {
-			mirrors[i].isCopy = mirrors[i].isCopy && !holdsIt(j)
-		}
+		holdsIt := func(other mirror) bool { return other.source != m.source && clientenv.IsWithin(m.source, other.source) }
+		isTwin := func(other mirror) bool { return other.source == m.source }
+		mirrors[i].isCopy = !slices.ContainsFunc(mirrors, holdsIt) && !slices.ContainsFunc(mirrors[:i], isTwin)
 	}
 	return mirrors
 }
@@ -183,7 +178,12 @@ func (img *Image) linkMirrors() error {
 		}
 		target, _ := img.tree.inMirror(m.source)
 		relative := strings.Repeat("../", strings.Count(m.dir, "/")-1) + target[1:]
-		if err := errors.Join(makeAll(overlay, "."+target), makeAll(overlay, "."+path.Dir(m.dir)), overlay.Symlink(relative, "."+m.dir)); err != nil {
+		err := errors.Join(
+			makeAll(overlay, "."+target),
+			makeAll(overlay, "."+path.Dir(m.dir)),
+			overlay.Symlink(relative, "."+m.dir),
+		)
+		if err != nil {
 			return err
 		}
 	}

@@ -53,7 +53,8 @@ func Clean(path string) string {
 	if err != nil || head == path[:end] {
 		return path
 	}
-	return strings.TrimSuffix(head, string(filepath.Separator)) + string(filepath.Separator) + strings.TrimLeft(path[end:], string(filepath.Separator))
+	const separator = string(filepath.Separator)
+	return strings.TrimSuffix(head, separator) + separator + strings.TrimLeft(path[end:], separator)
 }
 
 // Abs is filepath.Abs, but right also in a working directory that was reached

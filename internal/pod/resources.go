@@ -135,10 +135,12 @@ func (s *Spec) QoS() QoS {
 	for _, r := range all {
 		amounts = append(amounts, r.Of(CPU), r.Of(Memory))
 	}
+	isSet := func(a Amount) bool { return a.Requested() > 0 || a.Limit.Milli() > 0 }
+	mayBurst := func(a Amount) bool { return a.Limit.Milli() == 0 || a.Requested() != a.Limit.Milli() }
 	switch {
-	case !slices.ContainsFunc(amounts, func(a Amount) bool { return a.Requested() > 0 || a.Limit.Milli() > 0 }):
+	case !slices.ContainsFunc(amounts, isSet):
 		return BestEffort
-	case slices.ContainsFunc(amounts, func(a Amount) bool { return a.Limit.Milli() == 0 || a.Requested() != a.Limit.Milli() }):
+	case slices.ContainsFunc(amounts, mayBurst):
 		return Burstable
 	}
 	return Guaranteed

@@ -3,7 +3,6 @@ package trustctl
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -23,7 +22,9 @@ func (a *app) printAuditJSON(rows []audit.Workload, unseen []string) {
 		}
 		a.document(printable.JSONValue(row))
 	}
-	a.document(slices.Concat([]byte(`],"counts":`), printable.JSONValue(countStates(rows)), []byte(`,"unseen":`), printable.JSONValue(append([]string{}, unseen...)), []byte("}\n")))
+	counts := printable.JSONValue(countStates(rows))
+	unseenList := printable.JSONValue(append([]string{}, unseen...)) // It is never null.
+	a.document(fmt.Appendf(nil, `],"counts":%s,"unseen":%s}`+"\n", counts, unseenList))
 }
 
 func (a *app) printAuditTable(rows []audit.Workload, tally string) {
@@ -31,13 +32,17 @@ func (a *app) printAuditTable(rows []audit.Workload, tally string) {
 	namespaceWidth, nameWidth := len("NAMESPACE"), len("WORKLOAD")
 	nameOf := func(row audit.Workload) string { return printable.String(row.Kind + "/" + row.Name) }
 	for _, row := range rows {
-		namespaceWidth, nameWidth = max(namespaceWidth, columns(printable.String(row.Namespace))), max(nameWidth, columns(nameOf(row)))
+		namespaceWidth = max(namespaceWidth, columns(printable.String(row.Namespace)))
+		nameWidth = max(nameWidth, columns(nameOf(row)))
 	}
 	pad := func(s string, width int) string {
 		return s + strings.Repeat(" ", max(min(width, widest)-columns(s), 0))
 	}
 	line := func(c colour, namespace, name, pods, state, expiry, cas string) {
-		a.line(c, strings.Join([]string{pad(namespace, namespaceWidth), pad(name, nameWidth), pad(pods, 4), pad(state, 8), pad(expiry, 10), cas}, "  "))
+		cells := []string{
+			pad(namespace, namespaceWidth), pad(name, nameWidth), pad(pods, 4), pad(state, 8), pad(expiry, 10), cas,
+		}
+		a.line(c, strings.Join(cells, "  "))
 	}
 
 	line(bold, "NAMESPACE", "WORKLOAD", "PODS", "STATE", "EXPIRES", "CAS")
@@ -50,7 +55,8 @@ func (a *app) printAuditTable(rows []audit.Workload, tally string) {
 		if !row.EarliestExpiry.IsZero() {
 			expiry = row.EarliestExpiry.Format(time.DateOnly)
 		}
-		line(c, cmp.Or(printable.String(row.Namespace), "-"), nameOf(row), strconv.Itoa(row.Pods), string(row.State), expiry, subjectsOf(row))
+		namespace := cmp.Or(printable.String(row.Namespace), "-")
+		line(c, namespace, nameOf(row), strconv.Itoa(row.Pods), string(row.State), expiry, subjectsOf(row))
 		if row.State.IsProblem() {
 			a.line(plain, "  └─ "+row.Reason)
 		}

@@ -106,7 +106,8 @@ func onlyFillsIn(want, existing pod.Resources) bool {
 // no other settings would have given it.
 func (f Found) hasGained(existing pod.Container, want Step) bool {
 	isForeign := func(m pod.Mount) bool { return !slices.Contains(f.Record.Volumes, m.Name) && !f.isToken(m) }
-	if existing.SecurityContext == nil || len(existing.VolumeDevices) > 0 || slices.ContainsFunc(existing.VolumeMounts, isForeign) {
+	reachesOtherFiles := len(existing.VolumeDevices) > 0 || slices.ContainsFunc(existing.VolumeMounts, isForeign)
+	if existing.SecurityContext == nil || reachesOtherFiles {
 		return true
 	}
 	context := *existing.SecurityContext

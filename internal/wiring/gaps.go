@@ -170,13 +170,13 @@ func (f Found) gapInStep(want Step) string {
 	existing, ok := f.Pod.Spec.InitContainer(want.Name)
 	order := pod.Names(f.Pod.Spec.InitContainers)
 	mustFollow := func(name string) bool { return slices.Contains(want.Precedes, name) }
-	isPinned := func(c pod.Container) bool { return len(PinsOf(c)) > 0 }
+	hasLostItsPins := len(PinsOf(want.Container)) > 0 && len(PinsOf(existing)) == 0
 	switch {
 	case !ok:
 		return "is missing"
 	case slices.ContainsFunc(order[:slices.Index(order, want.Name)], mustFollow):
 		return "runs after a container that needs it"
-	case !slices.Equal(essentialWords(existing), essentialWords(want.Container)), isPinned(want.Container) && !isPinned(existing):
+	case !slices.Equal(essentialWords(existing), essentialWords(want.Container)), hasLostItsPins:
 		return "has other arguments than the wiring gave it"
 	case want.Follows && existing.Image != want.Image:
 		return "has another image than the container that it serves"

@@ -60,7 +60,8 @@ func (v V3) wire(t target, notes *Notes) (Wiring, error) {
 		return Wiring{}, err
 	}
 	w.Volumes = inOrderOf(t.found.Pod.Spec.Volumes, chosen.additiveVolumes(served), t.Admission)
-	w.Record = string(toJSON(v3Record{Version: v.String(), Admission: t.Admission, Settings: t.Settings, PullSecrets: w.pullSecretNames()}))
+	record := v3Record{Version: v.String(), Admission: t.Admission, Settings: t.Settings, PullSecrets: w.pullSecretNames()}
+	w.Record = string(toJSON(record))
 	return w, checkAnnotationsFit(t.pod, w)
 }
 
@@ -232,5 +233,6 @@ func isMirrorMount(m pod.Mount) bool {
 
 // RecordPrefix returns the start of a wiring's record: the part that is the same in every Pod.
 func (v V3) RecordPrefix(r Request) string {
-	return strings.TrimSuffix(string(toJSON(v3Record{Version: v.String(), Admission: r.Admission, Settings: r.Settings})), "}")
+	record := v3Record{Version: v.String(), Admission: r.Admission, Settings: r.Settings}
+	return strings.TrimSuffix(string(toJSON(record)), "}")
 }

@@ -58,7 +58,8 @@ func (t target) variablesFor(c pod.Container, wanted []pod.EnvVar, mounts []pod.
 		}
 	}
 	return without(wanted, func(ours pod.EnvVar) bool {
-		return slices.ContainsFunc(c.Env, func(own pod.EnvVar) bool { return own.Name == ours.Name || overridesJavaStore(ours, own) })
+		wouldOverride := func(own pod.EnvVar) bool { return own.Name == ours.Name || overridesJavaStore(ours, own) }
+		return slices.ContainsFunc(c.Env, wouldOverride)
 	})
 }
 

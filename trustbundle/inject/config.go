@@ -194,7 +194,10 @@ func (c Config) withDefaults() Config {
 	if c.Additive && c.MountPath == defaultMountPath {
 		c.MountPath = ownMountPath // NVCF's default asks for the bundle there, and the mirror has it.
 	}
-	for _, list := range []*[]string{&c.ImagePullSecrets, &c.Containers, &c.Exclude, &c.WithEnv, &c.WithoutEnv, &c.WithDirs, &c.WithoutDirs} {
+	lists := []*[]string{
+		&c.ImagePullSecrets, &c.Containers, &c.Exclude, &c.WithEnv, &c.WithoutEnv, &c.WithDirs, &c.WithoutDirs,
+	}
+	for _, list := range lists {
 		*list = asSet(*list)
 	}
 	if len(c.Containers) == 0 && !c.AllContainers {

@@ -149,7 +149,8 @@ func (e *environment) lossOf(old trustbundle.Bundle, err error) string {
 	for _, d := range e.report.Dropped {
 		known[d.Fingerprint] = true
 	}
-	lost := slices.DeleteFunc(slices.Collect(old.All()), func(c trustbundle.Certificate) bool { return known[c.Fingerprint()] })
+	isKept := func(c trustbundle.Certificate) bool { return known[c.Fingerprint()] }
+	lost := slices.DeleteFunc(slices.Collect(old.All()), isKept)
 	if len(lost) == 0 {
 		return ""
 	}

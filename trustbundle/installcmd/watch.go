@@ -17,7 +17,12 @@ import (
 // ends. It returns an error only if there is no good output to keep.
 func follow(ctx context.Context, opts trustbundle.Options, cfg *config, ui terminal) error {
 	f := &follower{cfg: cfg, opts: opts}
-	watcher, err := watch.New(watch.Config[trustbundle.Report]{Paths: cfg.inputs(), Interval: cfg.interval, Load: f.install, Due: f.due})
+	watcher, err := watch.New(watch.Config[trustbundle.Report]{
+		Paths:    cfg.inputs(),
+		Interval: cfg.interval,
+		Load:     f.install,
+		Due:      f.due,
+	})
 	if err != nil {
 		return err
 	}

@@ -89,7 +89,10 @@ func (e admitterEntry) addTo(inv *Inventory) {
 	a := inv.admitters[e.id]
 	a.exists = a.exists || e.exists
 	for _, m := range e.matches {
-		profiles := slices.Concat(m.NamespaceSelector.valuesOf(wiring.Label, "In"), m.ObjectSelector.valuesOf(wiring.Label, "In"))
+		profiles := slices.Concat(
+			m.NamespaceSelector.valuesOf(wiring.Label, "In"),
+			m.ObjectSelector.valuesOf(wiring.Label, "In"),
+		)
 		a.profiles = withItems(a.profiles, profiles...)
 		a.skips = withItems(a.skips, m.NamespaceSelector.valuesOf("kubernetes.io/metadata.name", "NotIn")...)
 		hasOurPath := strings.HasSuffix(m.ClientConfig.URL+m.ClientConfig.Service.Path, "/mutate")

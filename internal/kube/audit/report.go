@@ -121,10 +121,13 @@ func (j judge) row(id objectID, w workload) Workload {
 		if next, isInTrouble := j.assessNext(id, w, p); isInTrouble && !hasWiredTemplate {
 			consider(next)
 		}
-		row.Unreached, row.InstallerVersions = withItems(row.Unreached, p.unreached...), withItems(row.InstallerVersions, p.versions...)
+		row.Unreached = withItems(row.Unreached, p.unreached...)
+		row.InstallerVersions = withItems(row.InstallerVersions, p.versions...)
 	}
 	row.State, row.Reason = worst.state, worst.reason
-	if restartHelps && len(w.pods) > 0 && (worst.state == Stale || worst.state == Unwired && (worst.optedIn || hasWiredTemplate)) {
+	nextPodIsWired := worst.optedIn || hasWiredTemplate
+	hasOutdatedPods := worst.state == Stale || worst.state == Unwired && nextPodIsWired
+	if restartHelps && len(w.pods) > 0 && hasOutdatedPods {
 		row.Restart = restartCommand(id)
 	}
 	return row

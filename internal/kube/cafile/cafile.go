@@ -98,7 +98,8 @@ func (u *unpacker) object(o manifest.Object) error {
 	case "Config":
 		return u.kubeconfig(o)
 	case "ClusterTrustBundle":
-		u.files = append(u.files, input.File{Name: u.nameOf(o.Name()), Data: []byte(yamldoc.Text(yamldoc.Get(o.Node, "spec", "trustBundle")))})
+		text := yamldoc.Text(yamldoc.Get(o.Node, "spec", "trustBundle"))
+		u.files = append(u.files, input.File{Name: u.nameOf(o.Name()), Data: []byte(text)})
 	default:
 		u.files = append(u.files, input.File{Name: u.nameOf(o.Name()), Skip: "it is a " + o.Kind})
 	}

@@ -79,7 +79,10 @@ func Inject(opts Options, streams ...*yamldoc.Stream) (*Result, error) {
 
 func (p *planner) summarize(changes []change) *Result {
 	named := slices.Concat(p.Config.Containers, p.Config.Exclude)
-	result := &Result{UnknownNames: slices.Compact(slices.Sorted(slices.Values(named))), UnusedPaths: slices.Clone(p.PodPaths)}
+	result := &Result{
+		UnknownNames: slices.Compact(slices.Sorted(slices.Values(named))),
+		UnusedPaths:  slices.Clone(p.PodPaths),
+	}
 	for _, c := range changes {
 		result.Warnings = append(result.Warnings, c.warnings(p.strayWarnings(c.facts))...)
 		result.UnknownNames = slices.DeleteFunc(result.UnknownNames, c.hasContainer)

@@ -44,8 +44,10 @@ func (u Upgrade) Render() (*Values, error) {
 		return nil, err
 	}
 	cfg, err := s.Config()
+	hasPin := s.tls.Fingerprint != "" || s.tls.TrustBundleFingerprint != ""
+	speaksOfTrust := hadSource || s.hasSource() || cfg.Mode != "" || hasPin
 	// A release that never had a trust source may go on without one.
-	if err == nil && (hadSource || s.hasSource() || cfg.Mode != "" || s.tls.Fingerprint+s.tls.TrustBundleFingerprint != "") {
+	if err == nil && speaksOfTrust {
 		err = s.Locate(cfg.Validate())
 	}
 	if err != nil {

@@ -166,7 +166,8 @@ func wireModelPod(cfg inject.Config) (wiring.Request, wiring.Wiring, error) {
 	if err != nil {
 		return wiring.Request{}, wiring.Wiring{}, err
 	}
-	served := slices.DeleteFunc(slices.Clone(cfg.Containers), func(name string) bool { return slices.Contains(cfg.Exclude, name) })
+	isExcluded := func(name string) bool { return slices.Contains(cfg.Exclude, name) }
+	served := slices.DeleteFunc(slices.Clone(cfg.Containers), isExcluded)
 	if cfg.AllContainers {
 		served = []string{"Model"} // No container can have this name, so no setting excludes it.
 	}

@@ -90,9 +90,14 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 
 	server := &http.Server{
 		Handler: s.routes(), ErrorLog: slog.NewLogLogger(s.opts.Log.Handler(), slog.LevelWarn),
-		ReadTimeout: requestTimeout, WriteTimeout: 2 * requestTimeout, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ReadTimeout:    requestTimeout,
+		WriteTimeout:   2 * requestTimeout,
+		IdleTimeout:    2 * time.Minute,
+		MaxHeaderBytes: 64 << 10,
 		HTTP2: &http.HTTP2Config{
-			MaxConcurrentStreams: maxStreams, MaxReceiveBufferPerStream: smallBody, MaxReceiveBufferPerConnection: (maxStreams + 1) * smallBody,
+			MaxConcurrentStreams:          maxStreams,
+			MaxReceiveBufferPerStream:     smallBody,
+			MaxReceiveBufferPerConnection: (maxStreams + 1) * smallBody,
 		},
 		TLSConfig: &tls.Config{
 			MinVersion:     tls.VersionTLS12,

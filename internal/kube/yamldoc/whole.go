@@ -95,7 +95,9 @@ func expand(n Node, keepLooks bool) Node {
 	}
 	if !keepLooks {
 		c.HeadComment, c.LineComment, c.FootComment = "", "", ""
-		if c.Style&(yaml.LiteralStyle|yaml.FoldedStyle|yaml.SingleQuotedStyle) != 0 || c.Kind == yaml.ScalarNode && strings.Contains(c.Value, "\n") {
+		maySpanLines := c.Style&(yaml.LiteralStyle|yaml.FoldedStyle|yaml.SingleQuotedStyle) != 0
+		hasLineBreak := c.Kind == yaml.ScalarNode && strings.Contains(c.Value, "\n")
+		if maySpanLines || hasLineBreak {
 			c.Style = yaml.DoubleQuotedStyle
 		}
 	}
