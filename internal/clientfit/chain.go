@@ -213,8 +213,8 @@ func (k *chainCheck) checkPathLength() {
 	c := k.link.X509
 	hasLimit := c.MaxPathLen > 0 || c.MaxPathLenZero
 	casBelow := k.chain[1:k.at]
-	// RFC 5280 does not count a CA's certificate for its own next key.
-	if k.client != Rustls {
+	// RFC 5280 does not count a CA's certificate for its own next key. Two clients do.
+	if !k.among(GnuTLS, Rustls) {
 		casBelow = slices.DeleteFunc(slices.Clone(casBelow), Link.isSelfIssued)
 	}
 	k.refuseIf(hasLimit && len(casBelow) > c.MaxPathLen, "allows fewer CAs below it than there are")

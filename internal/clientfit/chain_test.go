@@ -65,6 +65,12 @@ func TestWhoRefusesAChain(t *testing.T) {
 			wantRefuse: []clientfit.Client{gnutls, openssl},
 			wantReason: "allows fewer CAs below it",
 		},
+		{
+			name:       "a self-issued certificate, which RFC 5280 does not count",
+			chain:      under(last.Intermediate("Last"), last, root),
+			wantRefuse: []clientfit.Client{gnutls, rustls},
+			wantReason: "allows fewer CAs below it",
+		},
 		{name: "an expired leaf", chain: []*testca.Cert{root.Leaf(expired), root}, wantRefuse: everyone, wantReason: "has expired"},
 		{
 			name:       "an expired root",

@@ -49,21 +49,21 @@ class Judge {
 )
 
 // askClient returns a real client's verdict on each trial: "ok", or why not.
+// The rules are about each client's defaults, so none reads this machine's settings.
 func askClient(sh shell, client string, trials []trial) (verdicts []string) {
 	sh.Helper()
+	sh = sh.With("OPENSSL_CONF=/dev/null", "GNUTLS_SYSTEM_PRIORITY_FILE=/dev/null")
 	var args []string
 	for _, t := range trials {
 		args = append(args, t.bundle, t.port)
 	}
 	lines := func(command ...string) []string {
-		return strings.Split(
-			strings.TrimSpace(sh.With("DENO_DIR="+sh.Path("deno"), "DENO_NO_UPDATE_CHECK=1").Run(append(command, args...)...)),
-			"\n",
-		)
+		output := sh.With("DENO_DIR="+sh.Path("deno"), "DENO_NO_UPDATE_CHECK=1").Run(append(command, args...)...)
+		return strings.Split(strings.TrimSpace(output), "\n")
 	}
 	switch client {
 	case "java":
-		return lines("java", sh.Write("Judge.java", javaJudge))
+		return lines(tool("jdk/bin/java"), sh.Write("Judge.java", javaJudge))
 	case "rustls":
 		return lines("deno", "run", "--allow-net", "--allow-read", sh.Write("judge.js", rustlsJudge))
 	}

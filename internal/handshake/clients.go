@@ -92,10 +92,11 @@ func OfferOf(c clientfit.Client) Offer {
 func (h Choice) Faults(c clientfit.Client) (faults clientfit.Faults) {
 	isOpenSSL := c == clientfit.OpenSSL || c == clientfit.StrictOpenSSL
 	oldest, leastDHBits := uint16(tls.VersionTLS12), 1024
-	switch {
-	case c == clientfit.GnuTLS:
+	// OpenSSL refuses the signatures of older versions, and RSA key exchange needs none.
+	if c == clientfit.GnuTLS || isOpenSSL && h.UsesRSAExchange() {
 		oldest = tls.VersionTLS10
-	case isOpenSSL:
+	}
+	if isOpenSSL {
 		leastDHBits = 2048
 	}
 	if h.Version < oldest {
