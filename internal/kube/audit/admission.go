@@ -158,6 +158,8 @@ func (inv *Inventory) whyNoAdmission(namespace string, f facts) string {
 	switch {
 	case !inv.listed[kindWebhooks], !sawNamespace && profile == "", inv.admitters.serves(namespace, profile):
 		return ""
+	case inv.hasWiredATrial(optIn{namespace, f.label}):
+		return "" // A webhook may select Pods in a way of its own.
 	case profile == "":
 		return "its next Pod will not be wired: it no longer opts in"
 	}

@@ -152,6 +152,7 @@ func TestAWorkloadThatReliesOnAdmission(t *testing.T) {
 	tests := []struct {
 		name         string
 		objects      []string
+		isProven     bool // by a dry run
 		wantState    State
 		wantWarnings int
 	}{
@@ -164,6 +165,7 @@ func TestAWorkloadThatReliesOnAdmission(t *testing.T) {
 			wantWarnings: 1,
 		},
 		{name: "neither", objects: []string{optedIn}, wantState: Stranded},
+		{name: "neither, but a dry run was wired", objects: []string{optedIn}, isProven: true, wantState: Current},
 		{name: "a binding without its policy", objects: []string{optedIn, binding}, wantState: Stranded},
 		{name: "another profile's webhook", objects: []string{optedIn, webhookFor("a", "blue", "")}, wantState: Stranded},
 		{name: "a label that was taken off", objects: []string{namespaceWith(""), policy, binding}, wantState: Stranded},
@@ -172,6 +174,11 @@ func TestAWorkloadThatReliesOnAdmission(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			inventory := inventoryOf(append(test.objects, admitted)...)
 			inventory.listed[kindWebhooks] = true
+			if test.isProven {
+				for namespace, f := range inventory.allFacts() {
+					inventory.trials = append(inventory.trials, trial{optIn: optIn{namespace: namespace}, result: f})
+				}
+			}
 			if row := inventory.Report(ca)[0]; row.State != test.wantState {
 				t.Errorf("it is %s (%s), want %s", row.State, row.Reason, test.wantState)
 			}

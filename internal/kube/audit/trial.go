@@ -107,6 +107,10 @@ func (t trial) manifest(resources string) string {
 		printable.JSONValue(labels), printable.JSONValue(t.container), resources)
 }
 
+func (inv *Inventory) hasWiredATrial(key optIn) bool {
+	return slices.ContainsFunc(inv.trials, func(t trial) bool { return t.optIn == key && t.result.wired })
+}
+
 // failedTrials returns a row for each namespace in which a new Pod would not be current.
 func (j judge) failedTrials() (rows []Workload) {
 	for _, t := range j.inv.trials {
