@@ -260,6 +260,7 @@ func TestTheAdditiveWiringComposes(t *testing.T) {
 			pod := ns.kubectl("get", "pods", "--output=jsonpath={.items[0].metadata.name}")
 			ns.kubectl("debug", pod, "--copy-to=copy", "--container=app", "--profile=restricted", "--", "sh", "-c", script)
 			ns.awaitLog("connected", "pod/copy")
+			ns.kubectl("delete", "resourcequota", "q") // It is full, and the clean-up tries one more Pod.
 		})
 	}
 }

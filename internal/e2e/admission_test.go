@@ -41,10 +41,8 @@ func keep(s shell, manifest string) {
 func usePolicy(ns namespace, flags ...string) {
 	ns.Helper()
 	ns.Cleanup(func() { ns.awaitAdmission(installer, false) })
-	keep(
-		ns.shell,
-		ns.Run(append([]string{"trustctl", "policy", "--api-version=v1beta1", "--image=" + installerImage}, flags...)...),
-	)
+	policy := []string{"trustctl", "policy", "--api-version=v1beta1", "--image=" + installerImage}
+	keep(ns.shell, ns.Run(append(policy, flags...)...))
 	ns.awaitAdmission(installer, true)
 }
 

@@ -64,7 +64,7 @@ daemon containerd --config=containerd.toml
 daemon etcd --data-dir=/run/etcd --unsafe-no-fsync
 # With aggregator routing it calls a webhook's Pods directly, so no kube-proxy is needed.
 daemon kube-apiserver --etcd-servers=http://127.0.0.1:2379 --advertise-address="$IP" --service-cluster-ip-range=10.96.0.0/16 \
-	--enable-aggregator-routing --authorization-mode=RBAC --token-auth-file=tokens \
+	--enable-aggregator-routing --allow-privileged --authorization-mode=RBAC --token-auth-file=tokens \
 	--tls-cert-file=node.crt --tls-private-key-file=node.key \
 	--service-account-issuer=https://node --service-account-key-file=node.crt --service-account-signing-key-file=node.key \
 	--kubelet-client-certificate=node.crt --kubelet-client-key=node.key --kubelet-preferred-address-types=InternalIP \
