@@ -14,6 +14,12 @@ const (
 	curveP521 = familySECG + "\x23"
 )
 
+// The OIDs of two signature algorithms that Go has no name for.
+const (
+	oidSHA224WithRSA   = oidPKCS1 + "\x0e"
+	oidECDSAWithSHA224 = "\x2a\x86\x48\xce\x3d\x04\x03\x01"
+)
+
 // RSAKey returns the key of a certificate, also one that is only for PSS, or nil.
 func (l Link) RSAKey() *rsa.PublicKey {
 	algorithm, bits := l.Key()
@@ -81,5 +87,8 @@ func (k *chainCheck) checkSignatureAlgorithm(algorithm x509.SignatureAlgorithm) 
 		k.refuseIf(k.client == Rustls && issuer.curve() != curveP521, "is signed with SHA-512 on a smaller curve than P-521")
 	case x509.UnknownSignatureAlgorithm:
 		k.refuseIf(k.client == Rustls, "is signed with an algorithm that it lacks")
+		oid := string(k.link.OuterAlgorithm.OID)
+		usesSHA224 := oid == oidSHA224WithRSA || oid == oidECDSAWithSHA224
+		k.refuseIf(k.client == Java && usesSHA224, "is signed with SHA-224, which it refuses under TLS 1.3")
 	}
 }

@@ -132,6 +132,7 @@ func chainCases(sh shell) map[string]chainCase {
 	cases["root with RSA-PSS"] = opensslChain(sh, "", "rsa-pss", "-pkeyopt", "rsa_keygen_bits:2048")
 	cases["leaf signed with PSS"] = opensslChain(sh, "-sigopt rsa_padding_mode:pss -sigopt rsa_pss_saltlen:digest", "rsa:2048")
 	cases["leaf signed with MD5"] = opensslChain(sh, "-md5", "rsa:2048")
+	cases["leaf signed with ECDSA and SHA-224"] = opensslChain(sh, "-sha224", "ec", "-pkeyopt", "ec_paramgen_curve:P-256")
 	cases["leaf signed with SHA-224"] = opensslChain(sh, "-sha224", "rsa:2048")
 
 	serves := func(c *cert) {
