@@ -40,6 +40,7 @@ func TestDocs(t *testing.T) {
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			team := namespace{checkout(stage.In(t).Cd(newShell(t).Dir), "checkout"), "team"}
 			team.Run("cp", "-r", operatorChart, "testdata/deployment.yaml", ".")
+			team.Run("cp", "testdata/wired-v2.yaml", "stored.yaml")
 			team.Write("corp-ca.pem", ca.PEM())
 			team.Write("next-ca.pem", testca.Root("Next CA").PEM())
 			team.Write("tls.crt", leaf.PEM())
@@ -66,7 +67,9 @@ func followPage(team namespace, page string) {
 			printed = team.Run("timeout", "6m", "bash", "-euo", "pipefail", "-c", functions+text)
 			functions += strings.Join(shellFunction.FindAllString(text, -1), "")
 			// A reader would take longer than the API server does to take a policy up.
-			if pin := pinText.FindString(team.Run("kubectl", "get", "mutatingadmissionpolicies", "--output=json")); pin != "" {
+			pin := pinText.FindString(team.Run("kubectl", "get", "mutatingadmissionpolicies", "--output=json"))
+			hasOptedIn := strings.Contains(team.Run("kubectl", "get", "namespace", team.name, "--show-labels"), optIn)
+			if pin != "" && hasOptedIn {
 				team.awaitAdmission(pin, true)
 			}
 		case language == "dockerfile":

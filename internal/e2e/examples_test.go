@@ -93,6 +93,7 @@ func TestTheExampleForCompose(t *testing.T) {
 			service.Entrypoint = w.inspect(service.Image).OCIv1.Config.Entrypoint
 		}
 		container := strings.TrimSpace(w.Run("buildah", "from", "--pull=never", service.Image))
+		w.Run("buildah", "config", "--volume=/merged-certs-", container) // Unlike Docker, buildah puts it over the one that is given.
 		w.Run(slices.Concat(run, []string{container, "--"}, service.Entrypoint, service.Command)...)
 	}
 }
