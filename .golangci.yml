@@ -21,6 +21,7 @@ linters:
       # These close what was only read, or clean up a temporary directory.
       exclude-functions:
         - (*os.File).Close
+        - (*os.Root).Close
         - (net.Conn).Close
         - os.RemoveAll
     nolintlint:

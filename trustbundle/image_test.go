@@ -47,9 +47,9 @@ func (img image) add(cas ...*testca.Cert) trustbundle.Report {
 	return report
 }
 
-func (img image) undo() trustbundle.Report {
+func (img image) undo() {
 	img.Helper()
-	return img.add()
+	img.add()
 }
 
 func (img image) wantSnapshot(what string, want map[string]string) {

@@ -44,8 +44,8 @@ const (
 )
 
 func workloads() []workload {
-	java := func(program, options, server string) string {
-		return fmt.Sprintf("%s %s -cp /srv Get https://$%s/ 2>/dev/null", program, options, server)
+	java := func(options, server string) string {
+		return fmt.Sprintf("java %s -cp /srv Get https://$%s/ 2>/dev/null", options, server)
 	}
 	return []workload{
 		{name: "has-a-baked-root", script: "reach baked"},
@@ -56,12 +56,12 @@ func workloads() []workload {
 		{name: "image-names-its-bundle", image: "debian-bundle", script: "reach own"},
 		{name: "env-from-names-its-bundle", container: "envFrom: [{configMapRef: {name: settings}}],", script: "reach own"},
 		{name: "variable-means-something-else", image: "debian-leaf", script: `cmp "$SSL_CERT_FILE" /srv/own.crt`},
-		{name: "has-java-options", image: "debian-java", script: java("java", "", "baked") + " kept", judge: java("java", "", "private")},
-		{name: "jdk-with-its-own-cacerts", image: "debian-jdk", script: java("java", "", "baked"), judge: java("java", "", "private")},
+		{name: "has-java-options", image: "debian-java", script: java("", "baked") + " kept", judge: java("", "private")},
+		{name: "jdk-with-its-own-cacerts", image: "debian-jdk", script: java("", "baked"), judge: java("", "private")},
 		{
 			name: "jvm-with-its-own-store", image: "debian-jdk",
-			script: java("java", "-Djavax.net.ssl.trustStore=/srv/own.jks", "own") + "; " +
-				java("java", "-Djavax.net.ssl.trustStore=/srv/own.jks -Djavax.net.ssl.trustStorePassword=their-own", "own"),
+			script: java("-Djavax.net.ssl.trustStore=/srv/own.jks", "own") + "; " +
+				java("-Djavax.net.ssl.trustStore=/srv/own.jks -Djavax.net.ssl.trustStorePassword=their-own", "own"),
 		},
 		{name: "uses-apt", script: "true", judge: "/usr/lib/apt/apt-helper download-file https://$private/ /tmp/got"},
 		{name: "uses-gnutls", script: "true", judge: "gnutls-cli $private </dev/null"},
@@ -99,9 +99,7 @@ func workloads() []workload {
 // manifest returns a Pod whose container "app" ends its log with its verdict.
 func (w workload) manifest(servers map[string]string) string {
 	script := `reach() { eval url=https://\$$1/; curl -sS $url && python3 -B -c "import requests; requests.get('$url')"; }; `
-	for name, address := range servers {
-		script += name + "=" + address + "; "
-	}
+	script += fmt.Sprintf("baked=%s; own=%s; private=%s; ", servers["baked"], servers["own"], servers["private"])
 	script += fmt.Sprintf("(set -e; %s); echo exit $?; if (%s) >/dev/null 2>&1; then echo connected; else echo unknown authority; fi", w.script, cmp.Or(w.judge, "reach private"))
 	if w.restartPolicy == "Always" {
 		script += stay
@@ -179,12 +177,12 @@ func TestAWiredContainerIsTheUnwiredOnePlusTheCA(t *testing.T) {
 	verdict := regexp.MustCompile(`(?m)^.*(connected|unknown authority)\n\z`)
 	const atOnce = 10
 	for batch := range slices.Chunk(workloads(), atOnce) {
-		var manifests string
+		var manifests strings.Builder
 		for _, w := range batch {
-			manifests += w.manifest(servers)
+			manifests.WriteString(w.manifest(servers))
 		}
-		unwired.apply(manifests)
-		wired.apply(manifests)
+		unwired.apply(manifests.String())
+		wired.apply(manifests.String())
 		for _, w := range batch {
 			t.Run(w.name, func(t *testing.T) {
 				logOf := func(ns namespace) (behaviour string, trusts bool) {
@@ -206,7 +204,7 @@ func TestAWiredContainerIsTheUnwiredOnePlusTheCA(t *testing.T) {
 	}
 }
 
-func additiveInline(ca string) []string { return append(allInline(ca), "--additive") }
+func additiveInline() []string { return append(allInline("ca.pem"), "--additive") }
 
 // rewriteLikeAMesh adds a sidecar, and fills in the image "auto".
 func rewriteLikeAMesh(script string) func([]byte) []byte {
@@ -272,7 +270,7 @@ func TestAWiredPodCanBeResized(t *testing.T) {
 		return fmt.Sprintf(`"resources": {"requests": {"cpu": %q, "memory": "99Mi"}, "limits": {"cpu": %[1]q, "memory": "99Mi"}}`, cpu)
 	}
 	pod := strings.Replace(podOf("p", podSpec("echo up"+stay, "")), "{name: app,", "{name: app, "+sized("900m")+",", 1)
-	ns.apply(ns.Inject(pod, additiveInline("ca.pem")...))
+	ns.apply(ns.Inject(pod, additiveInline()...))
 	ns.awaitLog("up", "pod/p")
 	ns.kubectl("patch", "pod/p", "--subresource=resize", `--patch={"spec": {"containers": [{"name": "app", `+sized("300m")+`}]}}`)
 	ns.AwaitOutput(ns.name+` +p +300m`, "kubectl", "describe", "node")

@@ -96,7 +96,7 @@ func BenchmarkTenTimesTheInput(b *testing.B) {
 func BenchmarkAudit(b *testing.B) {
 	ns := newNamespace(onNode(b), "audit")
 	ns.Write("ca.pem", testca.Root("Corp").PEM())
-	ns.Feed(ns.Inject(deploymentOf("model", podSpec("true"+stay, "")), additiveInline("ca.pem")...)).Run("kubectl", "-n", ns.name, "create", "-f-")
+	ns.Feed(ns.Inject(deploymentOf("model", podSpec("true"+stay, "")), additiveInline()...)).Run("kubectl", "-n", ns.name, "create", "-f-")
 	ns.kubectl("rollout", "status", "deployment/model")
 	var stored struct{ Items []json.RawMessage }
 	ns.Check(json.Unmarshal([]byte(ns.kubectl("get", "pods", "--output=json")), &stored))

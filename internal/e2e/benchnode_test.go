@@ -83,15 +83,15 @@ func BenchmarkPodStart(b *testing.B) {
 		}
 		return strings.Replace(pod, " containers: [", " initContainers: ["+strings.Join(steps, ", ")+"], containers: [", 1)
 	}
-	fromVolume := append(additiveInline("ca.pem"), "--image-volume")
+	fromVolume := append(additiveInline(), "--image-volume")
 	variants := []struct{ name, manifest string }{
 		{"2-idle", idle(pod, 2)},
-		{"additive", ns.Inject(pod, additiveInline("ca.pem")...)},
+		{"additive", ns.Inject(pod, additiveInline()...)},
 		{"image-volume", ns.Inject(pod, fromVolume...)},
 		{"three-3-idle", idle(three, 3)},
 		{"three-4-idle", idle(three, 4)},
 		{"three-replacing", ns.Inject(three, allInline("ca.pem")...)},
-		{"three-additive", ns.Inject(three, additiveInline("ca.pem")...)},
+		{"three-additive", ns.Inject(three, additiveInline()...)},
 		{"three-image-volume", ns.Inject(three, fromVolume...)},
 		{"unwired", pod},
 		{"idle-init", idle(pod, 1)},
@@ -203,7 +203,7 @@ func BenchmarkAuditOfALargeCluster(b *testing.B) {
 	const count, creators = 50_000, 8
 	ns := newNamespace(onNode(b), "large")
 	ns.Write("ca.pem", testca.Root("Corp").PEM())
-	pod := ns.Inject(podOf("NAME", podSpec("true", "schedulerName: none,")), append(additiveInline("ca.pem"), "--json")...)
+	pod := ns.Inject(podOf("NAME", podSpec("true", "schedulerName: none,")), append(additiveInline(), "--json")...)
 	api := newAPIClient(ns.shell)
 	var creating sync.WaitGroup
 	for first := range creators {

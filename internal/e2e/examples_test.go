@@ -138,15 +138,15 @@ func TestTheExampleForTrustManager(t *testing.T) {
 func TestTheExampleOfTwoTeams(t *testing.T) {
 	sh := withBetaPolicies(onNode(t))
 	blue, green := namespaceCalled(sh, "blue"), namespaceCalled(sh, "green")
-	script := ""
+	var script strings.Builder
 	for _, team := range []string{"blue", "green"} {
 		ca := testca.Root(team)
 		sh.Write(team+"-ca.pem", ca.PEM())
-		script += fmt.Sprintf("client %s >/dev/null 2>&1 && echo %s; ", serverFor(t, ca), team)
+		fmt.Fprintf(&script, "client %s >/dev/null 2>&1 && echo %s; ", serverFor(t, ca), team)
 	}
 	sh.Run(inRepo("examples/two-teams/apply.sh"))
 
-	pod := podOf("p", podSpec(script+"echo done"+stay, ""))
+	pod := podOf("p", podSpec(script.String()+"echo done"+stay, ""))
 	for _, team := range []namespace{blue, green} {
 		team.awaitAdmission(installer, true)
 		team.apply(pod)
