@@ -196,6 +196,7 @@ func TestTheAuditOfACluster(t *testing.T) {
 			sh := newShell(t)
 			sh.Write("ca.pem", ca)
 			sh.Script("bin/kubectl", standInKubectl)
+			sh.Write("cluster/calls", "")
 			for name, content := range test.cluster {
 				sh.Write("cluster/"+name, content)
 			}
