@@ -14,7 +14,12 @@ import (
 	"github.com/trustbundle/installer/internal/testca"
 )
 
-func pages() []string { return append(must(filepath.Glob(inRepo("docs/*.md"))), inRepo("README.md")) }
+func pages() (all []string) {
+	for _, pattern := range []string{"*.md", "docs/*.md", "examples/*.md"} {
+		all = append(all, must(filepath.Glob(inRepo(pattern)))...)
+	}
+	return all
+}
 
 // codeBlocks returns the text of each block of one language in a page.
 func codeBlocks(t *testing.T, page, language string) (blocks []string) {
