@@ -16,7 +16,7 @@ WORKDIR /src
 COPY . .
 # The flags are the Makefile's.
 RUN export GOPROXY="${MODULE_PROXY:-$GOPROXY}" CGO_ENABLED=0 GOOS=linux GOARCH=${TARGETARCH} \
- && go build -trimpath -ldflags='-s -w -funcalign=4' -gcflags=all=-l \
+ && go build -trimpath -ldflags='-s -w -funcalign=4' $(cat cmd/nvcf-trust-bundle-install/flags.txt) \
     -o /out/ ./cmd/nvcf-trust-bundle-install \
  && go build -trimpath -ldflags='-s -w -funcalign=4' -o /out/ ./cmd/trustctl \
  && chmod 0755 /out/* && mkdir /skeleton && mkdir -m 0777 /skeleton/merged-certs

@@ -1,8 +1,8 @@
 GO    ?= go
 BIN   := bin
 BUILD := CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=auto -ldflags='-s -w -funcalign=4'
-# Without inlining the installer is 4% smaller. Its time goes to the kernel and to assembly.
-BUILD_INSTALLER := $(BUILD) -gcflags=all=-l -o $(BIN)/ ./cmd/nvcf-trust-bundle-install
+# These flags turn inlining off in packages that a merge hardly uses, which saves 100 kB.
+BUILD_INSTALLER := $(BUILD) $(shell cat cmd/nvcf-trust-bundle-install/flags.txt) -o $(BIN)/ ./cmd/nvcf-trust-bundle-install
 MODULES := . internal/integration internal/e2e
 
 # For make image: buildah, podman and docker all take these arguments.
