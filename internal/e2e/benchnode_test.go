@@ -122,7 +122,10 @@ func BenchmarkPodStart(b *testing.B) {
 func BenchmarkAdmission(b *testing.B) {
 	sh, ca := onNode(b), testca.Root("Corp").PEM()
 	sh.Write("ca.pem", ca)
-	none, fixed, webhook, policy := newNamespace(sh, "none"), newNamespace(sh, "fixed"), newNamespace(sh, "webhook"), newNamespace(sh, "policy", optIn)
+	none, fixed, webhook := newNamespace(sh, "none"), newNamespace(sh, "fixed"), newNamespace(sh, "webhook")
+	policy := newNamespace(sh, "policy", "trustbundle.github.io/inject=additive")
+	replacing := newNamespace(sh, "replacing", "trustbundle.github.io/inject=replacing")
+	last := newNamespace(sh, "last", optIn)
 	pod := podOf("NAME", podSpec("true", "schedulerName: none,"))
 	model, _ := none.admit(strings.ReplaceAll(pod, "NAME", "model"))
 	injector := must(inject.New(inject.Config{Bundle: bundleOf(ca), Inline: true, AllContainers: true, Image: installerImage, Admission: true, Additive: true}))
@@ -138,10 +141,13 @@ func BenchmarkAdmission(b *testing.B) {
 	register(once, "fixed", addr, issuer, "Never")
 	once.awaitAdmission(installer, true)
 	useWebhook(webhook, "--ca=ca.pem", "--additive")
-	usePolicy(policy, "--ca=ca.pem", "--additive")
+	usePolicy(policy, "--ca=ca.pem", "--additive", "--profile=additive")
+	usePolicy(replacing, "--ca=ca.pem", "--profile=replacing")
+	keep(sh, sh.Run(buildLastRelease(sh)+"trustctl", "policy", "--api-version=v1beta1", "--image="+installerImage, "--ca=ca.pem"))
+	last.awaitAdmission(installer, true)
 
 	const rounds = 401
-	api, all := newAPIClient(sh), []namespace{none, fixed, webhook, policy, once}
+	api, all := newAPIClient(sh), []namespace{none, fixed, webhook, policy, once, replacing, last}
 	samples := make([][]float64, len(all))
 	for round := range rounds {
 		for _, i := range rand.Perm(len(all)) { // each Pod slows the next
@@ -152,7 +158,8 @@ func BenchmarkAdmission(b *testing.B) {
 	}
 	median := func(i int) float64 { return slices.Sorted(slices.Values(samples[i]))[rounds/2] }
 	b.ReportMetric(0, "ns/op")
-	for i, name := range []string{"none", "fixed-patch", "webhook", "policy", "fixed-called-once"} {
+	names := []string{"none", "fixed-patch", "webhook", "policy", "fixed-called-once", "replacing-policy", "last-releases-policy"}
+	for i, name := range names {
 		b.ReportMetric(median(i), name+"-ms")
 	}
 	b.ReportMetric(median(2)/median(1), "webhook-x-fixed")
