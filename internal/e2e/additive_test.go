@@ -84,7 +84,7 @@ func workloads() []workload {
 
 		{name: "alpine", image: "alpine", script: "client $baked; readlink /etc/ssl/cert.pem", judge: withoutVariables},
 		{name: "alpine-with-8mi", image: "alpine", container: "resources: {limits: {cpu: 100m, memory: 8Mi}},", script: "true", judge: "grep -qF $(sed -n 3p /srv/private-ca.pem) /etc/ssl/cert.pem"},
-		{name: "rhel", image: "rhel", script: "client $baked; readlink /etc/ssl/certs /etc/pki/tls/cert.pem || true", judge: withoutVariables},
+		{name: "rhel", image: "rhel", script: "client $baked; readlink /etc/ssl/certs; readlink /etc/pki/tls/cert.pem", judge: withoutVariables},
 		{name: "rhel-restricted", image: "rhel", container: restrictedCtx, script: "client $baked", judge: withoutVariables},
 		{
 			name: "rhel-mounts-a-file", image: "rhel", script: "client $own", judge: withoutVariables,
