@@ -22,6 +22,7 @@ type workload struct {
 	// image is a name in registry.example/. The default is debian.
 	image string
 	// script must succeed. It has "reach NAME" for the servers baked, own and private.
+	// Without one, the image has no shell and only runs the client.
 	script string
 	// judge replaces "reach private" as the test of trust.
 	judge string
@@ -96,11 +97,31 @@ func workloads() []workload {
 	}
 }
 
+// shellScript runs the workload and then its judge, whose verdict is the last line.
+func (w workload) shellScript(servers map[string]string) string {
+	return strings.Join([]string{
+		// The runtime reads stdout and stderr apart, and logs their lines in no fixed order.
+		"exec 2>&1",
+		fmt.Sprintf("baked=%s; own=%s; private=%s", servers["baked"], servers["own"], servers["private"]),
+		`reach() { eval url=https://\$$1/; curl -sS $url && python3 -B -c "import requests; requests.get('$url')"; }`,
+		"(set -e; " + w.script + ")",
+		"echo exit $?",
+		"if (" + cmp.Or(w.judge, "reach private") + ") >/dev/null 2>&1; then echo verdict: connected; else echo verdict: refused; fi",
+	}, "; ")
+}
+
+// verdict matches the line that ends the workload's log. A script may print
+// "connected" long before it ends, so its verdict has a prefix.
+func (w workload) verdict() *regexp.Regexp {
+	if w.script == "" {
+		return regexp.MustCompile(`(?m)^(connected|.*unknown authority)\n\z`)
+	}
+	return regexp.MustCompile(`(?m)^verdict: (connected|refused)\n\z`)
+}
+
 // manifest returns a Pod whose container "app" ends its log with its verdict.
 func (w workload) manifest(servers map[string]string) string {
-	script := `reach() { eval url=https://\$$1/; curl -sS $url && python3 -B -c "import requests; requests.get('$url')"; }; `
-	script += fmt.Sprintf("baked=%s; own=%s; private=%s; ", servers["baked"], servers["own"], servers["private"])
-	script += fmt.Sprintf("(set -e; %s); echo exit $?; if (%s) >/dev/null 2>&1; then echo connected; else echo unknown authority; fi", w.script, cmp.Or(w.judge, "reach private"))
+	script := w.shellScript(servers)
 	if w.restartPolicy == "Always" {
 		script += stay
 	}
@@ -174,7 +195,6 @@ func TestAWiredContainerIsTheUnwiredOnePlusTheCA(t *testing.T) {
 		ns.kubectl("create", "configmap", "settings", "--from-literal=REQUESTS_CA_BUNDLE=/srv/own-ca.pem", "--from-literal=CURL_CA_BUNDLE=/srv/own-ca.pem")
 	}
 
-	verdict := regexp.MustCompile(`(?m)^.*(connected|unknown authority)\n\z`)
 	const atOnce = 10
 	for batch := range slices.Chunk(workloads(), atOnce) {
 		var manifests strings.Builder
@@ -188,8 +208,8 @@ func TestAWiredContainerIsTheUnwiredOnePlusTheCA(t *testing.T) {
 				logOf := func(ns namespace) (behaviour string, trusts bool) {
 					ns.shell = ns.In(t)
 					ns.await("Completed|Error|Running", "get", "pod", w.name, "--no-headers")
-					log := ns.await(`(?s)exit \d+\n(connected|unknown authority)|\A(connected|.*x509)`, "logs", w.name, "--container=app")
-					return verdict.ReplaceAllString(log, ""), strings.HasSuffix(log, "connected\n")
+					log := ns.await(w.verdict().String(), "logs", w.name, "--container=app")
+					return w.verdict().ReplaceAllString(log, ""), strings.HasSuffix(log, "connected\n")
 				}
 				before, trustedBefore := logOf(unwired)
 				after, trustsAfter := logOf(wired)
