@@ -36,8 +36,9 @@ func TestWhatRunsInEveryPodNeedsNothingOfTheOperators(t *testing.T) {
 	}
 }
 
-func TestTheModelNeedsNoFrontEnd(t *testing.T) {
-	for _, line := range list(t, `{{.ImportPath}} {{join .Deps " "}}`) {
+func TestTheModelAndItsTestsNeedNoFrontEnd(t *testing.T) {
+	const withTests = `{{.ImportPath}} {{join .Deps " "}} {{join .TestImports " "}} {{join .XTestImports " "}}`
+	for _, line := range list(t, withTests) {
 		name, deps, _ := strings.Cut(line, " ")
 		isModel := strings.HasPrefix(name, "trustbundle") || name == "internal/wiring" || name == "internal/pod"
 		if isModel && strings.Contains(deps, "internal/kube/") {

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
+	"go.yaml.in/yaml/v3"
 
-	"github.com/trustbundle/installer/internal/kube/yamldoc"
 	"github.com/trustbundle/installer/internal/testca"
 	"github.com/trustbundle/installer/trustbundle"
 	"github.com/trustbundle/installer/trustbundle/inject"
@@ -45,8 +45,11 @@ func wire(cfg inject.Config, pod []byte) ([]byte, error) {
 	return injector.Apply(pod)
 }
 
+// fromYAML returns the JSON for a YAML value.
 func fromYAML(text string) []byte {
-	return yamldoc.JSON(must(yamldoc.Parse("test", []byte(text)))[0].Root)
+	var value any
+	must(0, yaml.Unmarshal([]byte(text), &value))
+	return must(json.Marshal(value))
 }
 
 // podWith returns a Pod with the containers init, app and llm-worker. The last and

@@ -10,8 +10,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
-	"github.com/trustbundle/installer/internal/kube/manifest"
-	"github.com/trustbundle/installer/internal/kube/yamldoc"
 	"github.com/trustbundle/installer/trustbundle"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
@@ -92,19 +90,13 @@ func TestWiringDependsOnlyOnTheLastSettings(t *testing.T) {
 	})
 }
 
-func TestBothAppliersAgreeWithTheAPIServers(t *testing.T) {
+func TestApplyAgreesWithTheAPIServersLibrary(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		pod := edit(drawPod(t), `{"op": "add", "path": "/kind", "value": "Pod"}`)
+		pod := drawPod(t)
 		for _, cfg := range []inject.Config{drawConfig(t), drawConfig(t), {Mode: inject.ModeSystem}} {
 			injector := must(inject.New(cfg))
 			want := must(must(jsonpatch.DecodePatch(must(json.Marshal(must(injector.Patch(pod)))))).Apply(pod))
 			same(t, "Apply", want, must(injector.Apply(pod)))
-
-			var text strings.Builder
-			block := must(yamldoc.Encode(yamldoc.FromJSON(pod)))
-			must(0, must(manifest.Inject(manifest.Options{Config: cfg}, must(yamldoc.Open("pod", block)))).Write(&text))
-			docs := must(yamldoc.Parse("wired", []byte(text.String())))
-			same(t, "the YAML applier", want, yamldoc.JSON(docs[len(docs)-1].Root))
 			pod = want
 		}
 	})
