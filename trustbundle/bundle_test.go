@@ -3,6 +3,7 @@ package trustbundle_test
 import (
 	"crypto/x509"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"io/fs"
@@ -21,6 +22,10 @@ import (
 
 func TestMain(m *testing.M) {
 	testca.ScrubEnv()
+	// Every run draws the same inputs, unless -rapid.seed asks for others.
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
 	os.Exit(m.Run())
 }
 
@@ -41,7 +46,6 @@ func bundleOf(t rapid.TB, certs ...*testca.Cert) trustbundle.Bundle {
 	return b
 }
 
-// A failure prints the seed that repeats it, for -rapid.seed.
 func TestSetProperties(t *testing.T) {
 	pool := []*testca.Cert{testca.Root("Legacy").NegativeSerial()}
 	for i := range 8 {

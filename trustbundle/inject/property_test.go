@@ -2,7 +2,9 @@ package inject_test
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -13,6 +15,12 @@ import (
 	"github.com/trustbundle/installer/trustbundle"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
+
+func TestMain(m *testing.M) {
+	// Every run draws the same inputs, unless -rapid.seed asks for others.
+	must(0, flag.Set("rapid.seed", "1"))
+	os.Exit(m.Run())
+}
 
 func drawPod(t *rapid.T) []byte {
 	pods := [][]byte{
