@@ -22,47 +22,44 @@ type wiringFlags struct {
 func (w *wiringFlags) register(f *pflag.FlagSet) {
 	w.set = f
 	c := &w.cfg
-	f.BoolVar(&c.Additive, "additive", false, "add the CAs to each container's own stores (recommended); implies --all-clients")
+	f.BoolVar(&c.Additive, "additive", false,
+		"add the CAs to each container's own stores (recommended); implies --all-clients")
 	f.StringArrayVar(&w.cas, "ca", nil, "trust the CAs in `FILE`; repeatable")
 	f.BoolVar(&c.Inline, "inline", false, "put those CAs into the Pod, and not into a ConfigMap")
-	f.Var(keyRefFlag{&c.FromConfigMap.Name, &c.FromConfigMap.Key}, "from-configmap", "trust what the ConfigMap `NAME[:KEY]` holds (default key ca.crt)")
-	f.Var(keyRefFlag{&c.FromSecret.Name, &c.FromSecret.Key}, "from-secret", "trust what the Secret `NAME[:KEY]` holds (default key ca.crt)")
-	f.StringVar(&c.FromClusterTrustBundle, "from-cluster-trust-bundle", "", "trust what the ClusterTrustBundle `NAME` holds")
+	f.Var(keyRefFlag{&c.FromConfigMap.Name, &c.FromConfigMap.Key}, "from-configmap",
+		"trust what the ConfigMap `NAME[:KEY]` holds (default key ca.crt)")
+	f.Var(keyRefFlag{&c.FromSecret.Name, &c.FromSecret.Key}, "from-secret",
+		"trust what the Secret `NAME[:KEY]` holds (default key ca.crt)")
+	f.StringVar(&c.FromClusterTrustBundle, "from-cluster-trust-bundle", "",
+		"trust what the ClusterTrustBundle `NAME` holds")
 	f.Var((*pinsFlag)(&c.Pins), "expected-fingerprint", "require that source to have the fingerprint `PIN`; repeatable")
 	f.BoolVar(&c.Unpinned, "unpinned", false, "trust that source whatever it holds")
 	f.StringVar(&c.Image, "image", "", "run the installer from `IMAGE`")
 	f.StringArrayVar(&c.ImagePullSecrets, "image-pull-secret", nil, "add the pull secret `NAME` to the Pod; repeatable")
-	f.BoolVar(&c.AllContainers, "all-containers", false, "serve every container and init container; implies --all-clients")
+	f.BoolVar(&c.AllContainers, "all-containers", false,
+		"serve every container and init container; implies --all-clients")
 	f.StringArrayVar(&c.Exclude, "exclude", nil, "do not serve the container `NAME`; repeatable")
 	f.StringArrayVar(&c.Containers, "container", nil, "serve the container `NAME`; repeatable")
-	f.BoolVar(&c.AllClients, "all-clients", false, "--store, with every safe variable and the paths of other distributions")
+	f.BoolVar(&c.AllClients, "all-clients", false,
+		"--store, with every safe variable and the paths of other distributions")
 	f.BoolVar(&c.Store, "store", false, "install a whole trust store, and set the common clients' variables")
 	f.StringArrayVar(&c.WithEnv, "with-env", nil, "point the variable `NAME` at the bundle too; repeatable")
 	f.StringArrayVar(&c.WithoutEnv, "without-env", nil, "leave the variable `NAME` alone; repeatable")
-	f.StringVar(
-		&c.MountPath,
-		"mount-path",
-		"",
-		"mount the bundle at `DIR` (default /etc/ssl/certs; with --all-clients, /etc/trustbundle)",
-	)
+	f.StringVar(&c.MountPath, "mount-path", "",
+		"mount the bundle at `DIR` (default /etc/ssl/certs; with --all-clients, /etc/trustbundle)")
 	f.BoolVar(&c.KeepImageRoots, "keep-image-roots", false, "merge with the roots of each container's own image")
-	f.Var(
-		(*uidFlag)(&c.RunAsUser),
-		"run-as-user",
-		"run the installer as `UID`, or \"none\" for OpenShift (default the Pod's, else 65532)",
-	)
+	f.Var((*uidFlag)(&c.RunAsUser), "run-as-user",
+		"run the installer as `UID`, or \"none\" for OpenShift (default the Pod's, else 65532)")
 	f.BoolVar(&c.Watch, "watch", false, "run the installer as a sidecar that follows its source")
 	f.StringVar(&c.SidecarCPU, "sidecar-cpu", "", "give the sidecar the CPU `QUANTITY`")
 	f.StringVar(&c.SidecarMemory, "sidecar-memory", "", "give the sidecar the memory `QUANTITY`")
-	f.BoolVar(&c.ImageVolume, "image-volume", false, "with --additive, mount the installer's image as a volume, which saves a step")
-	f.StringArrayVar(&c.WithDirs, "with-dir", nil, "with --additive, mirror `DIR` too, such as a JDK's lib/security; repeatable")
+	f.BoolVar(&c.ImageVolume, "image-volume", false,
+		"with --additive, mount the installer's image as a volume, which saves a step")
+	f.StringArrayVar(&c.WithDirs, "with-dir", nil,
+		"with --additive, mirror `DIR` too, such as a JDK's lib/security; repeatable")
 	f.StringArrayVar(&c.WithoutDirs, "without-dir", nil, "with --additive, do not mirror `DIR`; repeatable")
-	f.BoolVar(
-		&c.CopyResources,
-		"copy-resources",
-		false,
-		"with --additive, give each step its container's CPU and memory, for a LimitRange's minimum",
-	)
+	f.BoolVar(&c.CopyResources, "copy-resources", false,
+		"with --additive, give each step its container's CPU and memory, for a LimitRange's minimum")
 }
 
 // over returns base with the flags that were given, and the others as they are.

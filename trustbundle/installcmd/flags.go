@@ -54,58 +54,48 @@ func (c *config) flagSet() *pflag.FlagSet {
 	f := pflag.NewFlagSet(name, pflag.ContinueOnError)
 	f.SortFlags = false
 	f.SetOutput(io.Discard)
-	f.StringVar(&c.systemBundle, "system-bundle", defaultSystemBundle, "public roots at `PATH`, \"\" for none; if not given, the RHEL, SUSE and Alpine paths are tried too")
-	f.StringVar(&c.fallbackSystemBundle, "fallback-system-bundle", "", "public roots at `PATH`, if the system bundle is missing or has no bytes")
-	f.StringArrayVar(&c.trustBundles, "trust-bundle", []string{defaultTrustBundle}, "private CAs at `PATH`: a file, a directory, a pipe, or - for stdin; repeatable")
+	f.StringVar(&c.systemBundle, "system-bundle", defaultSystemBundle,
+		"public roots at `PATH`, \"\" for none; if not given, the RHEL, SUSE and Alpine paths are tried too")
+	f.StringVar(&c.fallbackSystemBundle, "fallback-system-bundle", "",
+		"public roots at `PATH`, if the system bundle is missing or has no bytes")
+	f.StringArrayVar(&c.trustBundles, "trust-bundle", []string{defaultTrustBundle},
+		"private CAs at `PATH`: a file, a directory, a pipe, or - for stdin; repeatable")
 	f.StringArrayVar(&c.trustVariables, "trust-bundle-env", nil, "private CAs in the variable `NAME`; repeatable")
 	f.StringVar(&c.passwordFile, "password-file", "", "read a password for PKCS#12 inputs from `PATH`")
-	f.StringVar(&c.outputBundle, "output-bundle", defaultOutputBundle, "write the merged bundle to `PATH`, or - for stdout")
-	f.StringVar(
-		&c.outputDir,
-		"output-dir",
-		"",
-		"write a whole trust store to `DIR` instead: bundle, OpenSSL hash names, Java store",
-	)
-	f.BoolVar(&c.distributionPaths, "distribution-paths", false, "with --output-dir, add the file names of RHEL and SUSE")
+	f.StringVar(&c.outputBundle, "output-bundle", defaultOutputBundle,
+		"write the merged bundle to `PATH`, or - for stdout")
+	f.StringVar(&c.outputDir, "output-dir", "",
+		"write a whole trust store to `DIR` instead: bundle, OpenSSL hash names, Java store")
+	f.BoolVar(&c.distributionPaths, "distribution-paths", false,
+		"with --output-dir, add the file names of RHEL and SUSE")
 	f.StringVar(&c.addTo, "add-to", "", "add to the stores of the file system at `ROOT` instead, usually /")
 	f.BoolVar(&c.undo, "undo", false, "with --add-to, take out all that was added")
-	f.StringVar(
-		&c.overlay.Dir,
-		"overlay",
-		"",
-		"with --add-to, leave ROOT alone and write copies of its trust directories under `DIR`",
-	)
+	f.StringVar(&c.overlay.Dir, "overlay", "",
+		"with --add-to, leave ROOT alone and write copies of its trust directories under `DIR`")
 	f.StringArrayVar(&c.overlay.WithDirs, "with-dir", nil, "with --overlay, copy `DIR` too; repeatable")
 	f.StringArrayVar(&c.overlay.WithoutDirs, "without-dir", nil, "with --overlay, do not copy `DIR`; repeatable")
-	f.StringArrayVar(&c.overlay.WithEnv, "with-env", nil, "with --overlay, write a file for the variable `NAME` too; repeatable")
-	f.StringArrayVar(&c.overlay.WithoutEnv, "without-env", nil, "with --overlay, write no file for the variable `NAME`; repeatable")
-	f.StringArrayVar(&c.overlay.Mounted, "mounted", nil, "with --overlay, a volume will hide `PATH` in the container; repeatable")
-	f.StringArrayVar(
-		&c.pins,
-		"expected-fingerprint",
-		nil,
-		"require the private CAs to have the bundle fingerprint `FP`; repeatable, any may match",
-	)
+	f.StringArrayVar(&c.overlay.WithEnv, "with-env", nil,
+		"with --overlay, write a file for the variable `NAME` too; repeatable")
+	f.StringArrayVar(&c.overlay.WithoutEnv, "without-env", nil,
+		"with --overlay, write no file for the variable `NAME`; repeatable")
+	f.StringArrayVar(&c.overlay.Mounted, "mounted", nil,
+		"with --overlay, a volume will hide `PATH` in the container; repeatable")
+	f.StringArrayVar(&c.pins, "expected-fingerprint", nil,
+		"require the private CAs to have the bundle fingerprint `FP`; repeatable, any may match")
 	f.StringArrayVar(&c.pinFiles, "expected-fingerprint-file", nil, "read such fingerprints from `PATH`, one a line")
 	f.BoolVar(&c.dropExpired, "drop-expired", false, "leave out expired certificates")
 	f.Var(&c.distrust, "distrust", "leave out the certificate with this `SHA256` fingerprint; repeatable")
-	f.Var(
-		&c.forClients,
-		"for-client",
-		"make sure that the client `NAME` can load the result: gnutls, go, java or rustls; repeatable",
-	)
+	f.Var(&c.forClients, "for-client",
+		"make sure that the client `NAME` can load the result: gnutls, go, java or rustls; repeatable")
 	f.BoolVar(&c.strict, "strict", false, "fail on warnings; on those about dates, only if no private CA is valid now")
 	f.BoolVar(&c.watch, "watch", false, "stay, and install again whenever an input changes")
 	f.DurationVar(&c.interval, "interval", watch.DefaultInterval, "with --watch, look at the inputs every `DURATION`")
 	f.BoolVar(&c.ready, "ready", false, "for probes: only check that a complete output exists")
 	f.DurationVar(&c.wait, "wait", 0, "with --ready, wait up to `DURATION` for it")
-	f.StringVar(&c.receipt, "receipt", "", "write one line of JSON about the install to `PATH`, such as /dev/termination-log")
-	f.StringVar(
-		&c.copyTo,
-		"copy-to",
-		"",
-		"only copy this program, the system bundle and any CAs of --trust-bundle-env into `DIR`, to run in another image",
-	)
+	f.StringVar(&c.receipt, "receipt", "",
+		"write one line of JSON about the install to `PATH`, such as /dev/termination-log")
+	f.StringVar(&c.copyTo, "copy-to", "",
+		"only copy this program, the system bundle and any CAs of --trust-bundle-env into `DIR`, to run in another image")
 	f.Var(&c.printEnv, "print-env", "print the clients' variables in place of the report, as `FORMAT`: sh or dotenv")
 	f.BoolVar(&c.json, "json", false, "print the report as one line of JSON")
 	f.BoolVar(&c.quiet, "quiet", false, "print only warnings and errors")
@@ -181,8 +171,14 @@ func (c *config) imageRules(f *pflag.FlagSet) []usageRule {
 		{adds && anyOf("output-bundle", "output-dir"), "--add-to cannot be used with --output-bundle or --output-dir"},
 		{adds && (c.watch || c.ready || c.copyTo != ""), "--add-to cannot be used with --watch, --ready or --copy-to"},
 		{!adds && (c.undo || hasOverlay), "--undo and --overlay need --add-to"},
-		{c.undo && (hasOverlay || hasCommand || anyOf("print-env", "receipt")), "--undo cannot be used with --overlay, --print-env, --receipt or a command"},
-		{hasOverlay && (blankToEmpty(c.overlay.Dir) == "" || hasCommand), "--overlay needs a directory, and cannot be used with a command"},
+		{
+			c.undo && (hasOverlay || hasCommand || anyOf("print-env", "receipt")),
+			"--undo cannot be used with --overlay, --print-env, --receipt or a command",
+		},
+		{
+			hasOverlay && (blankToEmpty(c.overlay.Dir) == "" || hasCommand),
+			"--overlay needs a directory, and cannot be used with a command",
+		},
 		{
 			!hasOverlay && anyOf("with-dir", "without-dir", "with-env", "without-env", "mounted"),
 			"--with-dir, --without-dir, --with-env, --without-env and --mounted need --overlay",
@@ -196,11 +192,23 @@ func (c *config) checkUsage(f *pflag.FlagSet, canExec bool) error {
 	inputs := c.inputs()
 	rules := []usageRule{
 		// An unset template value must not switch the pin off.
-		{slices.ContainsFunc(c.pins, isBlank), "--expected-fingerprint is empty: give a fingerprint, or leave the flag out"},
-		{slices.ContainsFunc(c.pinFiles, isBlank), "--expected-fingerprint-file is empty: give a path, or leave the flag out"},
-		{f.Changed("output-dir") && f.Changed("output-bundle"), "--output-dir and --output-bundle cannot be used together"},
+		{
+			slices.ContainsFunc(c.pins, isBlank),
+			"--expected-fingerprint is empty: give a fingerprint, or leave the flag out",
+		},
+		{
+			slices.ContainsFunc(c.pinFiles, isBlank),
+			"--expected-fingerprint-file is empty: give a path, or leave the flag out",
+		},
+		{
+			f.Changed("output-dir") && f.Changed("output-bundle"),
+			"--output-dir and --output-bundle cannot be used together",
+		},
 		{f.Changed("output-dir") && (isBlank(c.outputDir) || c.outputDir == "-"), "--output-dir needs a directory"},
-		{f.Changed("password-file") && isBlank(c.passwordFile), "--password-file is empty: give a path, or leave the flag out"},
+		{
+			f.Changed("password-file") && isBlank(c.passwordFile),
+			"--password-file is empty: give a path, or leave the flag out",
+		},
 		{c.distributionPaths && !f.Changed("output-dir"), "--distribution-paths needs --output-dir"},
 		{f.Changed("wait") && (!c.ready || c.wait < 0), "--wait needs --ready, and cannot be negative"},
 		{
@@ -209,15 +217,27 @@ func (c *config) checkUsage(f *pflag.FlagSet, canExec bool) error {
 		},
 		{c.interval <= 0, "--interval must be more than zero"},
 		{f.Changed("interval") && !c.watch, "--interval needs --watch"},
-		{c.watch && (toStdout || !c.ready && slices.ContainsFunc(inputs, input.IsStream)), "--watch cannot be used with - or a pipe"},
+		{
+			c.watch && (toStdout || !c.ready && slices.ContainsFunc(inputs, input.IsStream)),
+			"--watch cannot be used with - or a pipe",
+		},
 		{c.watch && hasCommand, "--watch cannot be used with a command"},
 		{c.ready && (toStdout || hasCommand), "--ready cannot be used with --output-bundle - or a command"},
 		{hasCommand && len(c.command) == 0, "no command after --"},
 		{hasCommand && toStdout, "a command needs a file to point at, not --output-bundle -"},
 		{hasCommand && !canExec, "this program cannot run a command after --"},
-		{slices.ContainsFunc(c.trustVariables, isBlank), "--trust-bundle-env is empty: give a variable's name, or leave the flag out"},
-		{c.printEnv != "" && (c.json || c.watch || c.ready || c.copyTo != ""), "--print-env cannot be used with --json, --watch, --ready or --copy-to"},
-		{c.printEnv != "" && (hasCommand || toStdout), "--print-env cannot be used with a command or --output-bundle -"},
+		{
+			slices.ContainsFunc(c.trustVariables, isBlank),
+			"--trust-bundle-env is empty: give a variable's name, or leave the flag out",
+		},
+		{
+			c.printEnv != "" && (c.json || c.watch || c.ready || c.copyTo != ""),
+			"--print-env cannot be used with --json, --watch, --ready or --copy-to",
+		},
+		{
+			c.printEnv != "" && (hasCommand || toStdout),
+			"--print-env cannot be used with a command or --output-bundle -",
+		},
 	}
 	for _, rule := range append(rules, c.imageRules(f)...) {
 		if rule.broken {
