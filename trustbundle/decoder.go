@@ -104,7 +104,8 @@ func (d *decoder) add(f File) error {
 			"so it is damaged or has another password; copy it again, or pin its CAs")
 	}
 	if n := file.NumCommentedOut; n > 0 {
-		file.Skipped = append(file.Skipped, fmt.Sprintf("%s commented out, starting at line %d", printable.Count(n, "certificate"), file.CommentedOut))
+		note := fmt.Sprintf("%s commented out, starting at line %d", printable.Count(n, "certificate"), file.CommentedOut)
+		file.Skipped = append(file.Skipped, note)
 	}
 	for _, reason := range file.Skipped {
 		d.skipped = append(d.skipped, Skipped{Source: f.Name, Reason: reason})
@@ -140,7 +141,8 @@ func (d *decoder) nonEmptyBundle() (Bundle, error) {
 		path := d.dropped[0].Source
 		return Bundle{}, &ParseError{
 			Path: path, Reason: "no certificate is trusted for TLS servers: the trust settings of each one rule it out",
-			fix: "if it should be trusted, export it without them: openssl x509 -in " + printable.PathWord(cmp.Or(path, "FILE")) + " -out ca.pem",
+			fix: "if it should be trusted, export it without them: openssl x509 -in " +
+				printable.PathWord(cmp.Or(path, "FILE")) + " -out ca.pem",
 		}
 	}
 	return Bundle{}, errors.New("no trust bundle was given")

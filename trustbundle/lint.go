@@ -51,14 +51,16 @@ func (b Bundle) lint(now time.Time, whole Bundle) []Warning {
 			l.warn(WarnRefusedByOpenSSL, c, "is refused by strict OpenSSL, as in Python 3.13: "+faults.String())
 		}
 		if !p.SelfIssued && !l.hasIssuer(f, p) {
-			l.warn(WarnMissingRoot, c, fmt.Sprintf(`is an intermediate, and OpenSSL needs its root too; add its issuer "%s"%s`, f.Issuer, keyIDNote(p.AuthorityKeyID)))
+			l.warn(WarnMissingRoot, c, fmt.Sprintf(
+				`is an intermediate, and OpenSSL needs its root too; add its issuer "%s"%s`, f.Issuer, keyIDNote(p.AuthorityKeyID)))
 		}
 		if b.Len() > 1 {
 			l.checkTwins(c, f, p)
 		}
 	}
 	for _, code := range l.overflowed {
-		l.warnings = append(l.warnings, Warning{code, "the same holds for " + printable.Count(l.counts[code]-maxPerCode, "more certificate")})
+		rest := printable.Count(l.counts[code]-maxPerCode, "more certificate")
+		l.warnings = append(l.warnings, Warning{code, "the same holds for " + rest})
 	}
 	return l.warnings
 }

@@ -71,16 +71,19 @@ func (p *plan) merge() {
 func (p *plan) warnAboutTheRun() {
 	system := printable.String(p.opts.SystemBundle)
 	if !p.report.Pinned {
-		p.warn(Warning{WarnUnpinned, "the private CAs were not checked against a pin; to pin them, use " + p.report.TrustFingerprint.String()})
+		pin := p.report.TrustFingerprint.String()
+		p.warn(Warning{WarnUnpinned, "the private CAs were not checked against a pin; to pin them, use " + pin})
 	}
+	const onlyPrivate = ", so only the private CAs are trusted"
 	if p.in.noSystem != "" {
-		p.warn(Warning{WarnNoSystemBundle, "system bundle " + system + " " + p.in.noSystem + ", so only the private CAs are trusted"})
+		p.warn(Warning{WarnNoSystemBundle, "system bundle " + system + " " + p.in.noSystem + onlyPrivate})
 	}
 	if p.in.imageLacksRoots {
-		p.warn(Warning{WarnNoSystemBundle, "the image has no roots and no system bundle gave it any, so only the private CAs are trusted"})
+		p.warn(Warning{WarnNoSystemBundle, "the image has no roots and no system bundle gave it any" + onlyPrivate})
 	}
 	if p.in.inPlace {
-		p.warn(Warning{WarnInPlace, "system bundle " + system + " is updated in place, which only ever adds: a retired private CA stays in it"})
+		p.warn(Warning{WarnInPlace, "system bundle " + system + " is updated in place, which only ever adds: " +
+			"a retired private CA stays in it"})
 	}
 	for _, f := range p.opts.Distrust {
 		if !p.all.contains(f) {

@@ -193,7 +193,10 @@ func readTime(s *cryptobyte.String, t *time.Time, raw *[]byte) bool {
 	full = append(full, text...)
 	if d := full; len(d) == len("20060102150405Z") && d[14] == 'Z' {
 		// Respelled, it takes the time package's fast path, which allocates nothing.
-		rfc3339 := [...]byte{d[0], d[1], d[2], d[3], '-', d[4], d[5], '-', d[6], d[7], 'T', d[8], d[9], ':', d[10], d[11], ':', d[12], d[13], 'Z'}
+		rfc3339 := [...]byte{
+			d[0], d[1], d[2], d[3], '-', d[4], d[5], '-', d[6], d[7], 'T',
+			d[8], d[9], ':', d[10], d[11], ':', d[12], d[13], 'Z',
+		}
 		return t.UnmarshalText(rfc3339[:]) == nil
 	}
 	for _, layout := range [...]string{"20060102150405Z0700", "200601021504Z0700"} {

@@ -80,13 +80,16 @@ func (o *objectOutline) findMetadata(text []byte) {
 		if indent <= margin {
 			margin = outside
 		}
-		if margin == outside && (bytes.HasPrefix(content, []byte("metadata:")) || bytes.HasPrefix(content, []byte(`"metadata":`))) {
+		opensMetadata := bytes.HasPrefix(content, []byte("metadata:")) || bytes.HasPrefix(content, []byte(`"metadata":`))
+		if margin == outside && opensMetadata {
 			margin = indent
 		}
-		switch hasBlock := bytes.Contains(line, []byte(beginMarker)); {
+		hasBlock := bytes.Contains(line, []byte(beginMarker))
+		hasBlockNearMetadata := hasBlock && bytes.Contains(line, []byte("metadata"))
+		switch {
 		case margin != outside && hasBlock:
 			o.metadataLines = append(o.metadataLines, number)
-		case margin == outside && (bytes.Contains(line, []byte(lastApplied)) || hasBlock && bytes.Contains(line, []byte("metadata"))):
+		case margin == outside && (hasBlockNearMetadata || bytes.Contains(line, []byte(lastApplied))):
 			o.misleading = true // in flow style, where the field's end cannot be told
 		}
 	}
@@ -135,7 +138,8 @@ func checkMetadata(inside, outside []Entry) *Error {
 		if !meant[string(e.DER)] {
 			return &Error{
 				Line: e.Line, Fix: fixConvert, Kind: Kubernetes,
-				Reason: "found a certificate that stands only in an object's metadata, as a retired one does in a ConfigMap's " + lastApplied,
+				Reason: "found a certificate that stands only in an object's metadata, " +
+					"as a retired one does in a ConfigMap's " + lastApplied,
 			}
 		}
 	}

@@ -88,7 +88,8 @@ const bksSaltSize = "\x00\x00\x00\x14"
 
 func bouncyCastleStore(format, provider, jar string) *Error {
 	return notCertificate("a Bouncy Castle keystore ("+format+")",
-		"export its CAs: keytool -list -rfc -keystore <file> -storetype "+format+" -providerclass "+provider+" -providerpath "+jar+" > ca.pem")
+		"export its CAs: keytool -list -rfc -keystore <file> -storetype "+format+
+			" -providerclass "+provider+" -providerpath "+jar+" > ca.pem")
 }
 
 // refuseAddress names a text that says where the CAs are, and has none.

@@ -44,12 +44,14 @@ func checkGoCanUse(path []*cert) *Problem {
 		switch {
 		case c.X509 == nil:
 			return &Problem{
-				refusedByGo, fmt.Sprintf(`the bundle has the issuer "%s", but Go cannot parse it, so Go clients ignore it`, c.Subject),
+				refusedByGo,
+				fmt.Sprintf(`the bundle has the issuer "%s", but Go cannot parse it, so Go clients ignore it`, c.Subject),
 				`"trustctl inspect" gives the reason; issue that CA again`,
 			}
 		case c.X509.PublicKey == nil:
 			return &Problem{
-				refusedByGo, fmt.Sprintf(`the issuer "%s" has a kind of key that Go does not support, such as Ed448 or RSA-PSS`, c.Subject),
+				refusedByGo,
+				fmt.Sprintf(`the issuer "%s" has a kind of key that Go does not support, such as Ed448 or RSA-PSS`, c.Subject),
 				"for Go clients, issue that CA again with an RSA, ECDSA or Ed25519 key",
 			}
 		}
@@ -71,35 +73,43 @@ func (e *examination) checkAnchor(path []*cert) *Problem {
 			what = "the server's own certificate"
 		}
 		return &Problem{
-			intermediateOnly, fmt.Sprintf(`only %s is trusted ("%s"), which Go accepts and OpenSSL does not`, what, path[i].Subject),
+			intermediateOnly,
+			fmt.Sprintf(`only %s is trusted ("%s"), which Go accepts and OpenSSL does not`, what, path[i].Subject),
 			fmt.Sprintf(`add "%s" to the bundle, and what is above it up to the root`, issuer),
 		}
 	case !top.isRoot() && len(e.issuersOf(top)) > 0:
 		return &Problem{
-			unknownIssuer, fmt.Sprintf(`"%s" and "%s" are in a loop of cross-signatures, which never reaches the bundle`, subject, issuer),
+			unknownIssuer,
+			fmt.Sprintf(`"%s" and "%s" are in a loop of cross-signatures, which never reaches the bundle`, subject, issuer),
 			"add the self-signed root of one of them to the bundle",
 		}
 	case len(namesakes) > 0:
 		return &Problem{
-			wrongKey, fmt.Sprintf(`the bundle has a CA named "%s", but with another key than the one that signed "%s"`, issuer, subject),
+			wrongKey,
+			fmt.Sprintf(`the bundle has a CA named "%s", but with another key than the one that signed "%s"`, issuer, subject),
 			"the CA was made again, or belongs to another cluster; put the one that the server uses into the bundle",
 		}
 	case top.isRoot():
 		return &Problem{
-			unknownIssuer, fmt.Sprintf(`the issuer "%s" is not in the bundle`, issuer),
+			unknownIssuer,
+			fmt.Sprintf(`the issuer "%s" is not in the bundle`, issuer),
 			"add that root to the bundle, from a source that you trust and not from this connection",
 		}
 	case e.sentUnusedCA(path):
 		return &Problem{
-			missingIntermediate, fmt.Sprintf(`the server omits an intermediate: "%s", which issued "%s"`, issuer, subject),
+			missingIntermediate,
+			fmt.Sprintf(`the server omits an intermediate: "%s", which issued "%s"`, issuer, subject),
 			"have the server send the full chain: its own certificate, then each intermediate",
 		}
 	}
 	// A root that the bundle lacks and an intermediate that the server leaves out
 	// look the same from here. An issuer's URL is a sign of the second.
-	code, fix := unknownIssuer, "if it is a root, add it to the bundle; if not, the server omits an intermediate and must send the full chain"
+	code := unknownIssuer
+	fix := "if it is a root, add it to the bundle; if not, the server omits an intermediate and must send the full chain"
 	if len(path) == 1 && len(top.X509.IssuingCertificateURL) > 0 {
-		code, fix = missingIntermediate, "the server seems to omit an intermediate ("+top.X509.IssuingCertificateURL[0]+") and must send the full chain; if that is a root, add it to the bundle"
+		code = missingIntermediate
+		fix = "the server seems to omit an intermediate (" + top.X509.IssuingCertificateURL[0] + ") " +
+			"and must send the full chain; if that is a root, add it to the bundle"
 	}
 	return &Problem{
 		code,
@@ -128,7 +138,8 @@ func (e *examination) checkDates(path []*cert) *Problem {
 			return &Problem{expired, fmt.Sprintf(`"%s" expired on %s`, c.Subject, c.NotAfter.Format(time.RFC3339)), fix}
 		case e.now.Before(c.NotBefore):
 			return &Problem{
-				notYetValid, fmt.Sprintf(`"%s" is not valid yet: it starts on %s`, c.Subject, c.NotBefore.Format(time.RFC3339)),
+				notYetValid,
+				fmt.Sprintf(`"%s" is not valid yet: it starts on %s`, c.Subject, c.NotBefore.Format(time.RFC3339)),
 				"check the clocks; this one says " + e.now.UTC().Format(time.RFC3339),
 			}
 		}
@@ -150,7 +161,8 @@ func (e *examination) checkName(path []*cert) *Problem {
 	}
 	covered := cmp.Or(strings.Join(names, ", "), "no name, since it has no subject alternative name")
 	return &Problem{
-		NameMismatch, fmt.Sprintf("the name %s does not match: the certificate is for %s", e.name, covered),
+		NameMismatch,
+		fmt.Sprintf("the name %s does not match: the certificate is for %s", e.name, covered),
 		"connect by a name that it has, or issue it again with this one",
 	}
 }

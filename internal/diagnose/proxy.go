@@ -41,13 +41,15 @@ func connect(conn net.Conn, addr string, user *url.Userinfo) error {
 	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: addr}, Host: addr, Header: http.Header{}}
 	if user != nil {
 		password, _ := user.Password()
-		request.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+		credentials := base64.StdEncoding.EncodeToString([]byte(user.Username() + ":" + password))
+		request.Header.Set("Proxy-Authorization", "Basic "+credentials)
 	}
 	if err := request.Write(conn); err != nil {
 		return err
 	}
 	const mostHeader = 64 << 10
-	response, err := http.ReadResponse(bufio.NewReader(byteByByte{io.LimitReader(conn, mostHeader)}), request) //nolint:bodyclose // its body is the tunnel
+	header := bufio.NewReader(byteByByte{io.LimitReader(conn, mostHeader)})
+	response, err := http.ReadResponse(header, request) //nolint:bodyclose // its body is the tunnel
 	if err != nil {
 		return err
 	}

@@ -95,7 +95,8 @@ func (img *Image) openOverlay(ctx context.Context, mirrors []mirror) (*os.Root, 
 	for _, m := range append(slices.Clip(mirrors), mirror{source: clientenv.OwnDir}) {
 		source := filepath.Join(img.opts.Root, m.source)
 		if input.Overlaps(source, dir, true) || input.Overlaps(dir, source, true) {
-			return nil, img.overlayError(hint.With(fmt.Errorf("it overlaps the image's %s", m.source), "choose an empty directory elsewhere"))
+			err := fmt.Errorf("it overlaps the image's %s", m.source)
+			return nil, img.overlayError(hint.With(err, "choose an empty directory elsewhere"))
 		}
 	}
 	if err := os.MkdirAll(dir, dirMode); err != nil {

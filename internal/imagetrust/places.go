@@ -241,7 +241,11 @@ func jdkKeystores(t *tree, env environment) (names []string) {
 
 func (f *finder) findPythons() {
 	prefixes := slices.Concat(
-		f.env.directories("VIRTUAL_ENV", "CONDA_PREFIX"), homesOf(f.tree, f.env, "python3"), homesOf(f.tree, f.env, "python"), usualPythons())
+		f.env.directories("VIRTUAL_ENV", "CONDA_PREFIX"),
+		homesOf(f.tree, f.env, "python3"),
+		homesOf(f.tree, f.env, "python"),
+		usualPythons(),
+	)
 	for _, dir := range f.env.directories("PATH") {
 		if path.Base(dir) == "shims" { // pyenv's
 			prefixes = append(prefixes, path.Join(dir, "../versions/*"))

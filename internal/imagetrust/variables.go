@@ -170,7 +170,9 @@ func (l *leads) bundleInPlace(v clientenv.Variable) Variable {
 // that is not the distribution's, since that is what they read without the variable.
 func (l *leads) usualBundleFor(v clientenv.Variable) string {
 	isOwnCertifi := func(p place) bool {
-		return p.kind == Certifi && strings.HasSuffix(p.name, "-packages/certifi/cacert.pem") && !strings.HasPrefix(p.path, "/usr/lib")
+		isPipsCopy := !strings.HasSuffix(p.name, "-packages/certifi/cacert.pem")
+		isDistributions := strings.HasPrefix(p.path, "/usr/lib")
+		return p.kind == Certifi && !isPipsCopy && !isDistributions
 	}
 	i := slices.IndexFunc(l.places, isOwnCertifi)
 	if v.Otherwise != clientenv.Certifi || i < 0 {

@@ -34,7 +34,8 @@ func (f *admissionFlags) register(flags *pflag.FlagSet) {
 func admissionNotes(cfg inject.Config) []string {
 	if len(cfg.Containers) > 0 && !cfg.Store && !cfg.AllClients && !cfg.Additive {
 		return []string{
-			"--container alone mounts the bundle and sets only NVCF's variable, " + clientenv.Stargate + "; add --additive for other clients",
+			"--container alone mounts the bundle and sets only NVCF's variable, " + clientenv.Stargate +
+				"; add --additive for other clients",
 		}
 	}
 	return notesOn(cfg)

@@ -229,8 +229,10 @@ func (a *app) printAudit(found *findings, f auditFlags) error {
 		return err
 	}
 	for _, row := range rows {
-		if f.within.text != "" && !row.EarliestExpiry.IsZero() && time.Until(row.EarliestExpiry) <= f.within.duration {
-			return fmt.Errorf("a CA has expired or is expiring within %s, such as that of %s %q on %s", f.within.text, row.Kind, row.Name, row.EarliestExpiry.Format(time.DateOnly))
+		expiresSoon := !row.EarliestExpiry.IsZero() && time.Until(row.EarliestExpiry) <= f.within.duration
+		if f.within.text != "" && expiresSoon {
+			return fmt.Errorf("a CA has expired or is expiring within %s, such as that of %s %q on %s",
+				f.within.text, row.Kind, row.Name, row.EarliestExpiry.Format(time.DateOnly))
 		}
 	}
 	return nil

@@ -50,7 +50,8 @@ takes the installer from the image of the init container "init".`,
 	f.register(flags)
 	flags.StringVar(&f.cfg.ConfigMapName, "configmap-name", "", "call the ConfigMap `NAME` (default nvcf-transport-trust-bundle)")
 	flags.BoolVar(&f.cfg.HashConfigMapName, "configmap-hash", false, "make the ConfigMap immutable, and name it by its pin")
-	flags.StringArrayVarP(&f.values, "values", "f", nil, "read NVCF's settings from `FILE`; repeatable, later files win, and flags win over files")
+	flags.StringArrayVarP(&f.values, "values", "f", nil,
+		"read NVCF's settings from `FILE`; repeatable, later files win, and flags win over files")
 	flags.Var(&f.podPaths, "pod-path", "find more Pod templates at `KIND=a.b[].c`; repeatable")
 	flags.BoolVar(&f.update, "update", false, "change only the workloads that are wired, and keep their other settings")
 	flags.BoolVar(&f.remove, "remove", false, "take the wiring out")
@@ -124,7 +125,9 @@ func (a *app) readManifests(f *injectFlags, paths []string) (streams []*yamldoc.
 }
 
 // injectOptions lays the values files and then the flags over base.
-func (a *app) injectOptions(f *injectFlags, settings *nvcfvalues.Settings, base []nvcfvalues.Layer) (manifest.Options, []trustbundle.Warning, error) {
+func (a *app) injectOptions(
+	f *injectFlags, settings *nvcfvalues.Settings, base []nvcfvalues.Layer,
+) (manifest.Options, []trustbundle.Warning, error) {
 	opts := manifest.Options{PodPaths: f.podPaths, JSON: a.json}
 	if f.remove {
 		opts.Config.Mode = inject.ModeSystem
@@ -216,7 +219,8 @@ func unmatched(opts manifest.Options, result *manifest.Result, files string) (wa
 	case cfg.AllContainers || len(cfg.Containers) > 0:
 		warn("no workload in " + files + " has a container to serve" + toUpdate)
 	default:
-		warn("no workload in " + files + ` has a container named "llm-worker"; use --all-containers, or name another with --container` + toUpdate)
+		warn("no workload in " + files + ` has a container named "llm-worker"; ` +
+			"use --all-containers, or name another with --container" + toUpdate)
 	}
 	return warnings
 }

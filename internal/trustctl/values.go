@@ -107,7 +107,8 @@ func (a *app) readHelmOutput(path, command, loss string) ([]nvcfvalues.Layer, er
 		return nil, err
 	}
 	if len(bytes.Trim(data, " \t\r\n\ufeff")) == 0 {
-		a.warn([]trustbundle.Warning{{Code: warnEmptyFile, Message: fmt.Sprintf(`%s is empty, as a failed "%s" leaves it; if so, %s`, name, command, loss)}})
+		message := fmt.Sprintf(`%s is empty, as a failed "%s" leaves it; if so, %s`, name, command, loss)
+		a.warn([]trustbundle.Warning{{Code: warnEmptyFile, Message: message}})
 	}
 	return nvcfvalues.Parse(name, data)
 }

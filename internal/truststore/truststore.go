@@ -90,5 +90,7 @@ func owns(name string) bool {
 // IsHashName reports whether a file's name is a [SubjectHash], a dot and a number.
 func IsHashName(name string) bool {
 	hash, serial, _ := strings.Cut(name, ".")
-	return len(hash) == 8 && strings.Trim(hash, "0123456789abcdef") == "" && serial != "" && strings.Trim(serial, "0123456789") == ""
+	isHash := len(hash) == 8 && strings.Trim(hash, "0123456789abcdef") == ""
+	isNumber := serial != "" && strings.Trim(serial, "0123456789") == ""
+	return isHash && isNumber
 }

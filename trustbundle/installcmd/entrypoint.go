@@ -27,7 +27,8 @@ func becomeCommand(cfg *config, env Env, ui terminal, report trustbundle.Report)
 	if lookup := (*exec.Error)(nil); errors.As(err, &lookup) {
 		err = lookup.Err
 	}
-	ui.exit(hint.With(fmt.Errorf("cannot run %s: %w", cfg.command[0], err), "the bundle is installed; check the command after -- and PATH"))
+	err = fmt.Errorf("cannot run %s: %w", cfg.command[0], err)
+	ui.exit(hint.With(err, "the bundle is installed; check the command after -- and PATH"))
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 		return exitNotFound
 	}

@@ -106,7 +106,8 @@ func (e *environment) setFile(v clientenv.Variable, bundle string) {
 	case v.Entrypoint == clientenv.Always:
 		e.warnReplaced(v.Name, old, loss)
 	default:
-		e.warn(trustbundle.WarnVariableKept, fmt.Sprintf("%s is kept, so its clients will not see the private CAs: %s %s; unset it, or add its CAs with --trust-bundle", v.Name, old, loss))
+		e.warn(trustbundle.WarnVariableKept, fmt.Sprintf("%s is kept, so its clients will not see the private CAs: %s %s; "+
+			"unset it, or add its CAs with --trust-bundle", v.Name, old, loss))
 		return
 	}
 	e.set(v.Name, bundle)

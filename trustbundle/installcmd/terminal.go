@@ -106,7 +106,8 @@ func (t terminal) textReport(r trustbundle.Report) {
 	} else {
 		line(t.out, fmt.Sprintf("installed %s in %s%s", printable.Count(n.Installed, "certificate"), output, unchangedNote(r)))
 	}
-	line(t.out, fmt.Sprintf("  read       %d system, %d private; %s, %d dropped", n.System, n.Trust, printable.Count(n.Duplicates, "duplicate"), n.Dropped))
+	line(t.out, fmt.Sprintf("  read       %d system, %d private; %s, %d dropped",
+		n.System, n.Trust, printable.Count(n.Duplicates, "duplicate"), n.Dropped))
 	line(t.out, "  bundle     "+r.BundleFingerprint.String())
 	line(t.out, "  trust      "+r.TrustFingerprint.String()+" ("+pin+")")
 	for _, c := range r.Certificates {

@@ -161,8 +161,12 @@ func (k Key) pbes2Cipher(algorithm certfields.Algorithm) (block cipher.Block, iv
 	var parameters, scheme, oid cryptobyte.String
 	var derivation certfields.Algorithm
 	whole := cryptobyte.String(algorithm.Parameters)
-	if !whole.ReadASN1(&parameters, asn1.SEQUENCE) || !certfields.ReadAlgorithm(&parameters, &derivation) ||
-		!parameters.ReadASN1(&scheme, asn1.SEQUENCE) || !certfields.ReadOID(&scheme, &oid) || !scheme.ReadASN1Bytes(&iv, asn1.OCTET_STRING) {
+	isWellFormed := whole.ReadASN1(&parameters, asn1.SEQUENCE) &&
+		certfields.ReadAlgorithm(&parameters, &derivation) &&
+		parameters.ReadASN1(&scheme, asn1.SEQUENCE) &&
+		certfields.ReadOID(&scheme, &oid) &&
+		scheme.ReadASN1Bytes(&iv, asn1.OCTET_STRING)
+	if !isWellFormed {
 		return nil, nil, ErrUnsupported
 	}
 	newCipher, keySize := aes.NewCipher, 0

@@ -112,7 +112,8 @@ func (u *unpacker) keys(o manifest.Object, encoded, plain string) error {
 	if !yamldoc.IsMapping(values) {
 		values = yamldoc.Get(o.Node, encoded)
 	}
-	isTLS := o.Kind == "Secret" && (yamldoc.Text(yamldoc.Get(o.Node, "type")) == "kubernetes.io/tls" || yamldoc.Get(values, "tls.crt") != nil)
+	hasTLSType := yamldoc.Text(yamldoc.Get(o.Node, "type")) == "kubernetes.io/tls"
+	isTLS := o.Kind == "Secret" && (hasTLSType || yamldoc.Get(values, "tls.crt") != nil)
 	isPlain := map[string]bool{}
 	for _, p := range yamldoc.Pairs(yamldoc.Get(o.Node, plain)) {
 		isPlain[yamldoc.Text(p.Key)] = true

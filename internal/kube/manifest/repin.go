@@ -31,10 +31,12 @@ func (c *podChange) repin(rewritten *setup) error {
 	pin := rewritten.Bundle.Fingerprint()
 	switch {
 	case plan.State == inject.StateOutdated:
-		c.notes = append(c.notes, fmt.Sprintf("it was not named, but gets the new pin, since its ConfigMap %q is rewritten", c.trustConfigMap))
+		note := fmt.Sprintf("it was not named, but gets the new pin, since its ConfigMap %q is rewritten", c.trustConfigMap)
+		c.notes = append(c.notes, note)
 	case plan.State == inject.StateSkipped && hasOtherPin(c.json, pin):
 		c.warn(WarnStranded, fmt.Sprintf(
-			"its ConfigMap %q is rewritten, but its pin cannot be changed here; set it to %s, or its next Pod will not start", c.trustConfigMap, pin))
+			"its ConfigMap %q is rewritten, but its pin cannot be changed here; set it to %s, or its next Pod will not start",
+			c.trustConfigMap, pin))
 	}
 	return nil
 }

@@ -97,7 +97,8 @@ func (u Upgrade) settings(v *Values) (s *Settings, hadSource bool, err error) {
 	}
 	s.Override(u.Flags)
 	if s.hasBundle() && s.tls.TrustMode == "" && !overrides.hasSource() {
-		v.warn(WarnTrustSwitchedOn, s.placeOf(keyPEM)+": the release has this PEM but no trustMode, so it was not in use; these values switch it on, unless you set trustMode: system")
+		v.warn(WarnTrustSwitchedOn, s.placeOf(keyPEM)+": the release has this PEM but no trustMode, so it was not in use; "+
+			"these values switch it on, unless you set trustMode: system")
 	}
 	return s, hadSource, nil
 }

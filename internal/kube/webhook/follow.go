@@ -30,7 +30,8 @@ func (s *Server) follow(ctx context.Context, what string, paths []string, load f
 		for event := range watcher.Events(ctx) {
 			if event.Err != nil {
 				refused.Inc()
-				s.opts.Log.Error("update refused, the last good one stays", "file", what, "error", event.Err.Error(), "hint", hint.Of(event.Err))
+				s.opts.Log.Error("update refused, the last good one stays",
+					"file", what, "error", event.Err.Error(), "hint", hint.Of(event.Err))
 			}
 		}
 	})

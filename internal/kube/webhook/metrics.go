@@ -32,7 +32,9 @@ func newMetrics() *metrics {
 			Name: prefix + "requests_total", Help: "Admission requests, by what became of them and why.",
 		}, []string{"outcome", "reason"}),
 		latency: auto.NewHistogram(prometheus.HistogramOpts{
-			Name: prefix + "request_duration_seconds", Help: "Time to read and decide a request.", Buckets: prometheus.ExponentialBuckets(0.00025, 4, 9),
+			Name:    prefix + "request_duration_seconds",
+			Help:    "Time to read and decide a request.",
+			Buckets: prometheus.ExponentialBuckets(0.00025, 4, 9),
 		}),
 		refusedUpdates: auto.NewCounterVec(prometheus.CounterOpts{
 			Name: prefix + "refused_updates_total", Help: "Changes of a file that were not taken.",
