@@ -3,19 +3,14 @@ package policy
 // Kubernetes' own admission plugin runs the policy in the integration tests.
 
 import (
-	"flag"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
+	"github.com/trustbundle/installer/internal/testgolden"
 	"github.com/trustbundle/installer/trustbundle"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
-
-var update = flag.Bool("update", false, "rewrite the golden policies")
 
 const testdata = "../../../testdata"
 
@@ -44,24 +39,8 @@ func TestGoldenPolicies(t *testing.T) {
 					t.Errorf("the policy lacks %q", line)
 				}
 			}
-			compareWithGolden(t, filepath.Join(testdata, test.file), got.String())
+			testgolden.Compare(t, filepath.Join(testdata, test.file), got.String())
 		})
-	}
-}
-
-func compareWithGolden(t *testing.T, path, got string) {
-	t.Helper()
-	if *update {
-		if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
-	want, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if diff := cmp.Diff(string(want), got); diff != "" {
-		t.Errorf("if this is meant, run the test with -update (-golden +got):\n%s", diff)
 	}
 }
 
