@@ -16,49 +16,90 @@ import (
 )
 
 func TestProbeAgreesWithOpenSSL(t *testing.T) {
-	type chain = []*testca.Cert
-	const day = testca.Day
+	type certs = []*testca.Cert
+	expired := testca.Valid(-9*testca.Day, -testca.Day)
+	withURL := func(c *x509.Certificate) { c.IssuingCertificateURL = []string{"http://ca.example/issuing.crt"} }
+	forAnotherName := func(c *x509.Certificate) { c.DNSNames = []string{"a.test"} }
+	forClients := func(c *x509.Certificate) { c.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth} }
 	root, other := testca.Root("Root"), testca.Root("Other")
 	issuing := root.Intermediate("Issuing")
-	lapsed := testca.RootWithKey("Root", root.Key, testca.Valid(-9*day, -day))
-	withURL := func(c *x509.Certificate) { c.IssuingCertificateURL = []string{"http://ca.example/issuing.crt"} }
-	for name, tc := range map[string]struct {
-		sent    chain
-		trusted string
-		want    string // in the failure; "" for none
+	lapsed := testca.RootWithKey("Root", root.Key, expired)
+
+	tests := []struct {
+		name          string
+		sent, trusted certs
+		// wantFailure is a pattern, or "" if the chain is good.
+		wantFailure string
 	}{
-		"full chain":                 {chain{issuing.Leaf(), issuing}, root.PEM(), ""},
-		"intermediate in the bundle": {chain{issuing.Leaf()}, root.PEM() + issuing.PEM(), ""},
-		"expired and renewed root":   {chain{root.Leaf()}, lapsed.PEM() + root.PEM(), ""},
-		"unknown issuer":             {chain{issuing.Leaf(), issuing}, other.PEM(), `unknown-issuer.*"CN=Root" is not in the bundle`},
-		"unknown root, sent":         {chain{root.Leaf(), root}, other.PEM(), `unknown-issuer.*"CN=Root" is not in the bundle`},
-		"same name, other key":       {chain{root.Leaf()}, testca.Root("Root").PEM(), `wrong-key.*another key`},
-		"gap below the root":         {chain{issuing.Leaf(), root}, root.PEM(), `missing-intermediate.*"CN=Issuing"`},
-		"leaf alone, with a URL":     {chain{issuing.Leaf(withURL)}, root.PEM(), `missing-intermediate.*"CN=Issuing"`},
-		"leaf alone":                 {chain{issuing.Leaf()}, root.PEM(), `omits an intermediate`},
-		"only the intermediate":      {chain{issuing.Leaf(), issuing}, issuing.PEM(), `intermediate-only.*Go accepts and OpenSSL does not`},
-		"expired leaf":               {chain{root.Leaf(testca.Valid(-9*day, -day))}, root.PEM(), `expired.*"CN=localhost"`},
-		"expired root":               {chain{issuing.Leaf(), issuing}, lapsed.PEM() + issuing.PEM(), `expired.*"CN=Root"`},
-		"not yet valid":              {chain{root.Leaf(testca.Valid(day, 9*day))}, root.PEM(), `not-yet-valid`},
-		"wrong name":                 {chain{root.Leaf(func(c *x509.Certificate) { c.DNSNames = []string{"a.test"} })}, root.PEM(), `name-mismatch.*a\.test`},
-		"not for servers":            {chain{root.Leaf(func(c *x509.Certificate) { c.ExtKeyUsage[0] = x509.ExtKeyUsageClientAuth })}, root.PEM(), `invalid-chain`},
-	} {
-		t.Run(name, func(t *testing.T) {
+		{name: "full chain", sent: certs{issuing.Leaf(), issuing}, trusted: certs{root}},
+		{name: "intermediate in the bundle", sent: certs{issuing.Leaf()}, trusted: certs{root, issuing}},
+		{name: "expired and renewed root", sent: certs{root.Leaf()}, trusted: certs{lapsed, root}},
+		{
+			name: "unknown issuer", sent: certs{issuing.Leaf(), issuing}, trusted: certs{other},
+			wantFailure: `unknown-issuer.*"CN=Root" is not in the bundle`,
+		},
+		{
+			name: "unknown root, sent", sent: certs{root.Leaf(), root}, trusted: certs{other},
+			wantFailure: `unknown-issuer.*"CN=Root" is not in the bundle`,
+		},
+		{
+			name: "same name, other key", sent: certs{root.Leaf()}, trusted: certs{testca.Root("Root")},
+			wantFailure: `wrong-key.*another key`,
+		},
+		{
+			name: "gap below the root", sent: certs{issuing.Leaf(), root}, trusted: certs{root},
+			wantFailure: `missing-intermediate.*"CN=Issuing"`,
+		},
+		{
+			name: "leaf alone, with a URL", sent: certs{issuing.Leaf(withURL)}, trusted: certs{root},
+			wantFailure: `missing-intermediate.*"CN=Issuing"`,
+		},
+		{
+			name: "leaf alone", sent: certs{issuing.Leaf()}, trusted: certs{root},
+			wantFailure: `omits an intermediate`,
+		},
+		{
+			name: "only the intermediate", sent: certs{issuing.Leaf(), issuing}, trusted: certs{issuing},
+			wantFailure: `intermediate-only.*Go accepts and OpenSSL does not`,
+		},
+		{
+			name: "expired leaf", sent: certs{root.Leaf(expired)}, trusted: certs{root},
+			wantFailure: `expired.*"CN=localhost"`,
+		},
+		{
+			name: "expired root", sent: certs{issuing.Leaf(), issuing}, trusted: certs{lapsed, issuing},
+			wantFailure: `expired.*"CN=Root"`,
+		},
+		{
+			name: "not yet valid", sent: certs{root.Leaf(testca.Valid(testca.Day, 9*testca.Day))}, trusted: certs{root},
+			wantFailure: `not-yet-valid`,
+		},
+		{
+			name: "wrong name", sent: certs{root.Leaf(forAnotherName)}, trusted: certs{root},
+			wantFailure: `name-mismatch.*a\.test`,
+		},
+		{
+			name: "not for servers", sent: certs{root.Leaf(forClients)}, trusted: certs{root},
+			wantFailure: `invalid-chain`,
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
 			sh := newShell(t)
-			var sent strings.Builder
-			for _, c := range tc.sent {
-				sent.WriteString(c.PEM())
-			}
-			file, bundle := sh.Write("chain.pem", sent.String()), sh.Write("bundle.pem", tc.trusted)
-			for _, target := range []string{tc.sent[0].Serve(t, tc.sent[1:]...), "--chain=" + file} {
-				if args := []string{"trustctl", "probe", target, "--bundle", bundle, "--server-name=localhost"}; tc.want == "" {
-					sh.Contains(sh.Run(args...), "CN=Root  (in the bundle")
+			file := sh.Write("chain.pem", testca.PEM(test.sent...))
+			bundle := sh.Write("bundle.pem", testca.PEM(test.trusted...))
+			isGood := test.wantFailure == ""
+			for _, target := range []string{test.sent[0].Serve(t, test.sent[1:]...), "--chain=" + file} {
+				probe := []string{"trustctl", "probe", target, "--bundle", bundle, "--server-name=localhost"}
+				if isGood {
+					sh.Contains(sh.Run(probe...), "CN=Root  (in the bundle")
 				} else {
-					sh.Fails(tc.want, args...)
+					sh.Fails(test.wantFailure, probe...)
 				}
 			}
-			r := sh.Try("openssl", "verify", "-trusted", bundle, "-untrusted", file, "-purpose", "sslserver", "-verify_hostname", "localhost", file)
-			if (r.Code == 0) != (tc.want == "") {
+			r := sh.Try("openssl", "verify", "-trusted", bundle, "-untrusted", file,
+				"-purpose", "sslserver", "-verify_hostname", "localhost", file)
+			if (r.Code == 0) != isGood {
 				t.Errorf("OpenSSL disagrees: %s%s", r.Stdout, r.Stderr)
 			}
 		})
@@ -67,20 +108,23 @@ func TestProbeAgreesWithOpenSSL(t *testing.T) {
 
 func TestProbeForeseesEachClient(t *testing.T) {
 	sh := newShell(t)
-	cases := chainCases(sh)
-	names := slices.Sorted(maps.Keys(cases))
+	chains := oddChains(sh)
+	names := slices.Sorted(maps.Keys(chains))
 	var trials []trial
 	foreseen := map[string][]diagnose.Verdict{}
-	causes := map[string]diagnose.Code{
-		"root with Ed448": "refused-by-go", "root with RSA-PSS": "refused-by-go", "renewal only sent": "expired",
-		"20 intermediates, expired": "expired", "loop": "unknown-issuer", "another key": "wrong-key",
-	}
+	// The quick tests have the causes for the chains that Go can make.
+	wantCauses := map[string]diagnose.Code{"root with Ed448": "refused-by-go", "root with RSA-PSS": "refused-by-go"}
 	for i, name := range names {
-		c := cases[name]
-		trials = append(trials, trial{sh.Write(fmt.Sprint(i, ".pem"), testca.PEM(c.trusted...)), portOf(c.sent[0].Serve(t, c.sent[1:]...))})
+		chain := chains[name]
+		bundle := sh.Write(fmt.Sprint(i, ".pem"), testca.PEM(chain.Trusted...))
+		port := portOf(chain.Sent[0].Serve(t, chain.Sent[1:]...))
+		trials = append(trials, trial{bundle, port})
+
 		var result diagnose.Result
-		sh.Check(json.Unmarshal([]byte(sh.Try("trustctl", "probe", "--json", "https://localhost:"+trials[i].port+"/", "--bundle", trials[i].bundle).Stdout), &result))
-		if len(result.Clients) == 0 || causes[name] != "" && result.Problem.Code != causes[name] {
+		probe := sh.Try("trustctl", "probe", "--json", "https://localhost:"+port+"/", "--bundle", bundle)
+		sh.Check(json.Unmarshal([]byte(probe.Stdout), &result))
+		hasWrongCause := wantCauses[name] != "" && result.Problem.Code != wantCauses[name]
+		if len(result.Clients) == 0 || hasWrongCause {
 			t.Fatalf("%s: %+v", name, result.Problem)
 		}
 		for _, v := range result.Clients {
@@ -115,7 +159,8 @@ func TestColourAndASummaryAreOnlyForATerminal(t *testing.T) {
 	sh.Write("ca.pem", testca.Root("CA").PEM())
 	onTerminal := []string{"script", "-qec", "trustctl inspect ca.pem", "/dev/null"}
 	sh.Contains(sh.Run(onTerminal...), "\x1b[1mSUBJECT")
-	sh.Contains(sh.Run("script", "-qec", "trustctl inject --ca ca.pem "+inRepo("testdata/deployment.yaml")+" >out.yaml", "/dev/null"), "wired 1 container in 1 Pod template")
+	injecting := "trustctl inject --ca ca.pem " + inRepo("testdata/deployment.yaml") + " >out.yaml"
+	sh.Contains(sh.Run("script", "-qec", injecting, "/dev/null"), "wired 1 container in 1 Pod template")
 	if out := sh.With("NO_COLOR=1").Run(onTerminal...) + sh.Run("trustctl", "inspect", "ca.pem"); strings.Contains(out, "\x1b") {
 		t.Errorf("colour in %q", out)
 	}

@@ -39,7 +39,7 @@ func shellForServers(t *testing.T) shell {
 	sh, ca := newShell(t), testca.Root("Corp")
 	sh.Write("ca.pem", ca.PEM())
 	anyUse := func(c *x509.Certificate) { c.KeyUsage |= x509.KeyUsageKeyEncipherment }
-	for name, leaf := range map[string]*testca.Cert{"rsa": ca.LeafWithKey(rsaKey(2048), anyUse), "negative": ca.LeafWithNegativeSerial()} {
+	for name, leaf := range map[string]*testca.Cert{"rsa": ca.LeafWithKey(testca.NewRSAKey(2048), anyUse), "negative": ca.LeafWithNegativeSerial()} {
 		sh.Write(name+".crt", leaf.PEM())
 		sh.Write(name+".key", leaf.KeyPEM())
 	}
