@@ -1,54 +1,39 @@
 package clientfit_test
 
 import (
+	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/trustbundle/installer/internal/certfields"
 	"github.com/trustbundle/installer/internal/clientfit"
 	"github.com/trustbundle/installer/internal/testca"
+	"github.com/trustbundle/installer/internal/testgolden"
 )
 
-// The real clients judge all of these roots in the end-to-end tests.
+// The golden file has each root that some client cannot load, and below it those clients.
+// In the end-to-end tests, the real clients judge the same roots.
 func TestWhoRefusesARoot(t *testing.T) {
 	roots := testca.OddRoots()
-	for name, want := range map[string]string{
-		"policy constraints":                 "",
-		"policy constraints, critical":       "rustls",
-		"purposes, loosely critical":         "rustls",
-		"70 kB":                              "rustls",
-		"unique id":                          "rustls",
-		"version 1":                          "",
-		"version 1 spelled out":              "rustls",
-		"version 2 with extensions":          "gnutls java rustls",
-		"two signature algorithms":           "gnutls java rustls",
-		"a NULL in one signature algorithm":  "rustls",
-		"key usage twice":                    "gnutls java rustls",
-		"a huge arc":                         "gnutls",
-		"valid until 20450101000000.5Z":      "gnutls",
-		"subject name, an x400 name":         "gnutls",
-		"name constraint, a URL":             "",
-		"name constraint, a URL, critical":   "java",
-		"subject name, no address, critical": "gnutls java",
-		"RSA 384, exponent of 17 bits":       "java",
-		"RSA 4096, exponent of 17 bits":      "",
-		"RSA 4096, exponent of 70 bits":      "java",
-		"compressed point":                   "java",
-	} {
+	var got strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(roots)) {
 		fields, err := certfields.Parse(roots[name].DER)
 		if err != nil {
-			t.Fatal(err)
+			t.Fatalf("%s: %v", name, err)
 		}
-		var refusing []string
+		var refusals strings.Builder
 		for _, client := range []clientfit.Client{clientfit.GnuTLS, clientfit.Java, clientfit.OpenSSL, clientfit.Rustls} {
-			if len(client.LoadFaults(fields)) > 0 {
-				refusing = append(refusing, string(client))
+			if faults := client.LoadFaults(fields); len(faults) > 0 {
+				fmt.Fprintf(&refusals, "\t%s: %s\n", client, faults)
 			}
 		}
-		if got := strings.Join(refusing, " "); got != want {
-			t.Errorf("%s: refused by %q, want %q", name, got, want)
+		if refusals.Len() > 0 {
+			got.WriteString(name + "\n" + refusals.String())
 		}
 	}
+	testgolden.Compare(t, "testdata/roots.txt", got.String())
 }
 
 func TestEveryFaultIsListed(t *testing.T) {

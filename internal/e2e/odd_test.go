@@ -22,8 +22,11 @@ func oddPEMs(sh shell) map[string]string {
 	for line := range strings.Lines(sh.Run("openssl", "ecparam", "-list_curves")) {
 		curve, _, isCurve := strings.Cut(line, ":")
 		curve = strings.TrimSpace(curve)
-		if isCurve && !strings.Contains(curve, " ") && !strings.HasPrefix(curve, "Oakley") && !strings.HasPrefix(line, "\t") {
-			roots[curve] = sh.Run("openssl", "req", "-x509", "-noenc", "-keyout=/dev/null", "-subj=/CN="+curve, "-newkey=ec", "-pkeyopt=ec_paramgen_curve:"+curve)
+		isDescription := strings.HasPrefix(line, "\t") || strings.Contains(curve, " ")
+		canSign := !strings.HasPrefix(curve, "Oakley")
+		if isCurve && !isDescription && canSign {
+			roots[curve] = sh.Run("openssl", "req", "-x509", "-noenc", "-keyout=/dev/null", "-subj=/CN="+curve,
+				"-newkey=ec", "-pkeyopt=ec_paramgen_curve:"+curve)
 		}
 	}
 	return roots
@@ -37,7 +40,9 @@ func TestNoRefusalOfABundleGoesUnwarned(t *testing.T) {
 	var trials []trial
 	var reports []string
 	for i, name := range names {
-		reports = append(reports, sh.Run(installer, "--json", "--system-bundle=good.pem", "--trust-bundle="+sh.Write("odd.pem", roots[name]), fmt.Sprint("--output-dir=", i)))
+		sh.Write("odd.pem", roots[name])
+		report := sh.Run(installer, "--json", "--system-bundle=good.pem", "--trust-bundle=odd.pem", fmt.Sprint("--output-dir=", i))
+		reports = append(reports, report)
 		trials = append(trials, trial{fmt.Sprint(i, "/ca-certificates.crt"), port})
 	}
 	sh.Write("all.pem", strings.Join(slices.Collect(maps.Values(roots)), ""))
@@ -74,8 +79,11 @@ func TestMozillasRootsRaiseNoAlarm(t *testing.T) {
 	sh := newShell(t)
 	var report trustbundle.Report
 	roots := filepath.Dir(must(filepath.Glob("/usr/share/ca-certificates/mozilla/*.crt"))[0])
-	sh.Check(json.Unmarshal([]byte(sh.Run(installer, "--json", "--system-bundle="+roots, "--trust-bundle="+sh.Write("ca.pem", testca.Root("CA").PEM()),
-		"--expected-fingerprint="+pinOf(sh.Read("ca.pem")), "--output-dir=store", "--for-client=gnutls", "--for-client=java", "--for-client=rustls")), &report))
+	ca := testca.Root("CA").PEM()
+	printed := sh.Run(installer, "--json", "--system-bundle="+roots, "--output-dir=store",
+		"--trust-bundle="+sh.Write("ca.pem", ca), "--expected-fingerprint="+pinOf(ca),
+		"--for-client=gnutls", "--for-client=java", "--for-client=rustls")
+	sh.Check(json.Unmarshal([]byte(printed), &report))
 	if report.Counts.System < 100 || len(report.Warnings)+len(report.Dropped)+len(report.Skipped) > 0 {
 		t.Errorf("%+v", report)
 	}
