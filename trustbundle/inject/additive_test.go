@@ -25,9 +25,11 @@ func containerIn(podJSON []byte, name string) pod.Container {
 
 // lacking returns the variables and mount paths that llm-worker gets in a plain Pod, and not in this one.
 func lacking(cfg inject.Config, podJSON []byte) (missing []string) {
-	usual, got := containerIn(must(wire(cfg, podWith("", ""))), "llm-worker"), containerIn(must(wire(cfg, podJSON)), "llm-worker")
+	usual := containerIn(must(wire(cfg, podWith("", ""))), "llm-worker")
+	got := containerIn(must(wire(cfg, podJSON)), "llm-worker")
 	for _, v := range usual.Env {
-		if !slices.ContainsFunc(got.Env, func(other pod.EnvVar) bool { return other.Name == v.Name && other.Value == v.Value }) {
+		isSame := func(other pod.EnvVar) bool { return other.Name == v.Name && other.Value == v.Value }
+		if !slices.ContainsFunc(got.Env, isSame) {
 			missing = append(missing, v.Name)
 		}
 	}
@@ -104,8 +106,10 @@ func TestAStepIsLikeItsContainerButHasNoPowers(t *testing.T) {
 			--expected-fingerprint, "` + ca.Fingerprint().String() + `", --mounted=/data],
 		envFrom: [{secretRef: {name: s}}],
 		env: [{name: PATH, value: /bin}, {name: NVIDIA_VISIBLE_DEVICES, value: void}],
-		volumeMounts: [{name: nvcf-trust-installer, mountPath: /nvcf/installer, readOnly: true}, {name: nvcf-trust-for-llm-worker, mountPath: /nvcf/overlay}],
-		securityContext: {runAsUser: 7, allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL], add: [CHOWN]}},
+		volumeMounts: [{name: nvcf-trust-installer, mountPath: /nvcf/installer, readOnly: true},
+			{name: nvcf-trust-for-llm-worker, mountPath: /nvcf/overlay}],
+		securityContext: {runAsUser: 7, allowPrivilegeEscalation: false, readOnlyRootFilesystem: true,
+			capabilities: {drop: [ALL], add: [CHOWN]}},
 		terminationMessagePolicy: FallbackToLogsOnError}`)
 	if diff := cmp.Diff(at(want, ""), at(wired, "spec initContainers 3")); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
@@ -183,6 +187,40 @@ func TestTheCAsTravelOnceAndEveryStepHasThePin(t *testing.T) {
 	}
 }
 
+func TestEveryStepReadsAConfigMap(t *testing.T) {
+	cfg := all(additive, func(c *inject.Config) { c.Inline = false })
+	wired := must(wire(cfg, podWith("", "")))
+	source, _ := must(pod.Decode(wired)).Spec.Volume("nvcf-transport-trust-bundle")
+	if source.ConfigMap == nil {
+		t.Fatalf("the ConfigMap is no volume of %s", wired)
+	}
+	step := containerIn(wired, workersStep)
+	if want := (pod.Mount{Name: source.Name, MountPath: "/nvcf/trust", ReadOnly: true}); !slices.Contains(step.VolumeMounts, want) {
+		t.Errorf("the step mounts %+v", step.VolumeMounts)
+	}
+	if got, want := step.FlagValues("--trust-bundle"), []string{"/nvcf/trust/nvcf-ca-bundle.pem"}; !slices.Equal(got, want) {
+		t.Errorf("the step reads %q, want %q", got, want)
+	}
+}
+
+func TestLongNamesGiveStepsThatTheAPIServerAccepts(t *testing.T) {
+	const longestName = 63
+	start, middle := strings.Repeat("a", longestName-1), strings.Repeat("a", longestName/2)
+	podOf := func(first, second string) []byte {
+		return fromYAML("{spec: {containers: [{name: " + first + ", image: a}, {name: " + second + ", image: a}]}}")
+	}
+
+	steps := must(pod.Decode(must(wire(all(additive), podOf(start+"1", start+"2"))))).Spec.InitContainers[1:]
+	if len(steps) != 2 || steps[0].Name == steps[1].Name || len(steps[0].Name) > longestName {
+		t.Errorf("the steps are %q", pod.Names(steps))
+	}
+
+	_, err := wire(all(additive), podOf(middle+"1"+middle, middle+"2"+middle))
+	if err == nil || !strings.Contains(err.Error(), "their steps would have one name") {
+		t.Errorf("for names that differ only in the middle, err = %v", err)
+	}
+}
+
 func TestAnAdditivePodGrowsLittle(t *testing.T) {
 	growth := func(containers string) int {
 		plain := fromYAML("{spec: {containers: [" + containers + "]}}")
@@ -229,11 +267,49 @@ func TestAdditivePlans(t *testing.T) {
 			wantState: inject.StateUnwired, wantServed: everyone(),
 		},
 		{
+			name: "a variable that names a mirror that the Pod declines", cfg: all(additive),
+			pod:       annotated("without-dir", "/etc/ssl/certs", setting("SSL_CERT_FILE", "/etc/ssl/certs/ca-certificates.crt")),
+			wantState: inject.StateUnwired, wantServed: everyone(), wantWarnings: codes{"variable-kept"},
+		},
+		{
+			name: "a variable that names our bundle", cfg: all(additive), pod: setting("AWS_CA_BUNDLE", "/etc/trustbundle/ca-certificates.crt"),
+			wantState: inject.StateUnwired, wantServed: everyone(),
+		},
+		{
+			name: "a variable that is kept on purpose", cfg: all(additive), pod: annotated("without-env", "DENO_CERT", setting("DENO_CERT", "/own")),
+			wantState: inject.StateUnwired, wantServed: everyone(),
+		},
+		{
+			name: "a variable that is no client's", cfg: all(additive), pod: setting("LOG_LEVEL", "debug"),
+			wantState: inject.StateUnwired, wantServed: everyone(),
+		},
+		{
+			name: "Java options with no store", cfg: all(additive), pod: setting("JAVA_TOOL_OPTIONS", "-Xmx1g"),
+			wantState: inject.StateUnwired, wantServed: everyone(),
+		},
+		{
+			name: "Java options with a store of their own", cfg: all(additive), pod: setting("JAVA_TOOL_OPTIONS", "-Djavax.net.ssl.trustStore=/own"),
+			wantState: inject.StateUnwired, wantServed: everyone(), wantWarnings: codes{"variable-kept"},
+		},
+		{
+			name: "Java options with the system's store", cfg: all(additive),
+			pod:       setting("JAVA_TOOL_OPTIONS", "-Djavax.net.ssl.trustStore=/etc/ssl/certs/java/cacerts"),
+			wantState: inject.StateUnwired, wantServed: everyone(),
+		},
+		{
+			name: "a choice of the usual mount path", cfg: all(additive), pod: annotated("mount-path", "/etc/trustbundle", plain),
+			wantState: inject.StateUnwired, wantServed: everyone(),
+		},
+		{
 			name: "a move from a path of its own", cfg: all(additive), pod: must(wire(all(func(c *inject.Config) { c.MountPath = "/tls" }), plain)),
 			wantState: inject.StateOutdated, wantServed: everyone(), wantWarnings: codes{"wiring-lost"},
 		},
 		{name: "its profile", cfg: all(admission, blue), pod: labelled("blue"), wantState: inject.StateUnwired, wantServed: everyone()},
 		{name: "another profile", cfg: all(admission, blue), pod: labelled("red"), wantState: inject.StateSkipped, wantSkipped: skips{"": "other-profile"}},
+		{
+			name: "new CAs for a manifest that admission wired", cfg: all(additive, func(c *inject.Config) { c.Bundle = nextCA }), pod: admitted,
+			wantState: inject.StateOutdated, wantServed: everyone(),
+		},
 		{
 			name: "a profile that two serve", cfg: all(additive, admission, func(c *inject.Config) { c.Bundle = nextCA }), pod: admitted,
 			wantState: inject.StateOutdated, wantServed: everyone(), wantWarnings: codes{"profile-shared"},
@@ -256,6 +332,15 @@ func TestSettingsThatDoNotSuitTheWiring(t *testing.T) {
 		{"a relative directory", all(additive, func(c *inject.Config) { c.WithDirs = []string{"lib"} }), "WithDirs"},
 		{"a directory above a mirror", all(additive, func(c *inject.Config) { c.WithDirs = []string{"/etc/ssl"} }), "WithDirs"},
 		{"a misspelt mirror", all(additive, func(c *inject.Config) { c.WithoutDirs = []string{"/etc/ssl/cert"} }), "WithoutDirs"},
+		{"an image's roots", all(additive, func(c *inject.Config) { c.KeepImageRoots = true }), "KeepImageRoots"},
+		{"a mount path", all(additive, func(c *inject.Config) { c.MountPath = "/tls" }), "installedBundleMountPath"},
+		{"a variable that the image may set", all(additive, func(c *inject.Config) { c.WithEnv = []string{"JAVA_TOOL_OPTIONS"} }), "WithEnv"},
+		{"serving a step", inject.Config{Bundle: ca, Image: "ours", Additive: true, Containers: []string{workersStep}}, "Containers"},
+		{"one more mirror alone", all(func(c *inject.Config) { c.WithDirs = []string{"/opt"} }), "WithDirs"},
+		{"one mirror fewer alone", all(func(c *inject.Config) { c.WithoutDirs = []string{"/etc/ssl/certs"} }), "WithoutDirs"},
+		{"copied resources alone", all(func(c *inject.Config) { c.CopyResources = true }), "CopyResources"},
+		{"a profile for a manifest", all(func(c *inject.Config) { c.Profile = "blue" }), "Profile"},
+		{"a profile that no label can name", all(admission, func(c *inject.Config) { c.Profile = "a b" }), "Profile"},
 		{"the profile that opts out", all(admission, func(c *inject.Config) { c.Profile = "disabled" }), "Profile"},
 	}
 	for _, test := range tests {

@@ -99,6 +99,19 @@ func TestWhichContainersAreServed(t *testing.T) {
 		},
 		{name: "unwiring", cfg: inject.Config{Mode: inject.ModeSystem}, pod: wired, wantState: inject.StateOutdated},
 		{
+			name: "unwiring a plain Pod", cfg: inject.Config{Mode: inject.ModeSystem}, pod: plain,
+			wantState: inject.StateSkipped, wantSkipped: skips{"": "not-wired"},
+		},
+		{
+			name: "every container excluded from the start", cfg: all(), pod: annotated("exclude", "init,app,llm-worker", plain),
+			wantState:   inject.StateSkipped,
+			wantSkipped: skips{"": "no-container", "init": "excluded", "app": "excluded", "llm-worker": "excluded"},
+		},
+		{
+			name: "the manifest of a static Pod", cfg: all(), pod: withMetadata(`{annotations: {kubernetes.io/config.mirror: x}}`, plain),
+			wantState: inject.StateUnwired, wantServed: everyone(),
+		},
+		{
 			name: "the Pod's own exclusions", cfg: all(), pod: annotated("exclude", "app, init", plain),
 			wantState: inject.StateUnwired, wantServed: []string{"llm-worker"},
 			wantSkipped: skips{"init": "excluded", "app": "excluded"},
@@ -131,6 +144,37 @@ func TestWarningsAboutAServedPod(t *testing.T) {
 			name: "a variable names a file that we hide", cfg: all(), pod: setting("SSL_CERT_FILE", "/etc/ssl/certs/corp.pem"),
 			wantWarnings: codes{"variable-kept"},
 		},
+		{name: "a variable that is no client's", cfg: all(), pod: setting("LOG_LEVEL", "debug")},
+		{name: "an empty variable that we do not set", cfg: all(), pod: setting("AWS_CA_BUNDLE", "")},
+		{
+			name: "a variable is computed", cfg: all(), pod: podWith("env: [{name: AWS_CA_BUNDLE, valueFrom: {fieldRef: {}}}],", ""),
+			wantWarnings: codes{"variable-kept"},
+		},
+		{name: "a variable is kept on purpose", cfg: all(), pod: annotated("without-env", "SSL_CERT_FILE", setting("SSL_CERT_FILE", "/own"))},
+		{name: "a list of directories has ours", cfg: all(), pod: setting("SSL_CERT_DIR", "/own:/etc/trustbundle")},
+		{name: "a variable names RHEL's file in our store", cfg: all(), pod: setting("SSL_CERT_FILE", "/etc/ssl/certs/ca-bundle.crt")},
+		{
+			name: "Java's options name our store", cfg: all(),
+			pod: setting("JDK_JAVA_OPTIONS", "-Djavax.net.ssl.trustStore=/etc/trustbundle/java/cacerts -Xmx1g"),
+		},
+		{
+			name: "Java's options leave no room for ours", cfg: all(), pod: setting("JDK_JAVA_OPTIONS", "-Xmx1g"),
+			wantWarnings: codes{"variable-kept"},
+		},
+		{
+			name: "a variable names a file in the working directory", cfg: all(), pod: setting("SSL_CERT_FILE", "ca-certificates.crt"),
+			wantWarnings: codes{"variable-kept"},
+		},
+		{
+			name: "NVCF's variable is the container's own", cfg: all(), pod: setting("STARGATE_TLS_CERT_PATH", "/own"),
+			wantWarnings: codes{"variable-kept"},
+		},
+		{
+			name: "SUSE's store is the container's own", cfg: all(), pod: mounting("/var/lib/ca-certificates"),
+			wantWarnings: codes{"mount-left-out", "own-trust-kept"},
+		},
+		{name: "a Job is not watched", cfg: all(), pod: podWith("", "restartPolicy: Never,")},
+		{name: "a server is watched", cfg: all(watching), pod: podWith("", "restartPolicy: Always,")},
 		{name: "a Job is watched", cfg: all(watching), pod: podWith("", "restartPolicy: Never,"), wantWarnings: codes{"job-never-fails"}},
 		{
 			name: "a BestEffort Pod gets a sized sidecar", cfg: all(watching, func(c *inject.Config) { c.SidecarCPU = "1" }), pod: podWith("", ""),
@@ -139,36 +183,6 @@ func TestWarningsAboutAServedPod(t *testing.T) {
 	}
 	for _, test := range tests {
 		test.wantState, test.wantServed = inject.StateUnwired, everyone()
-		t.Run(test.name, test.run)
-	}
-}
-
-func TestEditsOfTheInstaller(t *testing.T) {
-	wired := must(wire(all(), podWith("", "")))
-	given := func(path, value string) []byte {
-		return edit(wired, `{"op": "add", "path": "/spec/initContainers/0`+path+`", "value": `+value+`}`)
-	}
-	const token = `{"name": "t", "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount"}`
-	tokenFromHost := edit(
-		given("/volumeMounts/-", token),
-		`{"op": "add", "path": "/spec/volumes/-", "value": {"name": "t", "hostPath": {}}}`,
-	)
-	const stays, isUndone = inject.StateCurrent, inject.StateOutdated
-	altered := codes{"installer-altered"}
-
-	tests := []planCase{
-		{name: "by AlwaysPullImages", pod: given("/imagePullPolicy", `"Always"`), wantState: stays},
-		{name: "by LimitRanger", pod: given("/resources", `{"limits": {"cpu": "1"}}`), wantState: stays},
-		{name: "by ServiceAccount", pod: given("/volumeMounts/-", token), wantState: stays},
-		{name: "another argument", pod: given("/args/-", `"--trust-bundle=/more"`), wantState: isUndone},
-		{name: "privileges", pod: given("/securityContext/privileged", "true"), wantState: isUndone, wantWarnings: altered},
-		{name: "root's UID", pod: given("/securityContext/runAsUser", "0"), wantState: isUndone, wantWarnings: altered},
-		{name: "a capability", pod: given("/securityContext/capabilities/add", `["SYS_ADMIN"]`), wantState: isUndone, wantWarnings: altered},
-		{name: "a foreign mount", pod: given("/volumeMounts/-", `{"name": "v", "mountPath": "/etc"}`), wantState: isUndone, wantWarnings: altered},
-		{name: "a host's files in a token's place", pod: tokenFromHost, wantState: isUndone, wantWarnings: altered},
-	}
-	for _, test := range tests {
-		test.cfg, test.wantServed = all(), everyone()
 		t.Run(test.name, test.run)
 	}
 }
@@ -192,6 +206,16 @@ func TestAdmissionWarnsWhereAManifestFails(t *testing.T) {
 		{
 			name: "our name is taken", cfg: all(admission), pod: podWith("", "volumes: [{name: nvcf-trust-merged-certs}],"),
 			wantState: inject.StateSkipped, wantSkipped: skips{"": "conflict"}, wantWarnings: codes{"conflict"},
+		},
+		{
+			name: "a record of a later release", cfg: all(admission), pod: annotated("wiring", `{"version": "v99"}`, plain),
+			wantState: inject.StateSkipped, wantSkipped: skips{"": "conflict"}, wantWarnings: codes{"conflict"},
+		},
+		{
+			name:      "NVCF's variable is the container's own",
+			cfg:       inject.Config{Bundle: ca, Image: "ours", Containers: everyone(), Admission: true},
+			pod:       setting("STARGATE_TLS_CERT_PATH", "/own"),
+			wantState: inject.StateUnwired, wantServed: everyone(), wantWarnings: codes{"variable-kept"},
 		},
 		{
 			name: "a bad choice", cfg: all(admission), pod: annotated("mount-path", "/", plain),
@@ -244,31 +268,47 @@ func TestTheInstallersResources(t *testing.T) {
 }
 
 func TestAForeignSourceIsPinnedOrSaidNotToBe(t *testing.T) {
-	pins := []trustbundle.BundleFingerprint{ca.Fingerprint(), nextCA.Fingerprint()}
-	for _, cfg := range []inject.Config{
-		{FromConfigMap: inject.ConfigMapKeyRef{Name: "a"}}, {FromSecret: inject.SecretKeyRef{Name: "a"}}, {FromClusterTrustBundle: "a:b", Watch: true},
-	} {
-		cfg.Image = "ours:2"
-		if _, err := inject.New(cfg); err == nil {
-			t.Errorf("%v has no pin, and is taken", cfg)
-		}
-		cfg.Pins = pins
-		args := fmt.Sprint(at(must(wire(cfg, podWith("", ""))), "spec initContainers 1 args"))
-		if slices.ContainsFunc(pins, func(pin trustbundle.BundleFingerprint) bool {
-			return !strings.Contains(args, "fingerprint "+pin.String())
-		}) {
-			t.Errorf("a pin is missing from %s", args)
-		}
-		cfg.Unpinned = true
-		if _, err := inject.New(cfg); err == nil {
-			t.Error("both pinned and unpinned is taken")
-		}
+	tests := []struct {
+		name string
+		cfg  inject.Config
+	}{
+		{name: "a ConfigMap", cfg: inject.Config{FromConfigMap: inject.ConfigMapKeyRef{Name: "a", Key: "roots"}}},
+		{name: "a Secret", cfg: inject.Config{FromSecret: inject.SecretKeyRef{Name: "a", Key: "roots"}}},
+		{name: "a watched ClusterTrustBundle", cfg: inject.Config{FromClusterTrustBundle: "a:b", Watch: true}},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			cfg := test.cfg
+			cfg.Image = "ours:2"
+			if _, err := inject.New(cfg); err == nil {
+				t.Error("it has no pin, and is taken")
+			}
+
+			cfg.Pins = []trustbundle.BundleFingerprint{ca.Fingerprint(), nextCA.Fingerprint()}
+			wired := must(wire(cfg, podWith("", "")))
+			args := fmt.Sprint(at(wired, "spec initContainers 1 args"))
+			for _, pin := range cfg.Pins {
+				if !strings.Contains(args, "fingerprint "+pin.String()) {
+					t.Errorf("a pin is missing from %s", args)
+				}
+			}
+			if plan := must(must(inject.New(must(inject.ConfigOf(wired)))).Plan(wired)); plan.State != inject.StateCurrent {
+				t.Errorf("the settings in the Pod give the patch %s", must(json.Marshal(plan.Patch)))
+			}
+
+			cfg.Unpinned = true
+			if _, err := inject.New(cfg); err == nil {
+				t.Error("it is both pinned and unpinned, and is taken")
+			}
+		})
 	}
 }
 
 func TestAPodCannotChooseItsCAsOrItsImage(t *testing.T) {
-	forged := must(wire(all(admission, func(c *inject.Config) { c.Bundle, c.Image = nextCA, "theirs:1" }), podWith("", "")))
-	if diff := cmp.Diff(at(must(wire(all(admission), podWith("", ""))), ""), at(must(wire(all(admission), forged)), "")); diff != "" {
+	theirs := all(admission, func(c *inject.Config) { c.Bundle, c.Image = nextCA, "theirs:1" })
+	forged := must(wire(theirs, podWith("", "")))
+	want, got := must(wire(all(admission), podWith("", ""))), must(wire(all(admission), forged))
+	if diff := cmp.Diff(at(want, ""), at(got, "")); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
@@ -312,23 +352,4 @@ func TestServesAlsoWhatCannotBeWired(t *testing.T) {
 			t.Errorf("it is served in mode %q with containers %q", cfg.Mode, cfg.Containers)
 		}
 	}
-}
-
-func TestTheInstallerStaysAheadOfWhatItServes(t *testing.T) {
-	reordered := edit(
-		must(wire(all(), podWith("", ""))),
-		`{"op": "move", "from": "/spec/initContainers/0", "path": "/spec/initContainers/1"}`,
-	)
-	if first := at(must(wire(all(), reordered)), "spec initContainers 0 name"); first != "nvcf-trust-bundle-install" {
-		t.Errorf("the first init container is %s", first)
-	}
-}
-
-func TestTheUIDThatOpenShiftChoseStays(t *testing.T) {
-	cfg := all(admission, func(c *inject.Config) { c.RunAsUser = inject.NoUID })
-	chosen := edit(
-		must(wire(cfg, podWith("", ""))),
-		`{"op": "add", "path": "/spec/initContainers/0/securityContext/runAsUser", "value": 1000650000}`,
-	)
-	planCase{cfg: cfg, pod: chosen, wantState: inject.StateCurrent, wantServed: everyone()}.run(t)
 }

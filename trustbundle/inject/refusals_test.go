@@ -38,6 +38,9 @@ func TestSettingsThatAreRefused(t *testing.T) {
 		{"the root as mount path", config{Bundle: ca, MountPath: "/"}, "root directory"},
 		{"the installer's output as mount path", config{Bundle: ca, MountPath: "/merged-certs"}, "writes to /merged-certs"},
 		{"the installer's input as mount path", config{Bundle: ca, MountPath: "/nvcf/trust/x"}, "reads from /nvcf/trust"},
+		{"a colon in the mount path", config{Bundle: ca, MountPath: "/a:b"}, `a ":"`},
+		{"a line break in the mount path", config{Bundle: ca, MountPath: "/a\nb"}, "does not print"},
+		{"a space after the mount path", config{Bundle: ca, MountPath: "/a "}, "space"},
 		{"a variable in the mount path", config{Bundle: ca, MountPath: "/$(HOME)"}, `a "$("`},
 		{"a bad name for the ConfigMap", config{Bundle: ca, ConfigMapName: "Bad_Name"}, "not a valid ConfigMap name"},
 		{
@@ -46,17 +49,36 @@ func TestSettingsThatAreRefused(t *testing.T) {
 			"not a valid ConfigMap name",
 		},
 		{"a key that leaves the volume", config{Bundle: ca, ConfigMapKey: "../ca"}, "not a valid key"},
+		{"a key that the kubelet uses", config{Bundle: ca, ConfigMapKey: "..data"}, "not a valid key"},
+		{"a key that is the directory", config{Bundle: ca, ConfigMapKey: "."}, "not a valid key"},
+		{"a key with a slash", config{Bundle: ca, ConfigMapKey: "a/b"}, "not a valid key"},
+		{"a key that is too long", config{Bundle: ca, ConfigMapKey: strings.Repeat("a", 254)}, "not a valid key"},
 		{"the pin's key for the CAs", config{Bundle: ca, ConfigMapKey: "fingerprint"}, "reserved for the pin"},
 		{"the pin of other CAs", config{Bundle: ca, Fingerprint: nextCA.Fingerprint()}, "mismatch"},
 		{"a bundle and a Secret", config{Bundle: ca, Secret: secret}, "two trust sources"},
+		{"a bundle and a ClusterTrustBundle", config{Bundle: ca, FromClusterTrustBundle: "a"}, "two trust sources"},
+		{"a pin of zeros", config{FromClusterTrustBundle: "a", Pins: make([]trustbundle.BundleFingerprint, 1)}, "all zeros"},
+		{"a bundle that is called unpinned", config{Bundle: ca, Unpinned: true}, "has a pin"},
 		{"verification that is switched off", config{Bundle: ca, QUICInsecure: true}, "stargateQUICInsecure"},
 		{"too much for a ConfigMap", config{Bundle: bundleOfSize(800 << 10)}, "too big for a ConfigMap"},
 		{"too much for a Pod", config{Bundle: bundleOfSize(100 << 10), Inline: true, Image: "i"}, "too big for an annotation"},
+		{"too much for a variable", config{Bundle: bundleOfSize(100 << 10), Inline: true, Additive: true}, "too big for a variable"},
 		{"a Secret with no pin", config{Secret: secret}, "fingerprint: must be given"},
 		{"a Secret's private key", config{Secret: inject.SecretKeyRef{Name: "tls", Key: "tls.key"}}, "private key"},
 		{"a store from a borrowed image", config{Bundle: ca, Store: true}, "Store: needs an image"},
 		{"a sidecar from a borrowed image", config{Bundle: ca, Watch: true}, "Watch: needs an image"},
 		{"a sidecar for an immutable ConfigMap", config{Bundle: ca, Watch: true, Image: "i", HashConfigMapName: true}, "fixed name"},
+		{"a sidecar for NVCF's Secret", config{Secret: secret, Watch: true, Image: "i"}, "fixed name"},
+		{"a size with no sidecar", config{Bundle: ca, SidecarCPU: "1"}, "there is no sidecar"},
+		{"too little for a sidecar", config{Bundle: ca, Watch: true, SidecarMemory: "8Mi"}, "at least 16Mi"},
+		{"serving the installer", config{Bundle: ca, Containers: []string{"nvcf-trust-bundle-install"}}, "cannot serve itself"},
+		{"a variable with its value", config{Bundle: ca, WithEnv: []string{"A=b"}}, "not the name of a variable"},
+		{"a variable both in and out", config{Bundle: ca, WithEnv: []string{"A"}, WithoutEnv: []string{"A"}}, "also to be left out"},
+		{"a misspelt variable", config{Bundle: ca, WithoutEnv: []string{"SSL_CERTS"}}, "not a variable that the wiring sets"},
+		{"a negative UID", config{Bundle: ca, RunAsUser: -2}, "not a UID"},
+		{"a UID that is too large", config{Bundle: ca, RunAsUser: 1 << 31}, "not a UID"},
+		{"an image with a space", config{Bundle: ca, Image: "ours :2"}, "not an image reference"},
+		{"an image with a typographic dash", config{Bundle: ca, Image: "our\u2013image"}, "not an image reference"},
 		{"an odd CA for a borrowed image", config{Bundle: bundleOf(testca.Root("Old").NegativeSerial().PEM())}, "Go cannot parse"},
 	}
 	for _, test := range tests {
@@ -96,6 +118,11 @@ func TestPodsThatAreRefused(t *testing.T) {
 		},
 		{"a volume has our name", nvcf, podWith("", `volumes: [{name: nvcf-trust-merged-certs}],`), "name", "already has a volume"},
 		{
+			"a container has our name", nvcf,
+			with(plain, "/spec/containers/-", "{name: nvcf-trust-bundle-install}"),
+			"name", "already has a container",
+		},
+		{
 			"the installer would inherit root's UID", inject.Config{Bundle: ca, RunAsUser: inject.NoUID},
 			podWith("", `securityContext: {runAsUser: 0},`),
 			"root-user", "runs as root",
@@ -111,6 +138,9 @@ func TestPodsThatAreRefused(t *testing.T) {
 			"budget", "Pod-level budget",
 		},
 		{"a bad choice", all(), annotated("keep-image-roots", "maybe", plain), "annotation", "neither"},
+		{"a mount path for the additive wiring", all(additive), annotated("mount-path", "/tls", plain), "annotation", "keeps its files at"},
+		{"a relative directory to mirror", all(additive), annotated("with-dir", "lib", plain), "annotation", "absolute"},
+		{"too many directories", all(additive), annotated("with-dir", strings.Repeat("/a,", 17), plain), "annotation", "too much"},
 		{
 			"no room among the annotations", all(),
 			withMetadata(`{annotations: {big: `+strings.Repeat("x", 255<<10)+`}}`, plain),
@@ -132,9 +162,13 @@ func TestPodsThatAreRefused(t *testing.T) {
 }
 
 func TestARecordOfALaterReleaseIsRefused(t *testing.T) {
-	_, err := wire(all(), annotated("wiring", `{"version": "v99"}`, podWith("", "")))
+	pod := annotated("wiring", `{"version": "v99"}`, podWith("", ""))
+	_, err := wire(all(), pod)
 	if err == nil || !strings.Contains(err.Error(), "newer version") || hint.Of(err) == "" {
-		t.Errorf("err = %v", err)
+		t.Errorf("wiring it: err = %v", err)
+	}
+	if _, err := inject.ConfigOf(pod); err == nil {
+		t.Error("its settings can be read")
 	}
 }
 
