@@ -15,91 +15,69 @@ import (
 
 // edit applies one operation of a JSON Patch. value is JSON.
 func edit(object, op, path, value string) string {
-	patch := fmt.Sprintf(`[{"op": %q, "path": %q, "value": %s}]`, op, path, value)
-	return string(must(must(jsonpatch.DecodePatch([]byte(patch))).Apply([]byte(object))))
+	return patched(object, fmt.Sprintf(`{"op": %q, "path": %q, "value": %s}`, op, path, value))
 }
 
-// withStepsReceipt gives the step of an additive Pod a receipt with more fields. These need not be whole.
-func withStepsReceipt(pod string, cas trustbundle.Bundle, rest string) string {
-	message := `{"trustFingerprint":"` + cas.Fingerprint().String() + `","version":"3.1",` + rest
-	return strings.Replace(
-		ended(pod, 0, message),
-		`"initContainerStatuses":[{"name":"nvcf-trust-bundle-install"`,
-		`"initContainerStatuses":[{"name":"nvcf-trust-for-llm-worker"`,
-		1,
-	)
-}
-
-func TestCurrentNeedsEvidence(t *testing.T) {
-	const worker, installer = "/spec/containers/0", "/spec/initContainers/0"
-	ca := bundleOf("Corp")
-	cfg := inject.Config{Bundle: ca, Inline: true, AllContainers: true}
-	wired := withReceipt(wiredPod(cfg), ca)
-	ownStore := merge(plainPod, `{"spec": {"containers": [{"name": "llm-worker",
-		"env": [{"name": "SSL_CERT_FILE", "value": "/own"}], "volumeMounts": [{"name": "own", "mountPath": "/etc/ssl/certs"}]}]}}`)
-	ownStore = string(must(injectorFor(cfg).Apply([]byte(ownStore))))
-	cfg.Additive = true
-	additive := withStepsReceipt(wiredPod(cfg), ca, `"stores":[]}`)
-	pending := merge(wiredPod(cfg), `{"status": {"phase": "Pending"}}`)
-
-	tests := []struct {
-		name, pod  string
-		wantState  State
-		wantReason string
-	}{
-		{"a mount is gone", edit(wired, "remove", worker+"/volumeMounts/1", "0"), Partial, "mount at /etc/ssl/certs"},
-		{
-			"a later namesake",
-			edit(wired, "add", worker+"/env/-", `{"name": "SSL_CERT_FILE", "value": "/own"}`),
-			Partial,
-			"our SSL_CERT_FILE",
-		},
-		{"an earlier namesake", edit(wired, "add", worker+"/env/0", `{"name": "SSL_CERT_FILE", "value": "/own"}`), Current, ""},
-		{
-			"a file over the bundle",
-			edit(wired, "add", worker+"/volumeMounts/-", `{"name": "own", "mountPath": "/etc/trustbundle/ca-certificates.crt"}`), Partial, "over our files",
-		},
-		{"a volume is replaced", edit(wired, "replace", "/spec/volumes/1", `{"name": "nvcf-trust-merged-certs", "configMap": {}}`), Partial, "volume"},
-		{"the installer writes elsewhere", edit(wired, "add", installer+"/args/-", `"--output-dir=/tmp"`), Partial, "other arguments"},
-		{"the installer has lost a mount", edit(wired, "remove", installer+"/volumeMounts/1", "0"), Partial, "mount at /merged-certs"},
-		{"a store of its own", ownStore, Partial, "common clients"},
-
-		{"additive", additive, Current, ""},
-		{"additive, and not yet run", pending, Starting, ""},
-		{"additive, with no receipt", wiredPod(cfg), Unknown, "no receipt"},
-		{"additive, with a receipt that was cut", withStepsReceipt(wiredPod(cfg), ca, `"stores":[{"kind":"java","pa`), Current, ""},
-		{"additive, with another image", edit(additive, "add", worker+"/image", `"new"`), Partial, "another image"},
-		{"additive, without a variable", edit(additive, "remove", worker+"/env/1", "0"), Partial, "our SSL_CERT_FILE"},
-		{"additive, without its step", edit(additive, "remove", "/spec/initContainers/1", "0"), Partial, "is missing"},
-		{
-			"additive, in an image that names other roots",
-			withStepsReceipt(wiredPod(cfg), ca, `"gaveWay":["SSL_CERT_FILE","SSL_CERT_DIR"]}`), Partial, "leads common clients away",
-		},
-
-		{
-			"between two crashes",
-			withStatus(pending, `"started": true, "state": {"running": {}}, "lastState": {"terminated": {"exitCode": 1, "message": "error: bad"}}`), Failing, "code 1: bad",
-		},
-		{"an error in JSON", ended(wired, 1, `{"error": "bad", "hint": "mend"}`), Failing, "code 1: bad"},
-	}
-	for _, test := range tests {
-		t.Run(test.name, func(t *testing.T) {
-			stateCase{objects: []string{test.pod}, wantState: test.wantState, wantReason: test.wantReason, wantPods: 1, wantCAs: 1}.run(t, ca)
-		})
-	}
+func patched(object, operation string) string {
+	patch := must(jsonpatch.DecodePatch([]byte("[" + operation + "]")))
+	return string(must(patch.Apply([]byte(object))))
 }
 
 func TestWhatLiesAroundAPod(t *testing.T) {
 	ca := bundleOf("Corp")
 	admitted := withReceipt(wiredPod(inject.Config{Bundle: ca, Inline: true, AllContainers: true, Admission: true}), ca)
-	refused := merge(deploymentOf(plainPod), `{"status": {"conditions": [{"type": "ReplicaFailure", "status": "True", "message": "denied"}]}}`)
-	fromConfigMap := withReceipt(wiredPod(inject.Config{FromConfigMap: inject.ConfigMapKeyRef{Name: "corp", Key: "roots"}, Unpinned: true}), ca)
-	inBase64 := `{"kind": "ConfigMap", "metadata": {"name": "corp", "namespace": "team"}, "data": {"roots": "` + base64.StdEncoding.EncodeToString(ca.PEM()) + `"}}`
-	twoOwners := `{"metadata": {"ownerReferences": [{"kind": "ConfigMap", "name": "x"}, {"kind": "ReplicaSet", "name": "web-1", "controller": true}]}}`
+	withCondition := func(pod, kind, status string) string {
+		condition := fmt.Sprintf(`{"type": %q, "status": %q, "message": "denied"}`, kind, status)
+		return merge(deploymentOf(pod), `{"status": {"conditions": [`+condition+`]}}`)
+	}
+	refused := withCondition(plainPod, "ReplicaFailure", "True")
+	inline := wiredPod(inject.Config{Bundle: ca, Inline: true})
+	corp := inject.ConfigMapKeyRef{Name: "corp", Key: "roots"}
+	fromConfigMap := withReceipt(wiredPod(inject.Config{FromConfigMap: corp, Unpinned: true}), ca)
+	inBase64 := fmt.Sprintf(`{"kind": "ConfigMap", "metadata": {"name": "corp", "namespace": "team"}, "data": {"roots": %q}}`,
+		base64.StdEncoding.EncodeToString(ca.PEM()))
+	twoOwners := `{"metadata": {"ownerReferences": [
+	{"kind": "ConfigMap", "name": "x"},
+	{"kind": "ReplicaSet", "name": "web-1", "controller": true}]}}`
 
 	tests := []stateCase{
 		{name: "every Pod is refused", objects: []string{refused, namespaceWith("enabled")}, wantState: Stranded, wantReason: "denied"},
 		{name: "the next Pod is refused", objects: []string{refused, admitted}, wantState: Stranded, wantReason: "denied", wantPods: 1, wantCAs: 1},
+		{
+			name: "the Pods of a wired template are refused", objects: []string{withCondition(inline, "ReplicaFailure", "True")},
+			wantState: Stranded, wantReason: "denied", wantCAs: 1,
+		},
+		{name: "a refusal is over", objects: []string{withCondition(inline, "ReplicaFailure", "False")}, wantState: Current, wantCAs: 1},
+		{name: "another condition holds", objects: []string{withCondition(inline, "Available", "True")}, wantState: Current, wantCAs: 1},
+		{name: "it has failed for good", objects: []string{withCondition(inline, "Failed", "True")}, wantState: Skipped},
+		{name: "it has not failed", objects: []string{withCondition(inline, "Failed", "False")}, wantState: Current, wantCAs: 1},
+		{name: "it is refused, and never opted in", objects: []string{refused}, wantState: Unwired},
+		{name: "a template has not opted in", objects: []string{deploymentOf(plainPod)}, wantState: Unwired},
+		{
+			name: "a Pod opts out", objects: []string{withLabel(plainPod, "disabled"), namespaceWith("enabled")},
+			wantState: Skipped, wantReason: "opted out", wantPods: 1,
+		},
+		{
+			name: "a mirror Pod", objects: []string{merge(plainPod, `{"metadata": {"annotations": {"kubernetes.io/config.mirror": "1"}}}`)},
+			wantState: Skipped, wantReason: "mirror Pod", wantPods: 1,
+		},
+		{
+			name: "a Pod's ConfigMap is gone", objects: []string{fromConfigMap, configMapWith(ca)},
+			wantState: Stranded, wantReason: "is gone", wantPods: 1, wantCAs: 1,
+		},
+		{
+			name:      "a manifest leaves a ConfigMap to others",
+			objects:   []string{deploymentOf(wiredPod(inject.Config{FromConfigMap: corp, Unpinned: true})), configMapWith(ca)},
+			wantState: Unknown,
+		},
+		{
+			name: "a manifest lacks its own ConfigMap", objects: []string{deploymentOf(wiredPod(inject.Config{Bundle: ca})), inBase64},
+			wantState: Stranded, wantReason: "is gone", wantCAs: 1,
+		},
+		{
+			name: "a Pod may have read an earlier ConfigMap", objects: []string{removed(fromConfigMap, "/status/initContainerStatuses"), inBase64},
+			wantState: Unknown, wantReason: "nothing shows what it took", wantPods: 1,
+		},
 		{name: "CAs in base64", objects: []string{fromConfigMap, inBase64}, wantState: Current, wantPods: 1, wantCAs: 1},
 		{
 			name:      "the controller is the second owner",
@@ -130,8 +108,13 @@ func TestWhatLiesAroundAPod(t *testing.T) {
 	}
 }
 
+func withLabel(pod, value string) string {
+	return merge(pod, `{"metadata": {"labels": {"trustbundle.github.io/inject": "`+value+`"}}}`)
+}
+
 func webhookFor(name, profile, skipped string) string {
-	return fmt.Sprintf(`{"kind": "MutatingWebhookConfiguration", "metadata": {"name": %q}, "webhooks": [{"namespaceSelector": {"matchExpressions": [
+	return fmt.Sprintf(`{"kind": "MutatingWebhookConfiguration", "metadata": {"name": %q},
+	"webhooks": [{"namespaceSelector": {"matchExpressions": [
 	{"key": "trustbundle.github.io/inject", "operator": "In", "values": [%q]},
 	{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": [%q]}]}}]}`, name, profile, skipped)
 }
@@ -149,6 +132,9 @@ func TestAWorkloadThatReliesOnAdmission(t *testing.T) {
 	ca := bundleOf("Corp")
 	admitted := withReceipt(wiredPod(inject.Config{Bundle: ca, Inline: true, AllContainers: true, Admission: true}), ca)
 	optedIn := namespaceWith("enabled")
+	const byItsOwnRule = `{"kind": "MutatingWebhookConfiguration", "metadata": {"name": "a"},
+		"webhooks": [{"clientConfig": {"service": {"path": "/mutate"}}}, {"clientConfig": {}}]}`
+	ours := webhookFor("a", "enabled", "")
 	tests := []struct {
 		name         string
 		objects      []string
@@ -168,6 +154,13 @@ func TestAWorkloadThatReliesOnAdmission(t *testing.T) {
 		{name: "neither, but a dry run was wired", objects: []string{optedIn}, isProven: true, wantState: Current},
 		{name: "a binding without its policy", objects: []string{optedIn, binding}, wantState: Stranded},
 		{name: "another profile's webhook", objects: []string{optedIn, webhookFor("a", "blue", "")}, wantState: Stranded},
+		{name: "a webhook that has come to skip the namespace", objects: []string{optedIn, webhookFor("a", "enabled", "team")}, wantState: Stranded},
+		{name: "a webhook that rules the profile out", objects: []string{optedIn, strings.Replace(ours, `"In"`, `"NotIn"`, 1)}, wantState: Stranded},
+		{name: "a webhook for another label", objects: []string{optedIn, strings.Replace(ours, "trustbundle.", "other.", 1)}, wantState: Stranded},
+		{name: "a webhook with a rule of its own", objects: []string{namespaceWith(""), byItsOwnRule}, wantState: Current},
+		{name: "a label that no such webhook serves", objects: []string{optedIn, byItsOwnRule}, wantState: Stranded},
+		{name: "a namespace that was not seen", wantState: Current},
+		{name: "a namespace that has opted out", objects: []string{namespaceWith("disabled"), ours}, wantState: Stranded},
 		{name: "a label that was taken off", objects: []string{namespaceWith(""), policy, binding}, wantState: Stranded},
 	}
 	for _, test := range tests {
@@ -196,12 +189,18 @@ func TestKindsThatShowARefusalOnlyByTheirCounts(t *testing.T) {
 	}{
 		{"StatefulSet", `{"replicas": 2}`, `{"observedGeneration": 1}`, Stranded},
 		{"StatefulSet", `{"replicas": 0}`, `{"observedGeneration": 1}`, Skipped},
+		{"StatefulSet", `{"replicas": 2}`, `{}`, Skipped},
+		{"StatefulSet", `{"replicas": 2}`, `{"observedGeneration": 1, "replicas": 1}`, Skipped},
 		{"DaemonSet", `{}`, `{"desiredNumberScheduled": 3}`, Stranded},
+		{"DaemonSet", `{}`, `{"desiredNumberScheduled": 3, "currentNumberScheduled": 1}`, Skipped},
+		{"DaemonSet", `{}`, `{}`, Skipped},
+		{"Job", `{}`, `{}`, Skipped},
+		{"Job", `{}`, `{"startTime": "2020-01-01T00:00:00Z", "active": 1}`, Skipped},
 		{"Job", `{}`, `{"startTime": "2020-01-01T00:00:00Z"}`, Stranded},
 		{"Job", `{"suspend": true}`, `{"startTime": "2020-01-01T00:00:00Z"}`, Skipped},
 	}
 	for _, test := range tests {
-		t.Run(test.kind+" "+test.spec, func(t *testing.T) {
+		t.Run(test.kind+" "+test.spec+" "+test.status, func(t *testing.T) {
 			workload := merge(
 				deploymentOf(plainPod),
 				fmt.Sprintf(`{"kind": %q, "spec": %s, "status": %s}`, test.kind, test.spec, test.status),
@@ -213,22 +212,90 @@ func TestKindsThatShowARefusalOnlyByTheirCounts(t *testing.T) {
 	}
 }
 
-func TestARowShowsWhatTheReceiptsSay(t *testing.T) {
-	ca := bundleOf("Corp")
-	cfg := inject.Config{Bundle: ca, Inline: true, AllContainers: true}
-	old := withReceipt(wiredPod(cfg), ca)
-	cfg.Additive = true
-	cut := withStepsReceipt(
-		wiredPod(cfg),
-		ca,
-		`"stores":[{"kind":"java","path":"/jdk/cacerts","reached":false,"reason":"locked"},{"kind":"bun`,
-	)
-
-	row := inventoryOf(old, cut).Report(ca)[0]
-	if want := []string{"llm-worker: /jdk/cacerts (java): locked"}; !slices.Equal(row.Unreached, want) {
-		t.Errorf("unreached: %q", row.Unreached)
+func TestWhichRowAPodCountsIn(t *testing.T) {
+	ownedBy := func(object, kind, name string) string {
+		return merge(object, fmt.Sprintf(`{"metadata": {"ownerReferences": [{"kind": %q, "name": %q, "controller": true}]}}`, kind, name))
 	}
-	if want := []string{"3.1", "unknown"}; !slices.Equal(row.InstallerVersions, want) {
-		t.Errorf("versions: %q", row.InstallerVersions)
+	workload := func(kind, name string) string {
+		return merge(deploymentOf(plainPod), fmt.Sprintf(`{"kind": %q, "metadata": {"name": %q}}`, kind, name))
+	}
+	tests := []struct {
+		name    string
+		objects []string
+		want    []string
+	}{
+		{name: "a ReplicaSet's name suggests a Deployment", objects: []string{plainPod}, want: []string{"Deployment/web"}},
+		{name: "a ReplicaSet's name suggests none", objects: []string{ownedBy(plainPod, "ReplicaSet", "solo")}, want: []string{"ReplicaSet/solo"}},
+		{name: "another kind has such a name", objects: []string{ownedBy(plainPod, "Job", "web-1")}, want: []string{"Job/web-1"}},
+		{
+			name:    "a ReplicaSet names its owner",
+			objects: []string{plainPod, ownedBy(workload("ReplicaSet", "web-1"), "Rollout", "canary")},
+			want:    []string{"Rollout/canary"},
+		},
+		{
+			name:    "a Job is a CronJob's",
+			objects: []string{ownedBy(plainPod, "Job", "run"), ownedBy(workload("Job", "run"), "CronJob", "nightly")},
+			want:    []string{"CronJob/nightly"},
+		},
+		{
+			name:    "a Job is an operator's",
+			objects: []string{ownedBy(plainPod, "Job", "run"), ownedBy(workload("Job", "run"), "Backup", "nightly")},
+			want:    []string{"Job/run"},
+		},
+		{name: "a node owns a static Pod", objects: []string{ownedBy(plainPod, "Node", "n")}, want: []string{"Pod/web-1-a"}},
+		{
+			name:    "a stored Pod's owner is no controller",
+			objects: []string{merge(plainPod, `{"metadata": {"uid": "1"}}`)},
+			want:    []string{"Pod/web-1-a"},
+		},
+		{
+			name:    "problems come first",
+			objects: []string{ownedBy(withLabel(plainPod, "disabled"), "Job", "a"), ownedBy(plainPod, "Job", "b")},
+			want:    []string{"Job/b", "Job/a"},
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			var got []string
+			for _, row := range inventoryOf(test.objects...).Report(trustbundle.Bundle{}) {
+				got = append(got, row.Kind+"/"+row.Name)
+			}
+			if !slices.Equal(got, test.want) {
+				t.Errorf("the rows are %q, want %q", got, test.want)
+			}
+		})
+	}
+}
+
+func TestOneBadPodAmongManyDecidesTheState(t *testing.T) {
+	ca := bundleOf("Corp")
+	good := withReceipt(wiredPod(inject.Config{Bundle: ca, Inline: true, AllContainers: true}), ca)
+	bad := removed(good, worker+"/volumeMounts")
+	if row := inventoryOf(good, bad, good).Report(ca)[0]; row.State != Partial || row.Pods != 3 {
+		t.Errorf("it is %s with %d Pods", row.State, row.Pods)
+	}
+}
+
+func TestAPodWithTwoPinsAndNoReceipt(t *testing.T) {
+	first, second := bundleOf("First"), bundleOf("Second")
+	pod := wiredPod(inject.Config{
+		FromSecret: inject.SecretKeyRef{Name: "tls"},
+		Pins:       []trustbundle.BundleFingerprint{first.Fingerprint(), second.Fingerprint()},
+	})
+	tests := []struct {
+		name   string
+		wanted trustbundle.Bundle
+		want   State
+	}{
+		{name: "either is wanted", wanted: second, want: Unknown},
+		{name: "neither is wanted", wanted: bundleOf("Third"), want: Stale},
+		{name: "nothing is wanted", want: Unknown},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			if row := inventoryOf(pod).Report(test.wanted)[0]; row.State != test.want {
+				t.Errorf("it is %s (%s), want %s", row.State, row.Reason, test.want)
+			}
+		})
 	}
 }
