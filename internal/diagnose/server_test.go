@@ -105,7 +105,8 @@ func TestOldAndOddServers(t *testing.T) {
 			if want := test.config.ClientAuth != tls.NoClientCert; r.AsksForClientCertificate != want {
 				t.Errorf("AsksForClientCertificate is %v", !want)
 			}
-			if r := diagnose.Server(t.Context(), target, bundleOf(t, testca.Root("Other"))); codeOf(r) != "unknown-issuer" || acceptingClients(r) != "" {
+			r = diagnose.Server(t.Context(), target, bundleOf(t, testca.Root("Other")))
+			if codeOf(r) != "unknown-issuer" || acceptingClients(r) != "" {
 				t.Errorf("with another CA: %+v", r)
 			}
 		})
@@ -131,6 +132,13 @@ func TestStartTLS(t *testing.T) {
 		{name: "PostgreSQL", protocol: starttls.Postgres, dialogue: []turn{{8, "S"}}},
 		{name: "PostgreSQL without TLS", protocol: starttls.Postgres, dialogue: []turn{{8, "N"}}, wantError: "switched off"},
 		{name: "SSH on PostgreSQL's port", protocol: starttls.Postgres, dialogue: []turn{{8, "SSH-2.0"}}, wantError: `"SSH-2.0"`},
+		{name: "a letter that PostgreSQL never sends", protocol: starttls.Postgres, dialogue: []turn{{8, "X"}}, wantError: `"X"`},
+		{name: "SSH on MySQL's port", protocol: starttls.MySQL, dialogue: []turn{{0, "SSH-2.0"}}, wantError: `"SSH-"`},
+		{name: "an empty packet", protocol: starttls.MySQL, dialogue: []turn{{0, "\x00\x00\x00\x00"}}, wantError: "it answered"},
+		{name: "a greeting that is cut", protocol: starttls.MySQL, dialogue: []turn{{0, "\x02\x00\x00\x00\x0a8"}}, wantError: "it answered"},
+		{name: "MySQL blocks the host", protocol: starttls.MySQL, dialogue: []turn{{0, "\x0a\x00\x00\x00\xff\x69\x04blocked"}}, wantError: `"blocked"`},
+		{name: "IMAP on SMTP's port", protocol: starttls.SMTP, dialogue: []turn{{0, "* OK hi\r\n"}}, wantError: "it answered"},
+		{name: "SMTP on IMAP's port", protocol: starttls.IMAP, dialogue: []turn{{0, "220 mail\r\n"}}, wantError: `"220 mail"`},
 		{name: "MySQL", protocol: starttls.MySQL, dialogue: []turn{{0, mysqlGreeting + "\x00\x08"}, {36, ""}}},
 		{name: "MySQL without TLS", protocol: starttls.MySQL, dialogue: []turn{{0, mysqlGreeting + "\xff\xf7"}}, wantError: "switched off"},
 		{name: "SMTP", protocol: starttls.SMTP, dialogue: []turn{{0, "220-a\r\n220 b\r\n"}, {16, "250-a\r\n250 STARTTLS\r\n"}, {10, "220 go\r\n"}}},

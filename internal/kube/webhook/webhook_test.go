@@ -97,10 +97,15 @@ func pinOf(pem string) string { return must(trustbundle.Parse([]byte(pem))).Fing
 func TestAnswers(t *testing.T) {
 	f := start(t, testca.Root("CA").PEM(), 0)
 	const untouched = `"response":{"uid":"7","allowed":true}}`
+	changed := func(from, to string) string { return strings.Replace(review("CREATE", "team", pod), from, to, 1) }
 	tests := []struct{ name, body, want string }{
 		{"a new Pod", review("CREATE", "team", pod), `"allowed":true,"patchType":"JSONPatch","patch":"`},
 		{"a Pod with a warning", review("CREATE", "team", pod), `"warnings":["trustbundle: variable-kept: `},
 		{"an update", review("UPDATE", "team", pod), untouched},
+		{"another kind", changed(`"kind": "Pod"`, `"kind": "Service"`), untouched},
+		{"a Pod of another group", changed(`"kind": "Pod"`, `"group": "metrics.k8s.io", "kind": "Pod"`), untouched},
+		{"a part of a Pod", changed(`"uid"`, `"subResource": "binding", "uid"`), untouched},
+		{"a Pod with no container to serve", review("CREATE", "team", `{"spec": {}}`), untouched},
 		{"kube-system", review("CREATE", "kube-system", pod), untouched},
 		{"a namespace to skip", review("CREATE", "own", pod), untouched},
 		{
@@ -109,6 +114,10 @@ func TestAnswers(t *testing.T) {
 			`"allowed":false,"status":{"code":400,"message":"not a valid Pod`,
 		},
 		{"no review", `{"kind": "Pod"}`, "400 the body is not an AdmissionReview"},
+		{"a review of another version", changed("/v1", "/v1beta1"), "400 the body is not an AdmissionReview"},
+		{"another kind of review", changed("AdmissionReview", "TokenReview"), "400 the body is not an AdmissionReview"},
+		{"no request", changed(`"request"`, `"other"`), "400 the AdmissionReview has no request.uid"},
+		{"no uid", changed(`"uid"`, `"other"`), "400 the AdmissionReview has no request.uid"},
 		{"no JSON", "{", "400 the body is not an AdmissionReview in JSON"},
 		{"too much", strings.Repeat(" ", 7<<20+1), "413 "},
 	}
@@ -123,7 +132,7 @@ func TestAnswers(t *testing.T) {
 	metrics := f.call(http.MethodGet, "/metrics", "")
 	for _, want := range []string{
 		`requests_total{outcome="skipped",reason="namespace"} 2`, `requests_total{outcome="wired",reason="unwired"} 2`,
-		"request_duration_seconds_count 9", `subject="CN=CA"}`, "serving_certificate_expiry_timestamp_seconds 1",
+		fmt.Sprint("request_duration_seconds_count ", len(tests)), `subject="CN=CA"}`, "serving_certificate_expiry_timestamp_seconds 1",
 	} {
 		if !strings.Contains(metrics, want) {
 			t.Errorf("no %s in\n%s", want, metrics)
@@ -141,7 +150,8 @@ func TestItFollowsItsFilesAndKeepsTheLastGoodOnes(t *testing.T) {
 	f.project(next[:99], f.issuer.Leaf(testca.Valid(-2*time.Hour, -time.Hour)))
 	testca.Eventually(t, "two refusals", func() bool {
 		metrics := f.call(http.MethodGet, "/metrics", "")
-		return strings.Contains(metrics, `{file="ca"} 1`) && strings.Contains(metrics, `{file="certificate"} 1`) && strings.Count(metrics, "pin_info{") == 1
+		hasRefusedBoth := strings.Contains(metrics, `{file="ca"} 1`) && strings.Contains(metrics, `{file="certificate"} 1`)
+		return hasRefusedBoth && strings.Count(metrics, "pin_info{") == 1
 	})
 	if !strings.Contains(f.patch(), pinOf(next)) {
 		t.Error("the last good CA is not in use")
