@@ -78,6 +78,10 @@ func (img image) filesWith(c *testca.Cert) (names []string) {
 	return slices.Sorted(slices.Values(names))
 }
 
+func unreachedIn(report trustbundle.Report) []trustbundle.Store {
+	return slices.DeleteFunc(report.Stores, func(s trustbundle.Store) bool { return s.Reached })
+}
+
 func codesOf(warnings []trustbundle.Warning) (codes []trustbundle.WarningCode) {
 	for _, w := range warnings {
 		codes = append(codes, w.Code)
@@ -85,7 +89,7 @@ func codesOf(warnings []trustbundle.Warning) (codes []trustbundle.WarningCode) {
 	return codes
 }
 
-// withRuntimes is Alpine with a JDK, two Pythons and a browser in places of their own.
+// withRuntimes is Alpine with a JDK, three Pythons and a browser in places of their own.
 func withRuntimes(img testimage.Image, root *testca.Cert) {
 	img.Alpine(root)
 	img.Write("/srv/jdk/bin/java", "", 0o755)
@@ -93,6 +97,7 @@ func withRuntimes(img testimage.Image, root *testca.Cert) {
 	img.Link("/usr/bin/java", "/srv/jdk/bin/java")
 	img.Write("/srv/venv/lib/python3.12/site-packages/certifi/cacert.pem", root.PEM(), 0o644)
 	img.Write("/usr/local/lib/python3.12/site-packages/pip/_vendor/certifi/cacert.pem", root.PEM(), 0o644)
+	img.Write("/srv/pyenv/versions/3.13/lib/python3.13/site-packages/certifi/cacert.pem", root.PEM(), 0o644)
 	img.Write("/usr/bin/chromium", "", 0o755)
 }
 
@@ -126,6 +131,7 @@ func TestAddingToEachLayout(t *testing.T) {
 		{name: "runtimes with stores of their own", layOut: withRuntimes, want: append([]string{
 			"/etc/chromium/policies/managed/trustbundle.json",
 			"/srv/jdk/lib/security/cacerts",
+			"/srv/pyenv/versions/3.13/lib/python3.13/site-packages/certifi/cacert.pem",
 			"/srv/venv/lib/python3.12/site-packages/certifi/cacert.pem",
 			"/usr/local/lib/python3.12/site-packages/pip/_vendor/certifi/cacert.pem",
 		}, minimal...)},
@@ -135,7 +141,7 @@ func TestAddingToEachLayout(t *testing.T) {
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			fresh := func() image {
-				img := newImage(t, "PATH=/usr/bin", "VIRTUAL_ENV=/srv/venv")
+				img := newImage(t, "PATH=/usr/bin:/srv/pyenv/shims", "VIRTUAL_ENV=/srv/venv")
 				test.layOut(img.Image, root)
 				return img
 			}
@@ -186,6 +192,7 @@ func TestOnlyAnImageWithNoRootsGetsTheSystemBundle(t *testing.T) {
 		{name: "it has roots", systemBundle: system, layOut: func(img testimage.Image) { img.Alpine(root) }},
 		{name: "it has no bundle", systemBundle: system, layOut: func(testimage.Image) {}, wantPublic: true},
 		{name: "its bundle is empty", systemBundle: system, layOut: func(img testimage.Image) { img.Write(bundle, "", 0o644) }, wantPublic: true},
+		{name: "its bundle is binary", systemBundle: system, layOut: func(img testimage.Image) { img.Write(bundle, "\x00", 0o644) }, wantWarnings: []trustbundle.WarningCode{trustbundle.WarnUnreached}},
 		{name: "none was given", layOut: func(testimage.Image) {}, wantWarnings: []trustbundle.WarningCode{trustbundle.WarnNoSystemBundle}},
 	}
 	for _, test := range tests {
@@ -226,6 +233,11 @@ func TestAStoreThatCannotBeChangedIsNamedAndLeftAlone(t *testing.T) {
 		{"binary data", certifi, func(img testimage.Image) { img.Write(certifi, "\x00\x01", 0o644) }, "not PEM"},
 		{"a huge file", certifi, func(img testimage.Image) { img.Write(certifi, strings.Repeat("#\n", 9<<20), 0o644) }, "too large"},
 		{
+			"a file where our store would be", "/etc/trustbundle",
+			func(img testimage.Image) { img.Write("/etc/trustbundle/notes.txt", "mine", 0o644) },
+			"files of the image's own",
+		},
+		{
 			"a link to itself",
 			"/etc/ssl/cert.pem",
 			func(img testimage.Image) { img.Link("/etc/ssl/cert.pem", "cert.pem") },
@@ -253,7 +265,7 @@ func TestAStoreThatCannotBeChangedIsNamedAndLeftAlone(t *testing.T) {
 			}
 			img.wantSnapshot("strict mode", original)
 
-			unreached := slices.DeleteFunc(img.add(corp).Stores, func(s trustbundle.Store) bool { return s.Reached })
+			unreached := unreachedIn(img.add(corp))
 			if len(unreached) != 1 || unreached[0].Path != test.path || !strings.Contains(unreached[0].Reason, test.want) {
 				t.Errorf("the unreached stores are %+v", unreached)
 			}
@@ -269,7 +281,9 @@ func TestNoLinkLeadsOutOfTheImage(t *testing.T) {
 	outside.Debian(testca.Root("Outside"))
 	original := outside.Snapshot()
 	for name, prefix := range map[string]string{"an absolute link": "", "a relative link": strings.Repeat("../", 20)} {
-		for _, link := range []string{"/etc", "/etc/ssl/certs", "/etc/ssl/certs/ca-certificates.crt", "/etc/trustbundle/ca-certificates.crt", "/usr/local"} {
+		for _, link := range []string{
+			"/etc", "/etc/ssl/certs", "/etc/ssl/certs/ca-certificates.crt", "/etc/trustbundle/ca-certificates.crt", "/usr/local",
+		} {
 			t.Run(name+" at "+link, func(t *testing.T) {
 				img := newImage(t)
 				img.Link(link, prefix+outside.Path(strings.Replace(link, "trustbundle", "ssl/certs", 1)))
@@ -303,8 +317,75 @@ func TestChromiumKeepsTheImagesOwnCAs(t *testing.T) {
 		`{"CACertificates": ["`+base64.StdEncoding.EncodeToString(own.DER)+`"]}`,
 		0o644,
 	)
+	img.Write("/etc/opt/chrome/policies/managed/z.json", `{"HomepageLocation": "about:blank"}`, 0o644)
 	img.add(corp)
 	if policy := img.Read("/etc/opt/chrome/policies/managed/trustbundle.json"); !isIn(policy, own) || !isIn(policy, corp) {
 		t.Errorf("the policy that wins is %s", policy)
+	}
+}
+
+func TestADamagedBlockOfTheImagesIsAWarning(t *testing.T) {
+	const bundle = "/etc/ssl/certs/ca-certificates.crt"
+	text := testca.Root("Root").PEM() + testca.Root("Cut").PEM()[:100] + "\n"
+	img := newImage(t)
+	img.Write(bundle, text, 0o644)
+
+	if got := codesOf(img.add(testca.Root("Corp")).Warnings); !slices.Equal(got, []trustbundle.WarningCode{trustbundle.WarnOddStore}) {
+		t.Errorf("the warnings are %q", got)
+	}
+	if !strings.HasPrefix(img.Read(bundle), text) {
+		t.Error("the image's bytes are not kept")
+	}
+}
+
+func TestACAThatJavaCannotLoadStaysOutOfItsKeystore(t *testing.T) {
+	const cacerts = "/etc/ssl/certs/java/cacerts"
+	corp, odd := testca.Root("Corp"), testca.OddRoots()["compressed point"]
+	img := newImage(t)
+	img.Debian(testca.Root("Root"))
+
+	unreached := unreachedIn(img.add(corp, odd))
+	if len(unreached) != 1 || !strings.Contains(unreached[0].Reason, "Java cannot load it") {
+		t.Errorf("the unreached stores are %+v", unreached)
+	}
+	if keystore := img.Read(cacerts); !isIn(keystore, corp) || isIn(keystore, odd) {
+		t.Error("the keystore does not have just the CA that Java loads")
+	}
+}
+
+func TestReachingNoStoreIsAnError(t *testing.T) {
+	img := newImage(t)
+	for _, dir := range []string{"/etc", "/usr"} {
+		img.Write(dir, "a file", 0o644)
+	}
+	if _, err := img.try(testca.Root("Corp")); err == nil || !strings.Contains(err.Error(), "no store was reached") {
+		t.Errorf("err = %v", err)
+	}
+}
+
+func TestOptionsThatDoNotSuitAnImage(t *testing.T) {
+	dir := t.TempDir()
+	tests := []struct {
+		name string
+		opts trustbundle.Options
+		want string
+	}{
+		{name: "an undo of nothing", opts: trustbundle.Options{Undo: true}, want: "need a file system"},
+		{name: "an overlay of nothing", opts: trustbundle.Options{Overlay: trustbundle.Overlay{Dir: dir}}, want: "need a file system"},
+		{name: "a bundle as well", opts: trustbundle.Options{AddTo: dir, OutputBundle: dir}, want: "and an output"},
+		{name: "a store as well", opts: trustbundle.Options{AddTo: dir, OutputDir: dir}, want: "and an output"},
+		{
+			name: "a variable that is a path",
+			opts: trustbundle.Options{AddTo: dir, Overlay: trustbundle.Overlay{Dir: dir, WithEnv: []string{"../A"}}},
+			want: "not the name of a variable",
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			test.opts.Trust = bundleOf(t, testca.Root("Corp"))
+			if _, err := trustbundle.Install(t.Context(), test.opts); err == nil || !strings.Contains(err.Error(), test.want) {
+				t.Errorf("err = %v, want %q", err, test.want)
+			}
+		})
 	}
 }

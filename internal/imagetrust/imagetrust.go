@@ -20,6 +20,7 @@ import (
 	"syscall"
 
 	"github.com/trustbundle/installer/internal/atomicfs"
+	"github.com/trustbundle/installer/internal/clientenv"
 	"github.com/trustbundle/installer/internal/hint"
 	"github.com/trustbundle/installer/internal/printable"
 )
@@ -149,6 +150,9 @@ func (img *Image) Foresee(a Addition) []Store {
 		img.tree.mirrors = img.planMirrors()
 	}
 	stores, _ := img.update(a)
+	if img.opts.Overlay == "" && !img.ownDirIsOurs() {
+		stores = append(stores, Store{Kind: Own, Path: clientenv.OwnDir, Unreached: errNotOurs.Error()})
+	}
 	return stores
 }
 

@@ -20,6 +20,8 @@ import (
 // jdkCopy is the name in our own store of a JDK's keystore with the CAs.
 const jdkCopy = "jdk/cacerts"
 
+var errNotOurs = errors.New("it holds files of the image's own")
+
 // ownDir returns the resolved path of our own store.
 func (img *Image) ownDir() string {
 	dir, _ := img.tree.resolve(clientenv.OwnDir)
@@ -64,7 +66,7 @@ func (img *Image) prepareOwnDir() error {
 	}
 	img.tree.sweep(path.Dir(dir))
 	if !img.ownDirIsOurs() {
-		return errors.New("it holds files of the image's own")
+		return errNotOurs
 	}
 	return img.tree.makeDirs(path.Dir(dir))
 }
@@ -120,7 +122,7 @@ func (img *Image) removeOwnStore() Store {
 		return own
 	}
 	if !img.ownDirIsOurs() {
-		own.Unreached = "it holds files of the image's own"
+		own.Unreached = errNotOurs.Error()
 		if img.tree.exists(path.Join(dir, "..data")) {
 			img.tree.firstFailure = cmp.Or(img.tree.firstFailure, fmt.Errorf("cannot remove %s: %s", own.Path, own.Unreached))
 		}
