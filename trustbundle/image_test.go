@@ -191,9 +191,23 @@ func TestOnlyAnImageWithNoRootsGetsTheSystemBundle(t *testing.T) {
 	}{
 		{name: "it has roots", systemBundle: system, layOut: func(img testimage.Image) { img.Alpine(root) }},
 		{name: "it has no bundle", systemBundle: system, layOut: func(testimage.Image) {}, wantPublic: true},
-		{name: "its bundle is empty", systemBundle: system, layOut: func(img testimage.Image) { img.Write(bundle, "", 0o644) }, wantPublic: true},
-		{name: "its bundle is binary", systemBundle: system, layOut: func(img testimage.Image) { img.Write(bundle, "\x00", 0o644) }, wantWarnings: []trustbundle.WarningCode{trustbundle.WarnUnreached}},
-		{name: "none was given", layOut: func(testimage.Image) {}, wantWarnings: []trustbundle.WarningCode{trustbundle.WarnNoSystemBundle}},
+		{
+			name:         "its bundle is empty",
+			systemBundle: system,
+			layOut:       func(img testimage.Image) { img.Write(bundle, "", 0o644) },
+			wantPublic:   true,
+		},
+		{
+			name:         "its bundle is binary",
+			systemBundle: system,
+			layOut:       func(img testimage.Image) { img.Write(bundle, "\x00", 0o644) },
+			wantWarnings: []trustbundle.WarningCode{trustbundle.WarnUnreached},
+		},
+		{
+			name:         "none was given",
+			layOut:       func(testimage.Image) {},
+			wantWarnings: []trustbundle.WarningCode{trustbundle.WarnNoSystemBundle},
+		},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
@@ -227,11 +241,26 @@ func TestAStoreThatCannotBeChangedIsNamedAndLeftAlone(t *testing.T) {
 		layOut     func(testimage.Image)
 		want       string
 	}{
-		{"an unknown password", cacerts, func(img testimage.Image) { img.Write(cacerts, testca.PKCS12(pkcs12.Modern2023, "x", root), 0o644) }, "unknown password"},
-		{"a damaged keystore", cacerts, func(img testimage.Image) { img.Write(cacerts, testimage.Cacerts(root)[:60], 0o644) }, "damaged"},
+		{
+			"an unknown password",
+			cacerts,
+			func(img testimage.Image) { img.Write(cacerts, testca.PKCS12(pkcs12.Modern2023, "x", root), 0o644) },
+			"unknown password",
+		},
+		{
+			"a damaged keystore",
+			cacerts,
+			func(img testimage.Image) { img.Write(cacerts, testimage.Cacerts(root)[:60], 0o644) },
+			"damaged",
+		},
 		{"a directory", certifi, func(img testimage.Image) { img.Mkdir(certifi) }, "not a regular file"},
 		{"binary data", certifi, func(img testimage.Image) { img.Write(certifi, "\x00\x01", 0o644) }, "not PEM"},
-		{"a huge file", certifi, func(img testimage.Image) { img.Write(certifi, strings.Repeat("#\n", 9<<20), 0o644) }, "too large"},
+		{
+			"a huge file",
+			certifi,
+			func(img testimage.Image) { img.Write(certifi, strings.Repeat("#\n", 9<<20), 0o644) },
+			"too large",
+		},
 		{
 			"a file where our store would be", "/etc/trustbundle",
 			func(img testimage.Image) { img.Write("/etc/trustbundle/notes.txt", "mine", 0o644) },
@@ -371,7 +400,11 @@ func TestOptionsThatDoNotSuitAnImage(t *testing.T) {
 		want string
 	}{
 		{name: "an undo of nothing", opts: trustbundle.Options{Undo: true}, want: "need a file system"},
-		{name: "an overlay of nothing", opts: trustbundle.Options{Overlay: trustbundle.Overlay{Dir: dir}}, want: "need a file system"},
+		{
+			name: "an overlay of nothing",
+			opts: trustbundle.Options{Overlay: trustbundle.Overlay{Dir: dir}},
+			want: "need a file system",
+		},
 		{name: "a bundle as well", opts: trustbundle.Options{AddTo: dir, OutputBundle: dir}, want: "and an output"},
 		{name: "a store as well", opts: trustbundle.Options{AddTo: dir, OutputDir: dir}, want: "and an output"},
 		{

@@ -45,7 +45,12 @@ func TestWhichVariablesAnImageStillNeeds(t *testing.T) {
 			name: "a certifi was not", variable: "REQUESTS_CA_BUNDLE",
 			unreachable: "/usr/local/lib/python3.12/site-packages/certifi/cacert.pem", wantValue: ourBundle,
 		},
-		{name: "the distribution's certifi leads to a bundle that was not", variable: "REQUESTS_CA_BUNDLE", unreachable: "/etc/ssl/cert.pem", wantValue: ourBundle},
+		{
+			name:        "the distribution's certifi leads to a bundle that was not",
+			variable:    "REQUESTS_CA_BUNDLE",
+			unreachable: "/etc/ssl/cert.pem",
+			wantValue:   ourBundle,
+		},
 		{name: "the hash directory was reached", variable: "SSL_CERT_DIR"},
 		{name: "the JDK's keystore was reached", variable: "JAVA_TOOL_OPTIONS"},
 		{name: "it is only set where it was preset", variable: "AWS_CA_BUNDLE"},
@@ -61,8 +66,17 @@ func TestWhichVariablesAnImageStillNeeds(t *testing.T) {
 		{name: "it names other text", variable: "AWS_CA_BUNDLE", preset: "/srv/notes.txt", wantGaveWay: true},
 		{name: "the one that it would outrank is preset", variable: "NIX_SSL_CERT_FILE", preset: "SSL_CERT_FILE=/srv/own.pem"},
 
-		{name: "Java is given a store that was reached", variable: "JAVA_TOOL_OPTIONS", preset: "_JAVA_OPTIONS=" + storeOption + "/etc/ssl/certs/java/cacerts"},
-		{name: "Java is given another", variable: "JAVA_TOOL_OPTIONS", preset: "_JAVA_OPTIONS=" + storeOption + "/srv/own.p12", wantGaveWay: true},
+		{
+			name:     "Java is given a store that was reached",
+			variable: "JAVA_TOOL_OPTIONS",
+			preset:   "_JAVA_OPTIONS=" + storeOption + "/etc/ssl/certs/java/cacerts",
+		},
+		{
+			name:        "Java is given another",
+			variable:    "JAVA_TOOL_OPTIONS",
+			preset:      "_JAVA_OPTIONS=" + storeOption + "/srv/own.p12",
+			wantGaveWay: true,
+		},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
@@ -160,17 +174,62 @@ func TestTheFileOfAVariable(t *testing.T) {
 		wantGaveWay        bool
 	}{
 		{name: "unset", variable: "SSL_CERT_FILE", wantCAs: []*testca.Cert{root, corp}},
-		{name: "a bundle", variable: "SSL_CERT_FILE", environ: []string{"SSL_CERT_FILE=/srv/own.pem"}, wantCAs: []*testca.Cert{own, corp}},
-		{name: "the one that it outranks", variable: "CURL_CA_BUNDLE", environ: []string{"SSL_CERT_FILE=/srv/own.pem"}, wantCAs: []*testca.Cert{own, corp}},
-		{name: "a certifi of the image's own", variable: "REQUESTS_CA_BUNDLE", environ: []string{"VIRTUAL_ENV=/env"}, wantCAs: []*testca.Cert{own, root, corp}},
-		{name: "that certifi is not OpenSSL's", variable: "SSL_CERT_FILE", environ: []string{"VIRTUAL_ENV=/env"}, wantCAs: []*testca.Cert{root, corp}},
-		{name: "only pip's certifi and the distribution's", variable: "REQUESTS_CA_BUNDLE", wantCAs: []*testca.Cert{root, corp}},
-		{name: "its own value, and not the one that it outranks", variable: "CURL_CA_BUNDLE", environ: []string{"CURL_CA_BUNDLE=/srv/own.pem"}, wantCAs: []*testca.Cert{own, corp}},
-		{name: "a mirror", variable: "SSL_CERT_FILE", environ: []string{"SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt"}, wantLink: "../../../etc/ssl/certs/ca-certificates.crt"},
-		{name: "a server's certificate", variable: "SSL_CERT_FILE", environ: []string{"SSL_CERT_FILE=/srv/leaf.pem"}, wantLink: "/srv/leaf.pem", wantGaveWay: true},
-		{name: "a file with a key", variable: "SSL_CERT_FILE", environ: []string{"SSL_CERT_FILE=/srv/key.pem"}, wantLink: "/srv/key.pem", wantGaveWay: true},
 		{
-			name: "a file that a volume will hide", variable: "SSL_CERT_FILE", environ: []string{"SSL_CERT_FILE=/srv/own.pem"}, mounted: []string{"/srv"},
+			name:     "a bundle",
+			variable: "SSL_CERT_FILE",
+			environ:  []string{"SSL_CERT_FILE=/srv/own.pem"},
+			wantCAs:  []*testca.Cert{own, corp},
+		},
+		{
+			name:     "the one that it outranks",
+			variable: "CURL_CA_BUNDLE",
+			environ:  []string{"SSL_CERT_FILE=/srv/own.pem"},
+			wantCAs:  []*testca.Cert{own, corp},
+		},
+		{
+			name:     "a certifi of the image's own",
+			variable: "REQUESTS_CA_BUNDLE",
+			environ:  []string{"VIRTUAL_ENV=/env"},
+			wantCAs:  []*testca.Cert{own, root, corp},
+		},
+		{
+			name:     "that certifi is not OpenSSL's",
+			variable: "SSL_CERT_FILE",
+			environ:  []string{"VIRTUAL_ENV=/env"},
+			wantCAs:  []*testca.Cert{root, corp},
+		},
+		{name: "only pip's certifi and the distribution's", variable: "REQUESTS_CA_BUNDLE", wantCAs: []*testca.Cert{root, corp}},
+		{
+			name:     "its own value, and not the one that it outranks",
+			variable: "CURL_CA_BUNDLE",
+			environ:  []string{"CURL_CA_BUNDLE=/srv/own.pem"},
+			wantCAs:  []*testca.Cert{own, corp},
+		},
+		{
+			name:     "a mirror",
+			variable: "SSL_CERT_FILE",
+			environ:  []string{"SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt"},
+			wantLink: "../../../etc/ssl/certs/ca-certificates.crt",
+		},
+		{
+			name:        "a server's certificate",
+			variable:    "SSL_CERT_FILE",
+			environ:     []string{"SSL_CERT_FILE=/srv/leaf.pem"},
+			wantLink:    "/srv/leaf.pem",
+			wantGaveWay: true,
+		},
+		{
+			name:        "a file with a key",
+			variable:    "SSL_CERT_FILE",
+			environ:     []string{"SSL_CERT_FILE=/srv/key.pem"},
+			wantLink:    "/srv/key.pem",
+			wantGaveWay: true,
+		},
+		{
+			name:     "a file that a volume will hide",
+			variable: "SSL_CERT_FILE",
+			environ:  []string{"SSL_CERT_FILE=/srv/own.pem"},
+			mounted:  []string{"/srv"},
 			wantLink: "/srv/own.pem", wantGaveWay: true,
 		},
 		{
@@ -178,7 +237,9 @@ func TestTheFileOfAVariable(t *testing.T) {
 			wantText: "\"-Da=b #c\"\n-Dfrom=file\n",
 		},
 		{
-			name: "a JDK with its own keystore", variable: "JDK_JAVA_OPTIONS", environ: []string{"JAVA_HOME=/jdk", "JDK_JAVA_OPTIONS=-Da=b"},
+			name:     "a JDK with its own keystore",
+			variable: "JDK_JAVA_OPTIONS",
+			environ:  []string{"JAVA_HOME=/jdk", "JDK_JAVA_OPTIONS=-Da=b"},
 			wantText: storeOption + "/etc/trustbundle/jdk/cacerts\n-Da=b\n",
 		},
 		{

@@ -24,7 +24,8 @@ func text(s string) Content {
 func treeOf(names ...string) Tree {
 	tree := Tree{ID: strings.Join(names, ""), Owns: func(name string) bool { return strings.HasSuffix(name, ".0") }}
 	for _, name := range names {
-		tree.Files = append(tree.Files, File{Name: name + ".0", Content: text(name)}, File{Name: "sub/" + name + ".0", Link: "../" + name + ".0"})
+		tree.Files = append(tree.Files, File{Name: name + ".0", Content: text(name)},
+			File{Name: "sub/" + name + ".0", Link: "../" + name + ".0"})
 	}
 	return tree
 }

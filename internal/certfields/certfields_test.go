@@ -52,7 +52,8 @@ func FuzzParse(f *testing.F) {
 		profile := fields.Profile()
 		if parsed, err := x509.ParseCertificate(der); err == nil {
 			if !parsed.NotAfter.Equal(fields.NotAfter) || fields.Version == 3 && profile.CA && !parsed.IsCA {
-				t.Errorf("crypto/x509 reads %v, CA %v; we read %v, CA %v", parsed.NotAfter, parsed.IsCA, fields.NotAfter, profile.CA)
+				t.Errorf("crypto/x509 reads %v, CA %v; we read %v, CA %v", parsed.NotAfter, parsed.IsCA,
+					fields.NotAfter, profile.CA)
 			}
 		}
 	})

@@ -56,17 +56,24 @@ func documentForms() map[string]form {
 		"SPIFFE bundle":           {input: `{"keys": [` + svid("x509-svid", a) + "," + svid("jwt-svid", retired) + "," + svid("x509-svid", b) + `]}`},
 		"base64 values":           {input: padded(a.PEM()) + " " + padded(b.PEM())},
 		"base64 values, glued":    {input: padded(a.PEM()) + b64(string(b.DER))},
-		"p11-kit anchors":         {input: p11("trusted: true", a) + p11("class: certificate\ntrusted: true\nx-distrusted: false", b), hasText: true},
-		"ConfigMap":               {input: configMap("{}", both), hasText: true},
-		"ConfigMap in JSON":       {input: configMapJSON(applied(both), both)},
-		"trusted uses":            {input: "Trusted Uses:\n  TLS Web Server Authentication\nRejected Uses:\n  E-mail Protection\n" + both, hasText: true},
+		"p11-kit anchors": {
+			input:   p11("trusted: true", a) + p11("class: certificate\ntrusted: true\nx-distrusted: false", b),
+			hasText: true,
+		},
+		"ConfigMap":         {input: configMap("{}", both), hasText: true},
+		"ConfigMap in JSON": {input: configMapJSON(applied(both), both)},
+		"trusted uses": {
+			input:   "Trusted Uses:\n  TLS Web Server Authentication\nRejected Uses:\n  E-mail Protection\n" + both,
+			hasText: true,
+		},
 	}
 }
 
 func documentRefusals() map[string]refusal {
 	next := strings.Count(a.PEM(), "\n") + 1
 	withKey := keystore.New()
-	must(0, withKey.SetPrivateKeyEntry("key", keystore.PrivateKeyEntry{PrivateKey: must(x509.MarshalPKCS8PrivateKey(a.Key))}, []byte("secret")))
+	must(0, withKey.SetPrivateKeyEntry("key",
+		keystore.PrivateKeyEntry{PrivateKey: must(x509.MarshalPKCS8PrivateKey(a.Key))}, []byte("secret")))
 	var jks bytes.Buffer
 	must(0, withKey.Store(&jks, []byte("secret")))
 	archive := testca.PKCS12(pkcs12.Modern2023, "changeit", a)
@@ -80,33 +87,45 @@ func documentRefusals() map[string]refusal {
 		"PKCS#12 tampered with":    {archive[:300] + string([]byte{archive[300] ^ 1}) + archive[301:], 0, "damaged"},
 		"PKCS#12 that never ends":  {withIterations(archive, 0x7f, 0xff, 0xff, 0xff), 0, "iteration count"},
 
-		"key in JSON":           {`{"ca": ` + quoted(a.PEM()) + ",\n" + `"key": ` + quoted(a.KeyPEM()) + "}", 2, "private key"},
-		"base64 under a key":    {`{"ca": ` + quoted(a.PEM()) + `, "client": ` + quoted(b64(b.PEM())) + "}", 1, "no BEGIN"},
-		"revoked in JSON":       {`[{"pem": ` + quoted(a.PEM()) + `, "revoked": true}]`, 1, "not to be trusted"},
-		"JSON without PEM":      {`{"error": "not found"}`, 0, "no certificate"},
-		"JWK set for tokens":    {`{"keys": [` + svid("sig", a) + `]}`, 0, "JWK set"},
-		"SPIFFE with a key":     {`{"keys": [` + svid("x509-svid", a) + `, {"kty": "EC", "d": "x"}]}`, 0, "private key"},
-		"SPIFFE bundle map":     {`{"trust_domains": {"a": {"keys": [` + svid("x509-svid", a) + `]}}}`, 0, "bundle map"},
-		"key among base64":      {padded(a.PEM()) + " " + b64(a.KeyPEM()), 1, "private key"},
-		"base64 value cut off":  {padded(a.PEM()) + " " + b64(b.PEM())[:101], 0, "bad base64"},
-		"p11-kit distrust":      {p11("trusted: true", a) + p11("x-distrusted: true\ntrusted: true", b), next + 3, "p11-kit"},
-		"p11-kit, no anchor":    {p11("label: \"A\"", a), 1, "p11-kit"},
-		"p11-kit limit":         {"[p11-kit-object-v1]\nclass: x-certificate-extension\n" + testca.Block("PUBLIC KEY", a.DER) + p11("trusted: true", a), 1, "p11-kit"},
+		"key in JSON":          {`{"ca": ` + quoted(a.PEM()) + ",\n" + `"key": ` + quoted(a.KeyPEM()) + "}", 2, "private key"},
+		"base64 under a key":   {`{"ca": ` + quoted(a.PEM()) + `, "client": ` + quoted(b64(b.PEM())) + "}", 1, "no BEGIN"},
+		"revoked in JSON":      {`[{"pem": ` + quoted(a.PEM()) + `, "revoked": true}]`, 1, "not to be trusted"},
+		"JSON without PEM":     {`{"error": "not found"}`, 0, "no certificate"},
+		"JWK set for tokens":   {`{"keys": [` + svid("sig", a) + `]}`, 0, "JWK set"},
+		"SPIFFE with a key":    {`{"keys": [` + svid("x509-svid", a) + `, {"kty": "EC", "d": "x"}]}`, 0, "private key"},
+		"SPIFFE bundle map":    {`{"trust_domains": {"a": {"keys": [` + svid("x509-svid", a) + `]}}}`, 0, "bundle map"},
+		"key among base64":     {padded(a.PEM()) + " " + b64(a.KeyPEM()), 1, "private key"},
+		"base64 value cut off": {padded(a.PEM()) + " " + b64(b.PEM())[:101], 0, "bad base64"},
+		"p11-kit distrust":     {p11("trusted: true", a) + p11("x-distrusted: true\ntrusted: true", b), next + 3, "p11-kit"},
+		"p11-kit, no anchor":   {p11("label: \"A\"", a), 1, "p11-kit"},
+		"p11-kit limit": {
+			"[p11-kit-object-v1]\nclass: x-certificate-extension\n" + testca.Block("PUBLIC KEY", a.DER) + p11("trusted: true", a),
+			1,
+			"p11-kit",
+		},
 		"rejected uses":         {"Rejected Uses:\n  TLS Web Server Authentication\n" + a.PEM(), 2, "not to be trusted"},
 		"trusted for e-mail":    {"Trusted Uses:\n  E-mail Protection\n" + a.PEM(), 2, "not to be trusted"},
 		"mk-ca-bundle's levels": {"NOT_TRUSTED: SERVER_AUTH\n" + a.PEM(), 1, "not to be trusted"},
 		"marked in YAML":        {"- trusted: false\n  pem: |\n" + prefixed("    ", a.PEM()), 1, "not to be trusted"},
 		"diff":                  {"@@ -1 +1 @@\n-ca: " + quoted(a.PEM()) + "\n+ca: " + quoted(b.PEM()), 1, "diff"},
 		"retired in ConfigMap":  {configMap(applied(retired.PEM()), a.PEM()), next + 7, "last-applied-configuration"},
-		"retired in a List":     {"items:\n- " + prefixed("  ", configMap(applied(retired.PEM()), a.PEM()))[2:], next + 8, "last-applied"},
-		"retired in JSON":       {configMapJSON(applied(retired.PEM()), a.PEM()), 2, "metadata"},
-		"retired in flow style": {"{kind: ConfigMap, data: {ca: " + quoted(a.PEM()) + "},\n a: b, metadata: {annotations: {old: " + quoted(retired.PEM()) + "}}}", 0, "ConfigMap"},
-		"Secret":                {"kind: Secret\ndata:\n  ca.crt: " + b64(a.PEM()), 0, "Kubernetes Secret"},
-		"Secret in JSON":        {`{"kind":"Secret","data":{"ca.crt":` + quoted(b64(a.PEM())) + "}}", 0, "Kubernetes Secret"},
-		"a TLS Secret's own":    {"kind: Secret\nstringData:\n  tls.crt: " + quoted(a.Leaf().PEM()), 0, "Kubernetes Secret"},
-		"kubeconfig":            {"clusters:\n- cluster:\n    certificate-authority-data: " + b64(a.PEM()), 0, "kubeconfig"},
-		"Windows store":         {"\x00\x00\x00\x00CERT\x20\x00", 0, "Windows"},
-		"certdata.txt":          {"# x\nBEGINDATA\nCKA_CLASS CK_OBJECT_CLASS CKO_CERTIFICATE\n", 0, "NSS"},
+		"retired in a List": {
+			"items:\n- " + prefixed("  ", configMap(applied(retired.PEM()), a.PEM()))[2:],
+			next + 8,
+			"last-applied",
+		},
+		"retired in JSON": {configMapJSON(applied(retired.PEM()), a.PEM()), 2, "metadata"},
+		"retired in flow style": {
+			"{kind: ConfigMap, data: {ca: " + quoted(a.PEM()) + "},\n a: b, metadata: {annotations: {old: " + quoted(retired.PEM()) + "}}}",
+			0,
+			"ConfigMap",
+		},
+		"Secret":             {"kind: Secret\ndata:\n  ca.crt: " + b64(a.PEM()), 0, "Kubernetes Secret"},
+		"Secret in JSON":     {`{"kind":"Secret","data":{"ca.crt":` + quoted(b64(a.PEM())) + "}}", 0, "Kubernetes Secret"},
+		"a TLS Secret's own": {"kind: Secret\nstringData:\n  tls.crt: " + quoted(a.Leaf().PEM()), 0, "Kubernetes Secret"},
+		"kubeconfig":         {"clusters:\n- cluster:\n    certificate-authority-data: " + b64(a.PEM()), 0, "kubeconfig"},
+		"Windows store":      {"\x00\x00\x00\x00CERT\x20\x00", 0, "Windows"},
+		"certdata.txt":       {"# x\nBEGINDATA\nCKA_CLASS CK_OBJECT_CLASS CKO_CERTIFICATE\n", 0, "NSS"},
 	}
 }
 

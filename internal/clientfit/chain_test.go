@@ -71,7 +71,12 @@ func TestWhoRefusesAChain(t *testing.T) {
 			wantRefuse: []clientfit.Client{gnutls, rustls},
 			wantReason: "allows fewer CAs below it",
 		},
-		{name: "an expired leaf", chain: []*testca.Cert{root.Leaf(expired), root}, wantRefuse: everyone, wantReason: "has expired"},
+		{
+			name:       "an expired leaf",
+			chain:      []*testca.Cert{root.Leaf(expired), root},
+			wantRefuse: everyone,
+			wantReason: "has expired",
+		},
 		{
 			name:       "an expired root",
 			chain:      under(testca.Root("Old", expired)),

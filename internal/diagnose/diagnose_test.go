@@ -48,7 +48,8 @@ func TestChain(t *testing.T) {
 	root, other, ping, pong := testca.Root("Root"), testca.Root("Other"), testca.Root("Ping"), testca.Root("Pong")
 	issuing, lapsed := root.Intermediate("Issuing"), testca.RootWithKey("Root", root.Key, testca.Valid(-9*day, -day))
 	lax := root.Intermediate("Lax", func(c *x509.Certificate) { c.KeyUsage = 0 })
-	constrained := root.Intermediate("Constrained", func(c *x509.Certificate) { c.PermittedDNSDomains = []string{"corp.example"} })
+	constrained := root.Intermediate("Constrained",
+		func(c *x509.Certificate) { c.PermittedDNSDomains = []string{"corp.example"} })
 	long := certs{root}
 	for range 20 {
 		long = append(certs{long[0].Intermediate("CA " + strings.Repeat("i", len(long)))}, long...)

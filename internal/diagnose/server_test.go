@@ -79,11 +79,15 @@ func TestOldAndOddServers(t *testing.T) {
 		},
 		{"TLS 1.0", usual, &tls.Config{MinVersion: tls.VersionTLS10, MaxVersion: tls.VersionTLS10}, "old-server", "gnutls"},
 		{
-			"RSA key exchange", encrypting, &tls.Config{MaxVersion: tls.VersionTLS12, CipherSuites: []uint16{tls.TLS_RSA_WITH_AES_128_GCM_SHA256}},
+			"RSA key exchange",
+			encrypting,
+			&tls.Config{MaxVersion: tls.VersionTLS12, CipherSuites: []uint16{tls.TLS_RSA_WITH_AES_128_GCM_SHA256}},
 			"old-server", "openssl strict-openssl gnutls",
 		},
 		{
-			"only CBC", usual, &tls.Config{MaxVersion: tls.VersionTLS12, CipherSuites: []uint16{tls.TLS_ECDHE_ECDSA_WITH_AES_128_CBC_SHA}},
+			"only CBC",
+			usual,
+			&tls.Config{MaxVersion: tls.VersionTLS12, CipherSuites: []uint16{tls.TLS_ECDHE_ECDSA_WITH_AES_128_CBC_SHA}},
 			"", "openssl strict-openssl gnutls java",
 		},
 		{"a negative serial in TLS 1.3", negative, &tls.Config{}, "refused-by-go", everyClient},
@@ -135,13 +139,32 @@ func TestStartTLS(t *testing.T) {
 		{name: "a letter that PostgreSQL never sends", protocol: starttls.Postgres, dialogue: []turn{{8, "X"}}, wantError: `"X"`},
 		{name: "SSH on MySQL's port", protocol: starttls.MySQL, dialogue: []turn{{0, "SSH-2.0"}}, wantError: `"SSH-"`},
 		{name: "an empty packet", protocol: starttls.MySQL, dialogue: []turn{{0, "\x00\x00\x00\x00"}}, wantError: "it answered"},
-		{name: "a greeting that is cut", protocol: starttls.MySQL, dialogue: []turn{{0, "\x02\x00\x00\x00\x0a8"}}, wantError: "it answered"},
-		{name: "MySQL blocks the host", protocol: starttls.MySQL, dialogue: []turn{{0, "\x0a\x00\x00\x00\xff\x69\x04blocked"}}, wantError: `"blocked"`},
+		{
+			name:      "a greeting that is cut",
+			protocol:  starttls.MySQL,
+			dialogue:  []turn{{0, "\x02\x00\x00\x00\x0a8"}},
+			wantError: "it answered",
+		},
+		{
+			name:      "MySQL blocks the host",
+			protocol:  starttls.MySQL,
+			dialogue:  []turn{{0, "\x0a\x00\x00\x00\xff\x69\x04blocked"}},
+			wantError: `"blocked"`,
+		},
 		{name: "IMAP on SMTP's port", protocol: starttls.SMTP, dialogue: []turn{{0, "* OK hi\r\n"}}, wantError: "it answered"},
 		{name: "SMTP on IMAP's port", protocol: starttls.IMAP, dialogue: []turn{{0, "220 mail\r\n"}}, wantError: `"220 mail"`},
 		{name: "MySQL", protocol: starttls.MySQL, dialogue: []turn{{0, mysqlGreeting + "\x00\x08"}, {36, ""}}},
-		{name: "MySQL without TLS", protocol: starttls.MySQL, dialogue: []turn{{0, mysqlGreeting + "\xff\xf7"}}, wantError: "switched off"},
-		{name: "SMTP", protocol: starttls.SMTP, dialogue: []turn{{0, "220-a\r\n220 b\r\n"}, {16, "250-a\r\n250 STARTTLS\r\n"}, {10, "220 go\r\n"}}},
+		{
+			name:      "MySQL without TLS",
+			protocol:  starttls.MySQL,
+			dialogue:  []turn{{0, mysqlGreeting + "\xff\xf7"}},
+			wantError: "switched off",
+		},
+		{
+			name:     "SMTP",
+			protocol: starttls.SMTP,
+			dialogue: []turn{{0, "220-a\r\n220 b\r\n"}, {16, "250-a\r\n250 STARTTLS\r\n"}, {10, "220 go\r\n"}},
+		},
 		{name: "SMTP with escapes", protocol: starttls.SMTP, dialogue: []turn{{0, "554 \x1b[2J\r\n"}}, wantError: `x1b[2J`},
 		{
 			name:      "SMTP without an end",
@@ -158,11 +181,15 @@ func TestStartTLS(t *testing.T) {
 		},
 		{
 			name: "Active Directory", protocol: starttls.LDAP,
-			dialogue: []turn{{ldapRequest, "\x30\x84\x00\x00\x00\x10\x02\x01\x01\x78\x84\x00\x00\x00\x07\x0a\x01\x00\x04\x00\x04\x00"}},
+			dialogue: []turn{{
+				ldapRequest,
+				"\x30\x84\x00\x00\x00\x10\x02\x01\x01\x78\x84\x00\x00\x00\x07\x0a\x01\x00\x04\x00\x04\x00",
+			}},
 		},
 		{
 			name: "LDAP without TLS", protocol: starttls.LDAP,
-			dialogue: []turn{{ldapRequest, "\x30\x0c\x02\x01\x01\x78\x07\x0a\x01\x02\x04\x00\x04\x00"}}, wantError: "result code 2",
+			dialogue:  []turn{{ldapRequest, "\x30\x0c\x02\x01\x01\x78\x07\x0a\x01\x02\x04\x00\x04\x00"}},
+			wantError: "result code 2",
 		},
 		{name: "silence", protocol: starttls.IMAP, wantError: "timeout"},
 	}

@@ -51,9 +51,18 @@ func workloads() []workload {
 	return []workload{
 		{name: "has-a-baked-root", script: "reach baked"},
 		{name: "refreshes-its-store", script: "update-ca-certificates --fresh >/dev/null 2>&1; reach baked"},
-		{name: "configures-the-package", script: "dpkg-reconfigure -f noninteractive ca-certificates >/dev/null 2>&1; reach baked"},
-		{name: "adds-a-ca", script: "cp /srv/own-ca.pem /usr/local/share/ca-certificates/mine.crt; update-ca-certificates >/dev/null 2>&1; curl -s https://$own/"},
-		{name: "keeps-a-file-there", script: "cmp /etc/ssl/certs/site.pem /srv/own.crt; stat -c '%a %u:%g' /etc/ssl/certs/site.pem; " + tryToWrite},
+		{
+			name:   "configures-the-package",
+			script: "dpkg-reconfigure -f noninteractive ca-certificates >/dev/null 2>&1; reach baked",
+		},
+		{
+			name:   "adds-a-ca",
+			script: "cp /srv/own-ca.pem /usr/local/share/ca-certificates/mine.crt; update-ca-certificates >/dev/null 2>&1; curl -s https://$own/",
+		},
+		{
+			name:   "keeps-a-file-there",
+			script: "cmp /etc/ssl/certs/site.pem /srv/own.crt; stat -c '%a %u:%g' /etc/ssl/certs/site.pem; " + tryToWrite,
+		},
 		{name: "image-names-its-bundle", image: "debian-bundle", script: "reach own"},
 		{name: "env-from-names-its-bundle", container: "envFrom: [{configMapRef: {name: settings}}],", script: "reach own"},
 		{name: "variable-means-something-else", image: "debian-leaf", script: `cmp "$SSL_CERT_FILE" /srv/own.crt`},
@@ -67,10 +76,15 @@ func workloads() []workload {
 		{name: "uses-apt", script: "true", judge: "/usr/lib/apt/apt-helper download-file https://$private/ /tmp/got"},
 		{name: "uses-gnutls", script: "true", judge: "gnutls-cli $private </dev/null"},
 		{
-			name: "mounts-its-own-bundle", container: "volumeMounts: [{name: own, mountPath: /etc/ssl/certs/ca-certificates.crt, subPath: ca}],",
-			script: "reach own", givesWay: true,
+			name:      "mounts-its-own-bundle",
+			container: "volumeMounts: [{name: own, mountPath: /etc/ssl/certs/ca-certificates.crt, subPath: ca}],",
+			script:    "reach own", givesWay: true,
 		},
-		{name: "mounts-a-ca-of-its-own", container: "volumeMounts: [{name: own, mountPath: /etc/ssl/certs/mine.pem, subPath: ca}],", script: "client $own"},
+		{
+			name:      "mounts-a-ca-of-its-own",
+			container: "volumeMounts: [{name: own, mountPath: /etc/ssl/certs/mine.pem, subPath: ca}],",
+			script:    "client $own",
+		},
 		{name: "non-root", container: asUser, script: "id -u; reach baked"},
 		{name: "the-images-own-user", image: "debian-user", script: "id -u; reach baked"},
 		{name: "read-only-root", container: readOnlyRoot, script: tryToWrite + "; reach baked"},
@@ -84,8 +98,19 @@ func workloads() []workload {
 		{name: "native-sidecar", image: "alpine", restartPolicy: "Always", script: "client $baked", judge: withoutVariables},
 
 		{name: "alpine", image: "alpine", script: "client $baked; readlink /etc/ssl/cert.pem", judge: withoutVariables},
-		{name: "alpine-with-8mi", image: "alpine", container: "resources: {limits: {cpu: 100m, memory: 8Mi}},", script: "true", judge: "grep -qF $(sed -n 3p /srv/private-ca.pem) /etc/ssl/cert.pem"},
-		{name: "rhel", image: "rhel", script: "client $baked; readlink /etc/ssl/certs; readlink /etc/pki/tls/cert.pem", judge: withoutVariables},
+		{
+			name:      "alpine-with-8mi",
+			image:     "alpine",
+			container: "resources: {limits: {cpu: 100m, memory: 8Mi}},",
+			script:    "true",
+			judge:     "grep -qF $(sed -n 3p /srv/private-ca.pem) /etc/ssl/cert.pem",
+		},
+		{
+			name:   "rhel",
+			image:  "rhel",
+			script: "client $baked; readlink /etc/ssl/certs; readlink /etc/pki/tls/cert.pem",
+			judge:  withoutVariables,
+		},
 		{name: "rhel-restricted", image: "rhel", container: restrictedCtx, script: "client $baked", judge: withoutVariables},
 		{
 			name: "rhel-mounts-a-file", image: "rhel", script: "client $own", judge: withoutVariables,
@@ -129,7 +154,8 @@ func (w workload) manifest(servers map[string]string) string {
 	if w.script == "" {
 		command = fmt.Sprintf("[/client, %q]", servers["private"])
 	}
-	app := fmt.Sprintf("%s name: app, image: 'registry.example/%s:1', command: %s", w.container, cmp.Or(w.image, "debian"), command)
+	app := fmt.Sprintf("%s name: app, image: 'registry.example/%s:1', command: %s", w.container,
+		cmp.Or(w.image, "debian"), command)
 	containers := "containers: [{" + app + "}]"
 	if w.restartPolicy != "" {
 		policy := map[string]string{"Always": "restartPolicy: Always, "}[w.restartPolicy]
@@ -158,12 +184,14 @@ func deliverWorkloadImages(sh shell, baked, own, private *testca.Cert) {
 		cp --remove-destination /etc/ssl/certs/java/cacerts /opt/jdk/lib/security`)
 	const path = "PATH=/usr/sbin:/usr/bin"
 	deliverRoot(r.shell, "root", map[string]imageConfig{
-		"registry.example/debian:1":        {Env: []string{path}},
-		"registry.example/debian-user:1":   {Env: []string{path}, User: "nobody"},
-		"registry.example/debian-bundle:1": {Env: []string{path, "CURL_CA_BUNDLE=/srv/own-ca.pem", "REQUESTS_CA_BUNDLE=/srv/own-ca.pem"}},
-		"registry.example/debian-leaf:1":   {Env: []string{path, "SSL_CERT_FILE=/srv/own.crt"}},
-		"registry.example/debian-java:1":   {Env: []string{path, "JDK_JAVA_OPTIONS=-Dkept=yes"}},
-		"registry.example/debian-jdk:1":    {Env: []string{"PATH=/opt/jdk/bin:/usr/sbin:/usr/bin"}},
+		"registry.example/debian:1":      {Env: []string{path}},
+		"registry.example/debian-user:1": {Env: []string{path}, User: "nobody"},
+		"registry.example/debian-bundle:1": {Env: []string{
+			path, "CURL_CA_BUNDLE=/srv/own-ca.pem", "REQUESTS_CA_BUNDLE=/srv/own-ca.pem",
+		}},
+		"registry.example/debian-leaf:1": {Env: []string{path, "SSL_CERT_FILE=/srv/own.crt"}},
+		"registry.example/debian-java:1": {Env: []string{path, "JDK_JAVA_OPTIONS=-Dkept=yes"}},
+		"registry.example/debian-jdk:1":  {Env: []string{"PATH=/opt/jdk/bin:/usr/sbin:/usr/bin"}},
 	})
 
 	for name, layOut := range map[string]func(testimage.Image, *testca.Cert){
@@ -192,7 +220,8 @@ func TestAWiredContainerIsTheUnwiredOnePlusTheCA(t *testing.T) {
 	usePolicy(wired, "--ca=ca.pem", "--additive")
 	for _, ns := range []namespace{unwired, wired} {
 		ns.kubectl("create", "configmap", "own", "--from-file=ca=own.pem")
-		ns.kubectl("create", "configmap", "settings", "--from-literal=REQUESTS_CA_BUNDLE=/srv/own-ca.pem", "--from-literal=CURL_CA_BUNDLE=/srv/own-ca.pem")
+		ns.kubectl("create", "configmap", "settings", "--from-literal=REQUESTS_CA_BUNDLE=/srv/own-ca.pem",
+			"--from-literal=CURL_CA_BUNDLE=/srv/own-ca.pem")
 	}
 
 	const atOnce = 10
@@ -234,8 +263,10 @@ func rewriteLikeAMesh(script string) func([]byte) []byte {
 		var operations []string
 		for i, c := range p.Spec.Containers {
 			if c.Image == "auto" {
-				operations = append(operations, fmt.Sprintf(`{"op": "replace", "path": "/spec/containers/%d/image", "value": %q}`, i, appImage))
-				operations = append(operations, fmt.Sprintf(`{"op": "add", "path": "/spec/containers/%d/imagePullPolicy", "value": "Never"}`, i))
+				operations = append(operations,
+					fmt.Sprintf(`{"op": "replace", "path": "/spec/containers/%d/image", "value": %q}`, i, appImage))
+				operations = append(operations,
+					fmt.Sprintf(`{"op": "add", "path": "/spec/containers/%d/imagePullPolicy", "value": "Never"}`, i))
 			}
 		}
 		if slices.ContainsFunc(p.Spec.Containers, func(c corev1.Container) bool { return c.Name == "added" }) {

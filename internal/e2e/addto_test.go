@@ -39,7 +39,8 @@ func (t hearing) want(when, server string, wantTrust bool) {
 	for name, script := range t.judges {
 		r := t.Try(t.inside("PORT=" + t.ports[server] + "; URL=https://127.0.0.1:$PORT/; " + script)...)
 		if output := r.Stdout + r.Stderr; (r.Code == 0) != wantTrust || !wantTrust && !distrust.MatchString(output) {
-			t.Errorf("%s, %s and the server of %s: exit %d, want trust: %v\n%.2000s", when, name, server, r.Code, wantTrust, output)
+			t.Errorf("%s, %s and the server of %s: exit %d, want trust: %v\n%.2000s", when, name, server, r.Code,
+				wantTrust, output)
 		}
 	}
 }
@@ -177,7 +178,9 @@ func TestP11KitJudgesTheAnchors(t *testing.T) {
 		},
 		{
 			name: "SUSE", layOut: testimage.Image.SUSE, source: "/etc/pki/trust",
-			bundle: "/var/lib/ca-certificates/ca-bundle.pem", java: "/var/lib/ca-certificates/java-cacerts", hashes: "/var/lib/ca-certificates/pem",
+			bundle: "/var/lib/ca-certificates/ca-bundle.pem",
+			java:   "/var/lib/ca-certificates/java-cacerts",
+			hashes: "/var/lib/ca-certificates/pem",
 		},
 	}
 	for _, test := range tests {
@@ -331,7 +334,8 @@ func TestEachFaultOfAStoreHasItsName(t *testing.T) {
 			sh, img := imageWithCAs(t)
 			img.Debian(root)
 			test.prepare(sh, img)
-			sh.Fails("store-unreached: /etc/ssl/cert.*"+test.want, installer, "--trust-bundle=new.pem", "--add-to=root", "--strict",
+			sh.Fails("store-unreached: /etc/ssl/cert.*"+test.want, installer, "--trust-bundle=new.pem",
+				"--add-to=root", "--strict",
 				"--expected-fingerprint="+pinOf(sh.Read("new.pem")))
 			if img.Read(bundle) != root.PEM() {
 				t.Error("the bundle has changed")

@@ -25,7 +25,8 @@ import (
 func (ns namespace) awaitAdmission(text string, has bool) {
 	ns.Helper()
 	testca.Eventually(ns, "admission to change", func() bool {
-		r := ns.Feed(podOf("probe", podSpec("true", ""))).Try("kubectl", "-n", ns.name, "create", "--dry-run=server", "--output=json", "-f-")
+		r := ns.Feed(podOf("probe", podSpec("true", ""))).Try("kubectl", "-n", ns.name, "create",
+			"--dry-run=server", "--output=json", "-f-")
 		return r.Code == 0 && strings.Contains(r.Stdout, text) == has
 	})
 }
@@ -104,7 +105,8 @@ func addMutator(ns namespace, name string, patch func(pod []byte) []byte) {
 // admitAll returns the Pods as they would be stored, but for what differs by nature.
 func (ns namespace) admitAll(pods string) (admitted []corev1.Pod) {
 	ns.Helper()
-	decoder := json.NewDecoder(strings.NewReader(ns.Feed(pods).Run("kubectl", "-n", ns.name, "create", "--dry-run=server", "--validate=false", "--output=json", "-f-")))
+	decoder := json.NewDecoder(strings.NewReader(ns.Feed(pods).Run("kubectl", "-n", ns.name, "create",
+		"--dry-run=server", "--validate=false", "--output=json", "-f-")))
 	for decoder.More() {
 		var p corev1.Pod
 		ns.Check(decoder.Decode(&p))
@@ -169,7 +171,8 @@ func corporateMount(raw []byte) []byte {
 	must(0, yaml.Unmarshal([]byte(container("added", p.Spec.Containers[0].Command[2])), &sidecar))
 	for _, list := range [][]corev1.Container{p.Spec.InitContainers, p.Spec.Containers} {
 		for i := range list {
-			list[i].VolumeMounts = append(list[i].VolumeMounts, corev1.VolumeMount{Name: "corporate", MountPath: "/etc/ssl/certs"})
+			list[i].VolumeMounts = append(list[i].VolumeMounts,
+				corev1.VolumeMount{Name: "corporate", MountPath: "/etc/ssl/certs"})
 			list[i].Env = append(list[i].Env, corev1.EnvVar{Name: "CURL_CA_BUNDLE", Value: "/etc/ssl/certs/theirs.crt"})
 		}
 	}

@@ -19,7 +19,8 @@ func deliverRoot(sh shell, root string, images map[string]imageConfig) {
 	sh.Helper()
 	sh.Check(os.MkdirAll(sh.Path("archive"), 0o755))
 	defer os.RemoveAll(sh.Path("archive"))
-	sh.Run("tar", "--create", "--numeric-owner", "--exclude=./dev/*", "--exclude=./proc/*", "--file=archive/layer.tar", "--directory="+root, ".")
+	sh.Run("tar", "--create", "--numeric-owner", "--exclude=./dev/*", "--exclude=./proc/*",
+		"--file=archive/layer.tar", "--directory="+root, ".")
 	digest, _, _ := strings.Cut(sh.Run("sha256sum", "archive/layer.tar"), " ")
 	var entries []string
 	for name, config := range images {

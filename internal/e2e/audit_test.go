@@ -16,7 +16,8 @@ import (
 func (ns namespace) awaitStates(want map[string]audit.State, flags ...string) {
 	ns.Helper()
 	for name, state := range want {
-		ns.AwaitOutput(fmt.Sprintf(`"name":%q,"pods":[1-9],"state":%q`, name, state), append([]string{"trustctl", "audit", "--json", "-n", ns.name}, flags...)...)
+		ns.AwaitOutput(fmt.Sprintf(`"name":%q,"pods":[1-9],"state":%q`, name, state),
+			append([]string{"trustctl", "audit", "--json", "-n", ns.name}, flags...)...)
 	}
 }
 
@@ -102,22 +103,31 @@ func TestTheAuditSeesEachState(t *testing.T) {
 	for _, name := range []string{"stranded", "refusing", "refusing-v1"} {
 		ns.kubectl("rollout", "status", "deployment/"+name)
 		ns.awaitStates(map[string]audit.State{name: audit.Current}, flag)
-		ns.kubectl("patch", "configmap/"+name, "--patch", `{"data": {"nvcf-ca-bundle.pem": `+string(must(json.Marshal(other)))+`}}`)
+		ns.kubectl("patch", "configmap/"+name, "--patch",
+			`{"data": {"nvcf-ca-bundle.pem": `+string(must(json.Marshal(other)))+`}}`)
 	}
 	ns.awaitStates(map[string]audit.State{
-		"current": audit.Current, "stale": audit.Stale, "unwired": audit.Unwired, "skipped": audit.Skipped, "failing": audit.Failing, "partial": audit.Partial,
-		"secret": audit.Current, "stranded": audit.Stranded, "refusing": audit.Failing, "refusing-v1": audit.Failing,
+		"current": audit.Current,
+		"stale":   audit.Stale,
+		"unwired": audit.Unwired,
+		"skipped": audit.Skipped,
+		"failing": audit.Failing,
+		"partial": audit.Partial,
+		"secret":  audit.Current, "stranded": audit.Stranded, "refusing": audit.Failing, "refusing-v1": audit.Failing,
 	}, flag)
 	ns.awaitStates(map[string]audit.State{"secret": audit.Unknown})
 	for _, format := range []string{"json", "yaml"} {
-		ns.Feed(ns.kubectl("get", "pods,configmaps", "--output="+format)).Fails(`Deployment/stranded +1 +stranded`, "trustctl", "audit", flag, "-")
+		ns.Feed(ns.kubectl("get", "pods,configmaps", "--output="+format)).Fails(`Deployment/stranded +1 +stranded`,
+			"trustctl", "audit", flag, "-")
 	}
 
 	// Someone who may only list Pods is told what they did not see.
 	ns.kubectl("create", "role", "pods", "--verb=list", "--resource=pods")
 	ns.kubectl("create", "rolebinding", "pods", "--role=pods", "--serviceaccount="+ns.name+":default")
 	limited := ns.With("KUBECONFIG=" + ns.Write("limited", ns.Run("kubectl", "config", "view", "--raw")))
-	limited.Run("kubectl", "config", "set-credentials", "test", "--token="+strings.TrimSpace(ns.kubectl("create", "token", "default")))
-	limited.Fails(`(?s)Deployment/stale.*not seen: configmaps: .*forbidden.*not seen: the logs`, "trustctl", "audit", "--context=test", "-n", ns.name, flag)
+	limited.Run("kubectl", "config", "set-credentials", "test",
+		"--token="+strings.TrimSpace(ns.kubectl("create", "token", "default")))
+	limited.Fails(`(?s)Deployment/stale.*not seen: configmaps: .*forbidden.*not seen: the logs`, "trustctl",
+		"audit", "--context=test", "-n", ns.name, flag)
 	limited.Fails("cannot list Pods", "trustctl", "audit")
 }

@@ -56,7 +56,8 @@ func BenchmarkTenTimesTheInput(b *testing.B) {
 		return text.String()
 	}
 	keys := func(count int) string {
-		return repeated("kind: ConfigMap\ndata:\n  ca.crt: "+strconv.Quote(sh.Read("router.pem"))+"\n", "  key%d: value\n", 10*count)
+		return repeated("kind: ConfigMap\ndata:\n  ca.crt: "+strconv.Quote(sh.Read("router.pem"))+"\n",
+			"  key%d: value\n", 10*count)
 	}
 	containers := func(count int) string {
 		return repeated("kind: Pod\nmetadata: {name: p}\nspec:\n  containers:\n", "  - name: c%d\n    image: app\n", count/50)
@@ -96,7 +97,8 @@ func BenchmarkTenTimesTheInput(b *testing.B) {
 func BenchmarkAudit(b *testing.B) {
 	ns := newNamespace(onNode(b), "audit")
 	ns.Write("ca.pem", testca.Root("Corp").PEM())
-	ns.Feed(ns.Inject(deploymentOf("model", podSpec("true"+stay, "")), additiveInline()...)).Run("kubectl", "-n", ns.name, "create", "-f-")
+	ns.Feed(ns.Inject(deploymentOf("model", podSpec("true"+stay, "")), additiveInline()...)).Run("kubectl", "-n",
+		ns.name, "create", "-f-")
 	ns.kubectl("rollout", "status", "deployment/model")
 	var stored struct{ Items []json.RawMessage }
 	ns.Check(json.Unmarshal([]byte(ns.kubectl("get", "pods", "--output=json")), &stored))
@@ -107,7 +109,8 @@ func BenchmarkAudit(b *testing.B) {
 		file := must(os.Create(ns.Path("pods.json")))
 		separator := `{"apiVersion": "v1", "kind": "List", "items": [`
 		for i := range count {
-			must(file.WriteString(separator + strings.ReplaceAll(string(stored.Items[0]), `"model-`, fmt.Sprintf(`"model%d-`, i/10))))
+			must(file.WriteString(separator + strings.ReplaceAll(string(stored.Items[0]), `"model-`,
+				fmt.Sprintf(`"model%d-`, i/10))))
 			separator = ",\n"
 		}
 		must(file.WriteString("]}"))

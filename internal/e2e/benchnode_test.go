@@ -42,7 +42,8 @@ func newAPIClient(sh shell) apiClient {
 }
 
 func (c apiClient) create(ns namespace, manifest string) {
-	request := must(http.NewRequestWithContext(ns.Context(), http.MethodPost, "https://"+node.IP+":6443/api/v1/namespaces/"+ns.name+"/pods", strings.NewReader(manifest)))
+	request := must(http.NewRequestWithContext(ns.Context(), http.MethodPost,
+		"https://"+node.IP+":6443/api/v1/namespaces/"+ns.name+"/pods", strings.NewReader(manifest)))
 	request.Header = http.Header{"Authorization": {"Bearer " + c.token}, "Content-Type": {"application/yaml"}}
 	response, err := c.Do(request)
 	ns.Check(err)
@@ -128,12 +129,20 @@ func BenchmarkAdmission(b *testing.B) {
 	last := newNamespace(sh, "last", optIn)
 	pod := podOf("NAME", podSpec("true", "schedulerName: none,"))
 	model, _ := none.admit(strings.ReplaceAll(pod, "NAME", "model"))
-	injector := must(inject.New(inject.Config{Bundle: bundleOf(ca), Inline: true, AllContainers: true, Image: installerImage, Admission: true, Additive: true}))
+	injector := must(inject.New(inject.Config{
+		Bundle:        bundleOf(ca),
+		Inline:        true,
+		AllContainers: true,
+		Image:         installerImage,
+		Admission:     true,
+		Additive:      true,
+	}))
 	patch := must(json.Marshal(must(injector.Patch(must(json.Marshal(model))))))
 	const addr = node.CallerIP + ":9443"
 	issuer := testca.Root("Fixed")
 	leaf := leafForPods(issuer)
-	sh.Start("fixed.log", "fixed-webhook", addr, sh.Write("fixed.crt", leaf.PEM()), sh.Write("fixed.key", leaf.KeyPEM()), string(patch))
+	sh.Start("fixed.log", "fixed-webhook", addr, sh.Write("fixed.crt", leaf.PEM()),
+		sh.Write("fixed.key", leaf.KeyPEM()), string(patch))
 	register(fixed, "fixed", addr, issuer, "IfNeeded")
 	fixed.awaitAdmission(installer, true)
 	// The ServiceAccount plugin edits the installer, which makes for a second call.
@@ -176,7 +185,8 @@ func loadWebhook(b *testing.B, clients, each, variables int) {
 	addr, ca, server := startWebhook(ns.shell, "--additive", "--ca="+ns.Write("ca.pem", testca.Root("Corp").PEM()))
 	pod, _ := ns.admit(podOf("p", podSpec("true", "")))
 	for i := range variables {
-		pod.Spec.Containers[0].Env = append(pod.Spec.Containers[0].Env, corev1.EnvVar{Name: fmt.Sprint("VARIABLE_", i), Value: "some value"})
+		pod.Spec.Containers[0].Env = append(pod.Spec.Containers[0].Env,
+			corev1.EnvVar{Name: fmt.Sprint("VARIABLE_", i), Value: "some value"})
 	}
 	review := fmt.Appendf(
 		nil,
@@ -188,7 +198,8 @@ func loadWebhook(b *testing.B, clients, each, variables int) {
 	for range clients {
 		all.Go(func() {
 			for range each {
-				response, err := client.Do(must(http.NewRequestWithContext(b.Context(), http.MethodPost, "https://"+addr+"/mutate", bytes.NewReader(review))))
+				response, err := client.Do(must(http.NewRequestWithContext(b.Context(), http.MethodPost,
+					"https://"+addr+"/mutate", bytes.NewReader(review))))
 				if err != nil {
 					b.Error(err)
 					return

@@ -21,7 +21,8 @@ func chartArgs(verb, ca string) []string {
 func reachesTheServer(ns namespace, server string) {
 	ns.Helper()
 	call := "client " + server
-	job := "{template: {metadata: {labels: {app: job}}, spec: " + podSpec(call, "restartPolicy: Never, initContainers: ["+container("first", call)+"],") + "}, backoffLimit: 0}"
+	job := "{template: {metadata: {labels: {app: job}}, spec: " + podSpec(call,
+		"restartPolicy: Never, initContainers: ["+container("first", call)+"],") + "}, backoffLimit: 0}"
 	ns.Write("app/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}")
 	ns.Write("app/templates/all.yaml", deploymentOf("web", podSpec(call+stay, "initContainers: ["+container("first", call)+"],"))+
 		"---\napiVersion: batch/v1\nkind: CronJob\nmetadata: {name: cron}\nspec: {schedule: '0 0 1 1 *', jobTemplate: {spec: "+job+"}}\n"+
@@ -34,7 +35,8 @@ func reachesTheServer(ns namespace, server string) {
 
 // onlyOptedInPodsAreWired checks the selectors, with admission in place for team.
 func onlyOptedInPodsAreWired(team namespace) {
-	plain, refusing := newNamespace(team.shell, "plain"), newNamespace(team.shell, "refusing", "trustbundle.github.io/inject=disabled")
+	plain, refusing := newNamespace(team.shell, "plain"), newNamespace(team.shell, "refusing",
+		"trustbundle.github.io/inject=disabled")
 	for _, tc := range []struct {
 		ns    namespace
 		label string
@@ -43,7 +45,8 @@ func onlyOptedInPodsAreWired(team namespace) {
 		{team, "", true}, {team, "enabled", true}, {team, "disabled", false}, {plain, "", false}, {plain, "enabled", true},
 		{refusing, "enabled", false}, {namespace{team.shell, "kube-system"}, "enabled", false},
 	} {
-		p, _ := tc.ns.admit(strings.Replace(podOf("p", podSpec("true", "")), "labels: {", `labels: {trustbundle.github.io/inject: "`+tc.label+`", `, 1))
+		p, _ := tc.ns.admit(strings.Replace(podOf("p", podSpec("true", "")), "labels: {",
+			`labels: {trustbundle.github.io/inject: "`+tc.label+`", `, 1))
 		if wired := len(p.Spec.InitContainers) == 1; wired != tc.wired {
 			team.Errorf("%s, label %q: wired is %v", tc.ns.name, tc.label, wired)
 		}
@@ -112,7 +115,8 @@ func TestTheChart(t *testing.T) {
 	home.kubectl("rollout", "status", deployment)
 	home.await(`\A\S+ \S+\z`, "get", "pods", "--output=jsonpath={.items[*].metadata.name}")
 	stop()
-	team.await(fmt.Sprintf(`\A(Succeeded ?){%d}\z`, created), "get", "pods", "--selector=batch=during", "--output=jsonpath={.items[*].status.phase}")
+	team.await(fmt.Sprintf(`\A(Succeeded ?){%d}\z`, created), "get", "pods", "--selector=batch=during",
+		"--output=jsonpath={.items[*].status.phase}")
 	team.awaitAdmission(pinOf(sh.Read("both.pem")), true)
 	if certificate() != before {
 		t.Error("the upgrade changed the webhook's certificate")

@@ -83,7 +83,8 @@ func TestClientMatrix(t *testing.T) {
 				t.Parallel()
 				excepted := setup.exceptions == "all" || slices.Contains(strings.Fields(setup.exceptions), client)
 				for server := range strings.FieldsSeq(setup.servers) {
-					r := sh.In(t).With("PORT="+ports[server], "HOME="+sh.Dir).Try(slices.Concat(setup.prefix, []string{"sh", "-c", command})...)
+					r := sh.In(t).With("PORT="+ports[server], "HOME="+sh.Dir).Try(slices.Concat(setup.prefix,
+						[]string{"sh", "-c", command})...)
 					want, output := server == "system" || server == "router" && !excepted, r.Stdout+r.Stderr
 					if (r.Code == 0) != want || !want && !distrust.MatchString(output) {
 						t.Errorf("%s: exit %d, want trust: %v\n%s", server, r.Code, want, output)
@@ -103,7 +104,8 @@ func TestCurlByBundleAndByHashNames(t *testing.T) {
 	sh.Write("router-ca.pem", ca.PEM())
 	sh.Write("empty/ca.pem", testca.Root("Other").PEM())
 	// These only read the machine's own roots, as a user's first run does.
-	sh.Run(installer, "--trust-bundle", "router-ca.pem", "--output-bundle", "out/ca-certificates.crt", "--expected-fingerprint", pinOf(ca.PEM()))
+	sh.Run(installer, "--trust-bundle", "router-ca.pem", "--output-bundle", "out/ca-certificates.crt",
+		"--expected-fingerprint", pinOf(ca.PEM()))
 	sh.Run(installer, "--trust-bundle", "router-ca.pem", "--output-dir", "store")
 	sh.Run("curl", "-sS", "--cacert", "out/ca-certificates.crt", "--capath", "empty", url)
 	sh.Run("curl", "-sS", "--cacert", "empty/ca.pem", "--capath", "store", url)
@@ -112,8 +114,10 @@ func TestCurlByBundleAndByHashNames(t *testing.T) {
 
 func TestAJVMWithAStoreOfItsOwnStillWorks(t *testing.T) {
 	sh, ca := newShell(t), testca.Root("Corp")
-	sh.Run("keytool", "-importcert", "-noprompt", "-file", sh.Write("ca.pem", ca.PEM()), "-keystore", "own.p12", "-storepass", "their-own")
+	sh.Run("keytool", "-importcert", "-noprompt", "-file", sh.Write("ca.pem", ca.PEM()), "-keystore", "own.p12",
+		"-storepass", "their-own")
 	sh.Run("javac", sh.Write("Get.java", javaClient))
 	sh.With("JAVA_TOOL_OPTIONS=-Djavax.net.ssl.trustStore=own.p12 -Djavax.net.ssl.trustStorePassword=their-own -Djavax.net.ssl.trustStoreType=PKCS12").
-		Run(installer, "--system-bundle=", "--trust-bundle=ca.pem", "--output-dir=store", "--", "java", "-cp", ".", "Get", "https://"+ca.Leaf().Serve(t))
+		Run(installer, "--system-bundle=", "--trust-bundle=ca.pem", "--output-dir=store", "--", "java", "-cp", ".",
+			"Get", "https://"+ca.Leaf().Serve(t))
 }

@@ -94,7 +94,8 @@ func stageForDocs(t *testing.T) shell {
 		"KUBECONFIG="+sh.Write("kubeconfig", testca.ReadFile(t, world.node.Kubeconfig())))
 	keep(sh, `{apiVersion: v1, kind: Namespace, metadata: {name: team, labels: {pod-security.kubernetes.io/enforce: restricted}}}`)
 	sh.Run("kubectl", "config", "set-context", "--current", "--namespace=team")
-	sh.Run("helm", "install", "nvca-operator", inRepo(operatorChart), "--namespace=nvca-operator", "--create-namespace", "--set=clusterID=a")
+	sh.Run("helm", "install", "nvca-operator", inRepo(operatorChart), "--namespace=nvca-operator",
+		"--create-namespace", "--set=clusterID=a")
 	return sh
 }
 

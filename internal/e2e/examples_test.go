@@ -32,7 +32,8 @@ func TestTheExampleOfABuildBehindAProxy(t *testing.T) {
 	build := func(ca string) []string {
 		return []string{
 			"buildah", "build", "--pull=never", "--tag=built", "--secret=id=ca,src=" + w.Write("ca.pem", ca),
-			"--build-arg=BASE_IMAGE=" + curlImage, "--build-arg=URL=https://" + proxy.Leaf().Serve(t), inRepo("examples/proxy-build"),
+			"--build-arg=BASE_IMAGE=" + curlImage, "--build-arg=URL=https://" + proxy.Leaf().Serve(t),
+			inRepo("examples/proxy-build"),
 		}
 	}
 	w.Fails("issuer", build(testca.Root("Other").PEM())...)
@@ -76,7 +77,8 @@ func TestTheExampleForCompose(t *testing.T) {
 			Volumes             []struct{ Type, Source, Target string }
 		}
 	}
-	parsed := w.With("APP_IMAGE="+curlImage, "URL=https://"+ca.Leaf().Serve(t)).Run("docker-compose", "--project-name=example", "config", "--format=json")
+	parsed := w.With("APP_IMAGE="+curlImage, "URL=https://"+ca.Leaf().Serve(t)).Run("docker-compose",
+		"--project-name=example", "config", "--format=json")
 	w.Check(json.Unmarshal([]byte(parsed), &project))
 	w.Run("mkdir", "-m", "777", "installer") // Docker gives a new volume the mode of the image's directory.
 

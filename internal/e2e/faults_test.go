@@ -81,7 +81,9 @@ func TestAFaultAtAnySystemCallLeavesOldOrNew(t *testing.T) {
 					for n := 1; ; n++ {
 						reset()
 						inject := fmt.Sprintf("inject=%s:%s:when=%d", call, fault, n)
-						r := sh.Try(append([]string{"strace", "-f", "-o", "trace", "-e", "trace=" + call, "-e", inject}, tc.to.install("new.pem")...)...)
+						r := sh.Try(append([]string{
+							"strace", "-f", "-o", "trace", "-e", "trace=" + call, "-e", inject,
+						}, tc.to.install("new.pem")...)...)
 						if trace := sh.Read("trace"); !strings.Contains(trace, "(INJECTED)") && !strings.Contains(trace, "SIGKILL") {
 							break
 						}
@@ -206,7 +208,10 @@ func TestTwoUsersTakeTurnsAtOneStore(t *testing.T) {
 	sh.Write("a.pem", a)
 	sh.Write("both.pem", a+b)
 	as := func(uid, dir, ca string) []string {
-		return []string{"setpriv", "--reuid=" + uid, "--regid=7", "--clear-groups", installer, "--system-bundle=", "--trust-bundle=" + ca, "--output-dir=" + dir}
+		return []string{
+			"setpriv", "--reuid=" + uid, "--regid=7", "--clear-groups", installer, "--system-bundle=",
+			"--trust-bundle=" + ca, "--output-dir=" + dir,
+		}
 	}
 	sh.Run("sh", "-ec", "mkdir shared sticky; chgrp 7 shared; chmod 2775 shared; chmod 1777 sticky")
 	sh.Run(as("1001", "shared", "a.pem")...)

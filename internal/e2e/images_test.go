@@ -39,7 +39,8 @@ func TestImages(t *testing.T) {
 			t.Errorf("%s: %+v", arch, info)
 		}
 		root := w.Cd(strings.TrimSpace(w.Run("sh", "-c", "buildah mount $(buildah from --pull=never --arch "+arch+" "+name+")")))
-		files := slices.Sorted(strings.Lines(root.Run("find", ".", "-mindepth", "1", "(", "-type", "f", "-o", "-empty", ")", "-printf", "%P %m\n")))
+		files := slices.Sorted(strings.Lines(root.Run("find", ".", "-mindepth", "1", "(", "-type", "f", "-o",
+			"-empty", ")", "-printf", "%P %m\n")))
 		if want := "etc/ssl/certs/ca-certificates.crt 644\nmerged-certs 777\nusr/bin/" + installer + " 755\n"; strings.Join(files, "") != want {
 			t.Errorf("%s holds %q", arch, files)
 		}

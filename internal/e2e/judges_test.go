@@ -68,7 +68,10 @@ func askClient(sh shell, client string, trials []trial) (verdicts []string) {
 		return lines("deno", "run", "--allow-net", "--allow-read", sh.Write("judge.js", rustlsJudge))
 	}
 	for _, t := range trials {
-		command := []string{"openssl", "s_client", "-brief", "-verify_return_error", "-verify_hostname", "localhost", "-no-CApath", "-no-CAstore", "-CAfile", t.bundle, "-connect", "127.0.0.1:" + t.port}
+		command := []string{
+			"openssl", "s_client", "-brief", "-verify_return_error", "-verify_hostname", "localhost", "-no-CApath",
+			"-no-CAstore", "-CAfile", t.bundle, "-connect", "127.0.0.1:" + t.port,
+		}
 		switch client {
 		case "strict-openssl":
 			command = append(command, "-x509_strict")

@@ -73,7 +73,8 @@ func runIsolated(ctx context.Context) error {
 	for _, release := range testshell.Releases() {
 		dir := filepath.Join(scratch, release.Name)
 		unpack := release.UnpackCommand(repo, dir)
-		commands = append(commands, exec.CommandContext(ctx, unpack[0], unpack[1:]...), exec.CommandContext(ctx, "go", "-C", dir, "mod", "download"))
+		commands = append(commands, exec.CommandContext(ctx, unpack[0], unpack[1:]...),
+			exec.CommandContext(ctx, "go", "-C", dir, "mod", "download"))
 	}
 	for _, cmd := range append(commands, tests) {
 		cmd.Env, cmd.Stdout, cmd.Stderr = env, os.Stdout, os.Stderr

@@ -94,7 +94,8 @@ func TestTheCommandInEachHintMendsTheFile(t *testing.T) {
 		}
 		sh.Check(os.RemoveAll(sh.Path("ca.pem")))
 		// p11-kit reads only the system's store. With no terminal, a password comes from stdin.
-		sh.Feed("\n").Run("bwrap", "--new-session", "--dev-bind", "/", "/", "--ro-bind", name, "/etc/ssl/certs/ca-certificates.crt", "sh", "-ec", command[1])
+		sh.Feed("\n").Run("bwrap", "--new-session", "--dev-bind", "/", "/", "--ro-bind", name,
+			"/etc/ssl/certs/ca-certificates.crt", "sh", "-ec", command[1])
 		if got := sh.Run("trustctl", "fingerprint", "ca.pem"); got != pinOf(ca.PEM())+"\n" {
 			t.Errorf("%s gives other CAs", command[1])
 		}
@@ -207,7 +208,8 @@ func TestHashNamesAreThoseOfOpenSSLRehash(t *testing.T) {
 	if want, got := slices.Concat(index("theirs")), slices.Concat(index("ours")); len(want) != 2*len(oddRoots()) || !slices.Equal(want, got) {
 		t.Errorf("(-openssl +ours):\n%s", cmp.Diff(want, got))
 	}
-	sh.Contains(sh.Run("keytool", "-list", "-keystore", "ours/java/cacerts", "-storepass", "changeit"), "JKS", fmt.Sprint(len(oddRoots()), " entries"))
+	sh.Contains(sh.Run("keytool", "-list", "-keystore", "ours/java/cacerts", "-storepass", "changeit"), "JKS",
+		fmt.Sprint(len(oddRoots()), " entries"))
 }
 
 func TestOneOddRootDoesNotBreakTheJavaStore(t *testing.T) {
@@ -252,7 +254,8 @@ func TestWarningsPredictOpenSSL(t *testing.T) {
 		"no key id":    {root.Without(14).PEM(), root},
 		"version 1":    {root.Edit(func(tbs [][]byte) [][]byte { return tbs[1:7] }).PEM(), root},
 	} {
-		r := sh.Try("openssl", "verify", "-x509_strict", "-trusted", sh.Write("ca.pem", tc.trusted), sh.Write("leaf.pem", tc.issuer.Leaf().PEM()))
+		r := sh.Try("openssl", "verify", "-x509_strict", "-trusted", sh.Write("ca.pem", tc.trusted),
+			sh.Write("leaf.pem", tc.issuer.Leaf().PEM()))
 		if warnings := bundleOf(tc.trusted).Warnings(time.Now()); (r.Code == 0) != (len(warnings) == 0) || (r.Code == 0) != (name == "good") {
 			t.Errorf("%s: warnings %v, but OpenSSL says %s%s", name, warnings, r.Stdout, r.Stderr)
 		}

@@ -47,7 +47,8 @@ func TestReleaseArchives(t *testing.T) {
 		doesTheMainJob(sh, runner, "./trustctl", "install")
 		sh.Contains(sh.Run(runner, "./"+installer, "--version"), "v0.1.0")
 		sbom := sh.Read("dist/" + installer + "_linux_" + arch + ".cdx.json")
-		sh.Contains(sbom, `"bomFormat": "CycloneDX"`, "github.com/spf13/pflag", fmt.Sprintf("%x", sha256.Sum256([]byte(sh.Read(installer)))))
+		sh.Contains(sbom, `"bomFormat": "CycloneDX"`, "github.com/spf13/pflag",
+			fmt.Sprintf("%x", sha256.Sum256([]byte(sh.Read(installer)))))
 		if size := len(sh.Read(installer)); size > 4_700_000 {
 			t.Errorf("the %s installer has %d bytes", arch, size)
 		}
@@ -62,7 +63,8 @@ func TestReleaseArchives(t *testing.T) {
 // docs/installing.md sets it up, and other modules in the cache.
 func fromGit(sh shell) shell {
 	cache := strings.TrimSpace(sh.Run("go", "env", "GOMODCACHE"))
-	sh = sh.With("GIT_CONFIG_GLOBAL="+sh.Write("gitconfig", "[safe]\ndirectory=*\n"), "GOBIN="+sh.Path("gobin"), "GOMODCACHE="+sh.Path("gomod"),
+	sh = sh.With("GIT_CONFIG_GLOBAL="+sh.Write("gitconfig", "[safe]\ndirectory=*\n"), "GOBIN="+sh.Path("gobin"),
+		"GOMODCACHE="+sh.Path("gomod"),
 		"GOPROXY=file://"+cache+"/cache/download", "GOSUMDB=off", "GOFLAGS=-modcacherw -trimpath", "CGO_ENABLED=0")
 	return sh.With("REPO_URL=file://" + checkout(sh, "origin").Dir)
 }
@@ -77,6 +79,7 @@ func TestGoInstallAndImportFromAGitURL(t *testing.T) {
 	sh.Write("app/main.go", `package main
 import ("fmt"; "os"; "`+module+`/trustbundle"; _ "`+module+`/trustbundle/inject"; _ "`+module+`/trustbundle/reload")
 func main() { b, err := trustbundle.Load(os.Args[1]); fmt.Println(b.Fingerprint(), err) }`)
-	out := sh.Cd(sh.Path("app")).Run("sh", "-c", "go mod init example.com/app && go get "+module+"/trustbundle/...@latest && go run . ../router.pem")
+	out := sh.Cd(sh.Path("app")).Run("sh", "-c",
+		"go mod init example.com/app && go get "+module+"/trustbundle/...@latest && go run . ../router.pem")
 	sh.Contains(out, pinOf(sh.Read("router.pem"))+" <nil>")
 }

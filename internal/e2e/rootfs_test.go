@@ -35,7 +35,8 @@ func (r rootFS) layer(source, at string) {
 	for _, dir := range []string{target, changes + "/upper", changes + "/work"} {
 		r.Check(os.MkdirAll(dir, 0o755))
 	}
-	r.Check(syscall.Mount("overlay", target, "overlay", 0, fmt.Sprintf("lowerdir=%s,upperdir=%s/upper,workdir=%[2]s/work", source, changes)))
+	r.Check(syscall.Mount("overlay", target, "overlay", 0,
+		fmt.Sprintf("lowerdir=%s,upperdir=%s/upper,workdir=%[2]s/work", source, changes)))
 	r.Cleanup(func() { _ = syscall.Unmount(target, syscall.MNT_DETACH) })
 }
 

@@ -145,7 +145,8 @@ func TestProbeOfRealDatabasesAndDirectories(t *testing.T) {
 			t.Parallel()
 			postgres := must(filepath.Glob(servers + "/usr/lib/postgresql/*/bin"))[0]
 			libraries := must(filepath.Glob(servers + "/usr/lib/*-linux-gnu"))[0]
-			sh := shellForServers(t).With("PATH="+postgres+":"+servers+"/usr/sbin:"+os.Getenv("PATH"), "LD_LIBRARY_PATH="+libraries)
+			sh := shellForServers(t).With("PATH="+postgres+":"+servers+"/usr/sbin:"+os.Getenv("PATH"),
+				"LD_LIBRARY_PATH="+libraries)
 			sh.Run("sh", "-ec", test.setUp)
 			addr := "localhost:" + startServer(sh, test.script)
 			for _, args := range [][]string{{test.scheme + "://user:secret@" + addr + "/db"}, {addr, "--starttls=" + test.scheme}} {

@@ -42,8 +42,10 @@ func newWorkshop(tb testing.TB) workshop {
 	world.roots = testca.PEM(append(rsaRoots(140), public)...)
 	w.Write("roots.pem", world.roots)
 	// The stand-in has the name of the Containerfile's default, so that the default is what is tested.
-	w.assemble("docker.io/library/golang:1.26", withBusyBox+withRoots, "--env=PATH=/bin:/goroot/bin", "--env=GOPROXY=off", "--env=GOMODCACHE=/gomod", "--env=GOCACHE=/gocache")
-	w.assemble("registry.example/worker-init:3", withRoots+`cp "$BIN/worker-init" "$BIN/client" .`, `--entrypoint=["/worker-init"]`, "--user=1000:1000")
+	w.assemble("docker.io/library/golang:1.26", withBusyBox+withRoots, "--env=PATH=/bin:/goroot/bin",
+		"--env=GOPROXY=off", "--env=GOMODCACHE=/gomod", "--env=GOCACHE=/gocache")
+	w.assemble("registry.example/worker-init:3", withRoots+`cp "$BIN/worker-init" "$BIN/client" .`,
+		`--entrypoint=["/worker-init"]`, "--user=1000:1000")
 	world.public = public
 	return w
 }

@@ -15,14 +15,29 @@ func TestFaults(t *testing.T) {
 		choice         Choice
 		refuses, takes clientfit.Client
 	}{
-		{"no secure renegotiation", Choice{Version: tls.VersionTLS12, Suite: dhe, DHBits: 2048}, clientfit.OpenSSL, clientfit.Java},
-		{"a small group", Choice{Version: tls.VersionTLS12, Suite: dhe, DHBits: 1024, SecureRenegotiation: true}, clientfit.OpenSSL, clientfit.GnuTLS},
+		{
+			"no secure renegotiation",
+			Choice{Version: tls.VersionTLS12, Suite: dhe, DHBits: 2048},
+			clientfit.OpenSSL,
+			clientfit.Java,
+		},
+		{
+			"a small group",
+			Choice{Version: tls.VersionTLS12, Suite: dhe, DHBits: 1024, SecureRenegotiation: true},
+			clientfit.OpenSSL,
+			clientfit.GnuTLS,
+		},
 		{
 			"TLS 1.0 with RSA key exchange",
 			Choice{Version: tls.VersionTLS10, Suite: tls.TLS_RSA_WITH_AES_128_CBC_SHA, SecureRenegotiation: true},
 			clientfit.Java, clientfit.OpenSSL,
 		},
-		{"TLS 1.1", Choice{Version: tls.VersionTLS11, Suite: tls.TLS_ECDHE_RSA_WITH_AES_128_CBC_SHA}, clientfit.Java, clientfit.GnuTLS},
+		{
+			"TLS 1.1",
+			Choice{Version: tls.VersionTLS11, Suite: tls.TLS_ECDHE_RSA_WITH_AES_128_CBC_SHA},
+			clientfit.Java,
+			clientfit.GnuTLS,
+		},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {

@@ -153,8 +153,12 @@ func TestTheAuditOfACluster(t *testing.T) {
 			wantOutput: []string{"Namespace/team", "admission does not wire it"},
 		},
 		{
-			name:       "a dry run gets other CAs",
-			cluster:    map[string]string{"pods.json": inline, "namespaces.json": optedIn, "create.json": wire("--ca=other.pem --inline")},
+			name: "a dry run gets other CAs",
+			cluster: map[string]string{
+				"pods.json":       inline,
+				"namespaces.json": optedIn,
+				"create.json":     wire("--ca=other.pem --inline"),
+			},
 			flags:      "--strict",
 			wantCode:   1,
 			wantOutput: []string{"1 stale, 1 current"},
@@ -173,8 +177,12 @@ func TestTheAuditOfACluster(t *testing.T) {
 			wantCalls:  []string{"--container=" + installer + " pod/web-1-a"},
 		},
 		{
-			name:       "a sidecar refuses an update",
-			cluster:    map[string]string{"pods.json": watching, "configmaps.json": configMap, "logs.json": report + `{"error": "damaged"}`},
+			name: "a sidecar refuses an update",
+			cluster: map[string]string{
+				"pods.json":       watching,
+				"configmaps.json": configMap,
+				"logs.json":       report + `{"error": "damaged"}`,
+			},
 			wantCode:   1,
 			wantOutput: []string{"1 failing", "refusing an update: damaged"},
 		},

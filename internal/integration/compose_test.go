@@ -73,7 +73,8 @@ func TestThePolicyFollowsLaterEditsAsPlanDoes(t *testing.T) {
 		{
 			name: "an init container put first",
 			edit: func(p *corev1.Pod) {
-				p.Spec.InitContainers = slices.Insert(p.Spec.InitContainers, 0, corev1.Container{Name: "istio-init", Image: "proxy:1"})
+				p.Spec.InitContainers = slices.Insert(p.Spec.InitContainers, 0,
+					corev1.Container{Name: "istio-init", Image: "proxy:1"})
 			},
 		},
 		{
@@ -90,7 +91,11 @@ func TestThePolicyFollowsLaterEditsAsPlanDoes(t *testing.T) {
 				p.Spec.Containers[0].SecurityContext = &corev1.SecurityContext{RunAsUser: new(int64(1337))}
 			},
 		},
-		{name: "reversed init containers", edit: func(p *corev1.Pod) { slices.Reverse(p.Spec.InitContainers) }, onlyAdditive: true},
+		{
+			name:         "reversed init containers",
+			edit:         func(p *corev1.Pod) { slices.Reverse(p.Spec.InitContainers) },
+			onlyAdditive: true,
+		},
 		{
 			name: "every image from a mirror", onlyAdditive: true, wantNoChange: true,
 			edit: func(p *corev1.Pod) {
@@ -115,7 +120,8 @@ func TestThePolicyFollowsLaterEditsAsPlanDoes(t *testing.T) {
 			name: "a token, a variable and a pull policy for every container", wantNoChange: true,
 			edit: func(p *corev1.Pod) {
 				editEach(p, func(c *corev1.Container) {
-					c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: "token", MountPath: "/var/run/secrets/token"})
+					c.VolumeMounts = append(c.VolumeMounts,
+						corev1.VolumeMount{Name: "token", MountPath: "/var/run/secrets/token"})
 					c.Env = append(c.Env, corev1.EnvVar{Name: "AWS_ROLE_ARN", Value: "role"})
 					c.ImagePullPolicy = corev1.PullAlways
 				})
@@ -167,7 +173,11 @@ func TestThePolicyAdmitsExtremePodsAsPlanDoes(t *testing.T) {
 		wantWired bool
 	}{
 		{name: "100 containers of 50 mounts", pod: decodePod(testpods.Large()), wantWired: true},
-		{name: "40,000 commas", pod: annotated("trustbundle.github.io/exclude", strings.Repeat(",", 40_000)+"logs"), wantWired: true},
+		{
+			name:      "40,000 commas",
+			pod:       annotated("trustbundle.github.io/exclude", strings.Repeat(",", 40_000)+"logs"),
+			wantWired: true,
+		},
 		{name: "long names", pod: longNames, wantWired: true},
 		{name: "no room for a record", pod: annotated("large", strings.Repeat("é", 131_000))},
 	}

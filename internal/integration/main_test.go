@@ -72,7 +72,8 @@ func buildPrograms(ctx context.Context, scratch string) error {
 	}
 	for _, release := range testshell.Releases() {
 		dir := filepath.Join(scratch, release.Name)
-		commands = append(commands, release.UnpackCommand(repo, dir), []string{"go", "-C", dir, "build", "-trimpath", "-o", "bin/", "./cmd/..."})
+		commands = append(commands, release.UnpackCommand(repo, dir),
+			[]string{"go", "-C", dir, "build", "-trimpath", "-o", "bin/", "./cmd/..."})
 	}
 	for _, args := range commands {
 		cmd := exec.CommandContext(ctx, args[0], args[1:]...)

@@ -71,7 +71,10 @@ func TestThePolicyAgreesWithPlan(t *testing.T) {
 			name:  "only a store, from a ConfigMap",
 			flags: "--from-configmap=corp:roots.pem --unpinned --container=app --store",
 			config: inject.Config{
-				FromConfigMap: inject.ConfigMapKeyRef{Name: "corp", Key: "roots.pem"}, Unpinned: true, Containers: []string{"app"}, Store: true,
+				FromConfigMap: inject.ConfigMapKeyRef{Name: "corp", Key: "roots.pem"},
+				Unpinned:      true,
+				Containers:    []string{"app"},
+				Store:         true,
 			},
 		},
 		{
@@ -83,8 +86,13 @@ func TestThePolicyAgreesWithPlan(t *testing.T) {
 			name:  "additive with an image volume and every choice",
 			flags: "--ca=ca.pem --additive --image-volume --exclude=proxy --with-env=OWN --without-env=DENO_CERT --image-pull-secret=ours --with-dir=/data --without-dir=/etc/pki/trust",
 			config: inject.Config{
-				Bundle: bundleOf(ca), Inline: true, AllContainers: true, Additive: true, ImageVolume: true, Exclude: []string{"proxy"},
-				WithEnv: []string{"OWN"}, WithoutEnv: []string{"DENO_CERT"}, ImagePullSecrets: []string{"ours"},
+				Bundle:        bundleOf(ca),
+				Inline:        true,
+				AllContainers: true,
+				Additive:      true,
+				ImageVolume:   true,
+				Exclude:       []string{"proxy"},
+				WithEnv:       []string{"OWN"}, WithoutEnv: []string{"DENO_CERT"}, ImagePullSecrets: []string{"ours"},
 				WithDirs: []string{"/data"}, WithoutDirs: []string{"/etc/pki/trust"},
 			},
 		},
@@ -92,13 +100,23 @@ func TestThePolicyAgreesWithPlan(t *testing.T) {
 			name:  "additive for named containers, from a Secret",
 			flags: "--from-secret=tls --expected-fingerprint=" + pinOf(ca) + " --additive --container=app --container=second --copy-resources",
 			config: inject.Config{
-				FromSecret: inject.SecretKeyRef{Name: "tls"}, Pins: pins, Containers: []string{"app", "second"}, Additive: true, CopyResources: true,
+				FromSecret:    inject.SecretKeyRef{Name: "tls"},
+				Pins:          pins,
+				Containers:    []string{"app", "second"},
+				Additive:      true,
+				CopyResources: true,
 			},
 		},
 		{
-			name:   "additive with an image volume and a ClusterTrustBundle",
-			flags:  "--from-cluster-trust-bundle=corp --unpinned --additive --image-volume",
-			config: inject.Config{FromClusterTrustBundle: "corp", Unpinned: true, AllContainers: true, Additive: true, ImageVolume: true},
+			name:  "additive with an image volume and a ClusterTrustBundle",
+			flags: "--from-cluster-trust-bundle=corp --unpinned --additive --image-volume",
+			config: inject.Config{
+				FromClusterTrustBundle: "corp",
+				Unpinned:               true,
+				AllContainers:          true,
+				Additive:               true,
+				ImageVolume:            true,
+			},
 		},
 	}
 	for _, test := range tests {

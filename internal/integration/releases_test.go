@@ -179,7 +179,8 @@ func TestTheFlagsOfTheFirstReleaseGiveItsPods(t *testing.T) {
 			same("an update", wired, ours(wired, "--update"))
 			same("unwiring", theirs(wired, "--values=system.yaml"), ours(wired, "--remove"))
 			if strings.Contains(flags, "old.pem") {
-				same("a rotation", theirs(wired, strings.ReplaceAll(flags, "old.pem", "next.pem")), ours(wired, "--update --ca=next.pem"))
+				same("a rotation", theirs(wired, strings.ReplaceAll(flags, "old.pem", "next.pem")),
+					ours(wired, "--update --ca=next.pem"))
 			}
 		})
 	}
@@ -301,13 +302,15 @@ func TestTheAuditReadsTheRecordsOfEachRelease(t *testing.T) {
 
 func TestTheAuditReadsAReceiptOfTheSecondRelease(t *testing.T) {
 	sh := shellForReleases(t)
-	sh.Run(commandOf(sh, programOf(secondRelease(), installer), "--system-bundle=system.pem --trust-bundle=old.pem --output-dir=out --receipt=receipt")...)
+	sh.Run(commandOf(sh, programOf(secondRelease(), installer),
+		"--system-bundle=system.pem --trust-bundle=old.pem --output-dir=out --receipt=receipt")...)
 	status := fmt.Sprintf(`{"phase": "Running", "initContainerStatuses": [{"name": %q, "state": {"terminated": {"exitCode": 0, "message": %q}}}]}`,
 		installer, sh.Read("receipt"))
 	pod := `{"kind": "Pod", "metadata": {"name": "p"}, "spec": {"containers": [{"name": "app"}]}, "status": ` + status + `}`
 
 	// With an unpinned Secret, only the receipt says what the Pod trusts.
-	wired := sh.Feed(pod).Run(commandOf(sh, programOf(secondRelease(), "trustctl"), "inject --image=i --from-secret=tls --unpinned --all-containers")...)
+	wired := sh.Feed(pod).Run(commandOf(sh, programOf(secondRelease(), "trustctl"),
+		"inject --image=i --from-secret=tls --unpinned --all-containers")...)
 	sh.Contains(sh.Feed(wired).Run("trustctl", "audit", "--ca=old.pem", "-"), "1 current")
 	sh.Feed(wired).Fails("1 stale", "trustctl", "audit", "--ca=next.pem", "-")
 }

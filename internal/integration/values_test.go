@@ -20,7 +20,8 @@ const operatorChart = "testdata/operator-chart"
 func seenByTheChart(sh shell, files ...string) string {
 	sh.Helper()
 	var rendered corev1.ConfigMap
-	sh.Check(yaml.Unmarshal([]byte(sh.Run("helm", "template", inRepo(operatorChart), "--values="+strings.Join(files, ","))), &rendered))
+	sh.Check(yaml.Unmarshal([]byte(sh.Run("helm", "template", inRepo(operatorChart),
+		"--values="+strings.Join(files, ","))), &rendered))
 	return rendered.Data["values"]
 }
 
@@ -41,7 +42,10 @@ func TestAnUpgradeKeepsTheChartsDefaultPolicy(t *testing.T) {
 
 // randomMapping writes one in block style, or with an empty margin in flow style.
 func randomMapping(random *rand.Rand, margin string, depth int) string {
-	scalars := []string{"1", "'1'", "yes", "\"no\"", "null", "0o17", "1e3", "[a, {b: c}]", "{}", "[]", "\"two\\nlines\"", "'# text'", "\" padded \""}
+	scalars := []string{
+		"1", "'1'", "yes", "\"no\"", "null", "0o17", "1e3", "[a, {b: c}]", "{}", "[]", "\"two\\nlines\"", "'# text'",
+		"\" padded \"",
+	}
 	var entries []string
 	for _, key := range random.Perm(4)[:1+random.IntN(3)] {
 		value, comment := " "+scalars[random.IntN(len(scalars))], ""

@@ -37,7 +37,8 @@ func (w webhook) review(podJSON string) *admissionv1.AdmissionResponse {
 	w.sh.Helper()
 	body := fmt.Sprintf(`{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview",
 		"request": {"uid": "1", "kind": {"kind": "Pod"}, "operation": "CREATE", "namespace": "team", "object": %s}}`, podJSON)
-	response, err := w.transport.RoundTrip(must(http.NewRequestWithContext(w.sh.Context(), http.MethodPost, w.url, strings.NewReader(body))))
+	response, err := w.transport.RoundTrip(must(http.NewRequestWithContext(w.sh.Context(), http.MethodPost, w.url,
+		strings.NewReader(body))))
 	w.sh.Check(err)
 	defer func() { _ = response.Body.Close() }()
 

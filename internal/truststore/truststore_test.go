@@ -20,7 +20,11 @@ func layOut(t *testing.T, private *testca.Cert, system ...*testca.Cert) map[stri
 	for _, c := range system {
 		all = append(all, c.DER)
 	}
-	tree, err := truststore.Layout(truststore.Content{All: slices.Values(all), Private: slices.Values(all[:1]), DistributionPaths: true})
+	tree, err := truststore.Layout(truststore.Content{
+		All:               slices.Values(all),
+		Private:           slices.Values(all[:1]),
+		DistributionPaths: true,
+	})
 	if err != nil {
 		t.Fatal(err)
 	}

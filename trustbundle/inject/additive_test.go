@@ -63,8 +63,18 @@ func TestWhatGivesWayToAContainersOwn(t *testing.T) {
 			name: "a bundle of its own", cfg: all(additive), pod: mounting("/etc/ssl/cert.pem"),
 			want: bundleVariables + "NIX_SSL_CERT_FILE HEX_CACERTS_PATH HTTPLIB2_CA_CERTS",
 		},
-		{name: "a variable that ours would outrank", cfg: all(additive), pod: setting("CURL_CA_BUNDLE", "/own"), want: "CURL_CA_BUNDLE REQUESTS_CA_BUNDLE"},
-		{name: "a Java store in its options", cfg: all(additive), pod: setting("JAVA_TOOL_OPTIONS", "-Djavax.net.ssl.trustStore=/own"), want: "JDK_JAVA_OPTIONS"},
+		{
+			name: "a variable that ours would outrank",
+			cfg:  all(additive),
+			pod:  setting("CURL_CA_BUNDLE", "/own"),
+			want: "CURL_CA_BUNDLE REQUESTS_CA_BUNDLE",
+		},
+		{
+			name: "a Java store in its options",
+			cfg:  all(additive),
+			pod:  setting("JAVA_TOOL_OPTIONS", "-Djavax.net.ssl.trustStore=/own"),
+			want: "JDK_JAVA_OPTIONS",
+		},
 		{name: "other Java options", cfg: all(additive), pod: setting("JAVA_TOOL_OPTIONS", "-Xmx1g")},
 		{
 			name: "a directory that it declines",
@@ -153,9 +163,11 @@ func TestTheResourcesOfAStep(t *testing.T) {
 		},
 		{name: "a copy", cfg: all(additive, copying), container: "{requests: {cpu: 8}}", want: "{requests: {cpu: 8}}"},
 		{
-			name: "the replacing wiring with too little memory to keep an image's roots",
-			cfg:  all(func(c *inject.Config) { c.KeepImageRoots = true }), container: "{limits: {memory: 8Mi}}", step: "nvcf-trust-bundle-install",
-			want: "{requests: {memory: 32Mi}, limits: {memory: 32Mi}}",
+			name:      "the replacing wiring with too little memory to keep an image's roots",
+			cfg:       all(func(c *inject.Config) { c.KeepImageRoots = true }),
+			container: "{limits: {memory: 8Mi}}",
+			step:      "nvcf-trust-bundle-install",
+			want:      "{requests: {memory: 32Mi}, limits: {memory: 32Mi}}",
 		},
 	}
 	for _, test := range tests {
@@ -241,29 +253,46 @@ func TestAdditivePlans(t *testing.T) {
 		return withMetadata("{labels: {trustbundle.github.io/inject: "+value+"}}", plain)
 	}
 	tests := []planCase{
-		{name: "a Pod that is right already", cfg: all(additive), pod: wired, wantState: inject.StateCurrent, wantServed: everyone()},
 		{
-			name: "a new image", cfg: all(additive), pod: edit(wired, `{"op": "add", "path": "/spec/containers/0/image", "value": "new"}`),
+			name:       "a Pod that is right already",
+			cfg:        all(additive),
+			pod:        wired,
+			wantState:  inject.StateCurrent,
+			wantServed: everyone(),
+		},
+		{
+			name:      "a new image",
+			cfg:       all(additive),
+			pod:       edit(wired, `{"op": "add", "path": "/spec/containers/0/image", "value": "new"}`),
 			wantState: inject.StateOutdated, wantServed: everyone(),
 		},
 		{
-			name: "a step with other CAs", cfg: all(additive), pod: edit(wired, `{"op": "add", "path": "/spec/initContainers/0/env/0/value", "value": "x"}`),
+			name:      "a step with other CAs",
+			cfg:       all(additive),
+			pod:       edit(wired, `{"op": "add", "path": "/spec/initContainers/0/env/0/value", "value": "x"}`),
 			wantState: inject.StateOutdated, wantServed: everyone(),
 		},
 		{
-			name: "a copy without its annotations", cfg: all(additive, admission), pod: edit(admitted, `{"op": "remove", "path": "/metadata"}`),
+			name:      "a copy without its annotations",
+			cfg:       all(additive, admission),
+			pod:       edit(admitted, `{"op": "remove", "path": "/metadata"}`),
 			wantState: inject.StateSkipped, wantSkipped: skips{"": "wired-elsewhere"},
 		},
 		{
 			name: "a mount over our own directory", cfg: all(additive, admission), pod: mounting("/etc"),
-			wantState: inject.StateUnwired, wantServed: []string{"init", "app"}, wantSkipped: skips{"llm-worker": "conflict"}, wantWarnings: codes{"conflict"},
+			wantState:    inject.StateUnwired,
+			wantServed:   []string{"init", "app"},
+			wantSkipped:  skips{"llm-worker": "conflict"},
+			wantWarnings: codes{"conflict"},
 		},
 		{
 			name: "a variable of its own", cfg: all(additive), pod: setting("DENO_CERT", "/own"),
 			wantState: inject.StateUnwired, wantServed: everyone(), wantWarnings: codes{"variable-kept"},
 		},
 		{
-			name: "a variable that names a mirror", cfg: all(additive), pod: setting("SSL_CERT_FILE", "/etc/ssl/certs/ca-certificates.crt"),
+			name:      "a variable that names a mirror",
+			cfg:       all(additive),
+			pod:       setting("SSL_CERT_FILE", "/etc/ssl/certs/ca-certificates.crt"),
 			wantState: inject.StateUnwired, wantServed: everyone(),
 		},
 		{
@@ -272,11 +301,15 @@ func TestAdditivePlans(t *testing.T) {
 			wantState: inject.StateUnwired, wantServed: everyone(), wantWarnings: codes{"variable-kept"},
 		},
 		{
-			name: "a variable that names our bundle", cfg: all(additive), pod: setting("AWS_CA_BUNDLE", "/etc/trustbundle/ca-certificates.crt"),
+			name:      "a variable that names our bundle",
+			cfg:       all(additive),
+			pod:       setting("AWS_CA_BUNDLE", "/etc/trustbundle/ca-certificates.crt"),
 			wantState: inject.StateUnwired, wantServed: everyone(),
 		},
 		{
-			name: "a variable that is kept on purpose", cfg: all(additive), pod: annotated("without-env", "DENO_CERT", setting("DENO_CERT", "/own")),
+			name:      "a variable that is kept on purpose",
+			cfg:       all(additive),
+			pod:       annotated("without-env", "DENO_CERT", setting("DENO_CERT", "/own")),
 			wantState: inject.StateUnwired, wantServed: everyone(),
 		},
 		{
@@ -288,7 +321,9 @@ func TestAdditivePlans(t *testing.T) {
 			wantState: inject.StateUnwired, wantServed: everyone(),
 		},
 		{
-			name: "Java options with a store of their own", cfg: all(additive), pod: setting("JAVA_TOOL_OPTIONS", "-Djavax.net.ssl.trustStore=/own"),
+			name:      "Java options with a store of their own",
+			cfg:       all(additive),
+			pod:       setting("JAVA_TOOL_OPTIONS", "-Djavax.net.ssl.trustStore=/own"),
 			wantState: inject.StateUnwired, wantServed: everyone(), wantWarnings: codes{"variable-kept"},
 		},
 		{
@@ -301,17 +336,35 @@ func TestAdditivePlans(t *testing.T) {
 			wantState: inject.StateUnwired, wantServed: everyone(),
 		},
 		{
-			name: "a move from a path of its own", cfg: all(additive), pod: must(wire(all(func(c *inject.Config) { c.MountPath = "/tls" }), plain)),
+			name:      "a move from a path of its own",
+			cfg:       all(additive),
+			pod:       must(wire(all(func(c *inject.Config) { c.MountPath = "/tls" }), plain)),
 			wantState: inject.StateOutdated, wantServed: everyone(), wantWarnings: codes{"wiring-lost"},
 		},
-		{name: "its profile", cfg: all(admission, blue), pod: labelled("blue"), wantState: inject.StateUnwired, wantServed: everyone()},
-		{name: "another profile", cfg: all(admission, blue), pod: labelled("red"), wantState: inject.StateSkipped, wantSkipped: skips{"": "other-profile"}},
 		{
-			name: "new CAs for a manifest that admission wired", cfg: all(additive, func(c *inject.Config) { c.Bundle = nextCA }), pod: admitted,
+			name:       "its profile",
+			cfg:        all(admission, blue),
+			pod:        labelled("blue"),
+			wantState:  inject.StateUnwired,
+			wantServed: everyone(),
+		},
+		{
+			name:        "another profile",
+			cfg:         all(admission, blue),
+			pod:         labelled("red"),
+			wantState:   inject.StateSkipped,
+			wantSkipped: skips{"": "other-profile"},
+		},
+		{
+			name:      "new CAs for a manifest that admission wired",
+			cfg:       all(additive, func(c *inject.Config) { c.Bundle = nextCA }),
+			pod:       admitted,
 			wantState: inject.StateOutdated, wantServed: everyone(),
 		},
 		{
-			name: "a profile that two serve", cfg: all(additive, admission, func(c *inject.Config) { c.Bundle = nextCA }), pod: admitted,
+			name:      "a profile that two serve",
+			cfg:       all(additive, admission, func(c *inject.Config) { c.Bundle = nextCA }),
+			pod:       admitted,
 			wantState: inject.StateOutdated, wantServed: everyone(), wantWarnings: codes{"profile-shared"},
 		},
 	}
@@ -334,8 +387,16 @@ func TestSettingsThatDoNotSuitTheWiring(t *testing.T) {
 		{"a misspelt mirror", all(additive, func(c *inject.Config) { c.WithoutDirs = []string{"/etc/ssl/cert"} }), "WithoutDirs"},
 		{"an image's roots", all(additive, func(c *inject.Config) { c.KeepImageRoots = true }), "KeepImageRoots"},
 		{"a mount path", all(additive, func(c *inject.Config) { c.MountPath = "/tls" }), "installedBundleMountPath"},
-		{"a variable that the image may set", all(additive, func(c *inject.Config) { c.WithEnv = []string{"JAVA_TOOL_OPTIONS"} }), "WithEnv"},
-		{"serving a step", inject.Config{Bundle: ca, Image: "ours", Additive: true, Containers: []string{workersStep}}, "Containers"},
+		{
+			"a variable that the image may set",
+			all(additive, func(c *inject.Config) { c.WithEnv = []string{"JAVA_TOOL_OPTIONS"} }),
+			"WithEnv",
+		},
+		{
+			"serving a step",
+			inject.Config{Bundle: ca, Image: "ours", Additive: true, Containers: []string{workersStep}},
+			"Containers",
+		},
 		{"one more mirror alone", all(func(c *inject.Config) { c.WithDirs = []string{"/opt"} }), "WithDirs"},
 		{"one mirror fewer alone", all(func(c *inject.Config) { c.WithoutDirs = []string{"/etc/ssl/certs"} }), "WithoutDirs"},
 		{"copied resources alone", all(func(c *inject.Config) { c.CopyResources = true }), "CopyResources"},

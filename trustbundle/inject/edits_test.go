@@ -67,7 +67,12 @@ func TestEditsOfTheInstaller(t *testing.T) {
 		{name: "privileges", pod: given("/securityContext/privileged", "true"), wantState: isUndone, wantWarnings: altered},
 		{name: "root's UID", pod: given("/securityContext/runAsUser", "0"), wantState: isUndone, wantWarnings: altered},
 		{name: "another UID in a stored Pod", pod: stored(given("/securityContext/runAsUser", "7")), wantState: isUndone},
-		{name: "no security context", pod: without(wired, installer+"/securityContext"), wantState: isUndone, wantWarnings: altered},
+		{
+			name:         "no security context",
+			pod:          without(wired, installer+"/securityContext"),
+			wantState:    isUndone,
+			wantWarnings: altered,
+		},
 		{
 			name: "a capability", pod: given("/securityContext/capabilities/add", "[SYS_ADMIN]"),
 			wantState: isUndone, wantWarnings: altered,
@@ -87,7 +92,12 @@ func TestAUIDThatWasLeftToThePlatform(t *testing.T) {
 
 	tests := []planCase{
 		{name: "OpenShift chooses one in admission", cfg: inAdmission, pod: with(admitted, uid, "1000650000"), wantState: stays},
-		{name: "OpenShift has chosen one for a stored Pod", cfg: inManifest, pod: stored(with(wired, uid, "7")), wantState: stays},
+		{
+			name:      "OpenShift has chosen one for a stored Pod",
+			cfg:       inManifest,
+			pod:       stored(with(wired, uid, "7")),
+			wantState: stays,
+		},
 		{name: "a manifest names one", cfg: inManifest, pod: with(wired, uid, "7"), wantState: isUndone},
 		{
 			name: "root's is put there", cfg: inAdmission, pod: with(admitted, uid, "0"),
@@ -141,7 +151,12 @@ func TestAnImageVolumeThatARegistryMirrorRewrote(t *testing.T) {
 		want          string
 	}{
 		{name: "a second admission keeps it", first: inAdmission, second: inAdmission, want: rewritten},
-		{name: "a new image replaces it", first: inAdmission, second: all(additive, imageVolume, admission, upgraded), want: "ours:3"},
+		{
+			name:   "a new image replaces it",
+			first:  inAdmission,
+			second: all(additive, imageVolume, admission, upgraded),
+			want:   "ours:3",
+		},
 		{name: "in a manifest it is undone", first: inManifest, second: inManifest, want: "ours:2"},
 		{name: "so it is in a manifest that admission wired", first: inAdmission, second: inManifest, want: "ours:2"},
 	}

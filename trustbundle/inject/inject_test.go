@@ -149,7 +149,9 @@ func TestWiring(t *testing.T) {
 			cfg:  inject.Config{Bundle: ca, Image: "ours", Watch: true},
 			pod:  podWith("", ""),
 			want: map[string]string{
-				installer + "restartPolicy": "Always", installer + "args 7": "/nvcf/trust/fingerprint", installer + "args 8": "--watch",
+				installer + "restartPolicy":               "Always",
+				installer + "args 7":                      "/nvcf/trust/fingerprint",
+				installer + "args 8":                      "--watch",
 				installer + "resources":                   `{requests: &r {cpu: 100m, memory: 64Mi}, limits: *r}`,
 				installer + "startupProbe exec command 1": "--ready",
 				"spec volumes 0 configMap items 1":        `{key: fingerprint, path: fingerprint}`,
@@ -170,7 +172,8 @@ func TestWiring(t *testing.T) {
 
 func TestAMissingImageIsRecognisable(t *testing.T) {
 	for _, inits := range []string{"[]", "[{name: init}]"} {
-		_, err := wire(inject.Config{Bundle: ca}, fromYAML(`{spec: {containers: [{name: llm-worker}], initContainers: `+inits+`}}`))
+		_, err := wire(inject.Config{Bundle: ca},
+			fromYAML(`{spec: {containers: [{name: llm-worker}], initContainers: `+inits+`}}`))
 		if !errors.Is(err, inject.ErrNoImage) {
 			t.Errorf("with %s: err = %v", inits, err)
 		}

@@ -77,7 +77,9 @@ func TestWhichContainersAreServed(t *testing.T) {
 			wantSkipped: skips{"": "no-container", "init": "not-named", "app": "not-named", "llm-worker": "not-named"},
 		},
 		{
-			name: "an image borrowed outside NVCF", cfg: inject.Config{Bundle: ca, Containers: []string{"app", "init"}}, pod: plain,
+			name:      "an image borrowed outside NVCF",
+			cfg:       inject.Config{Bundle: ca, Containers: []string{"app", "init"}},
+			pod:       plain,
 			wantState: inject.StateUnwired, wantServed: []string{"init", "app"},
 			wantSkipped: skips{"llm-worker": "not-named"}, wantWarnings: codes{"borrowed-image"},
 		},
@@ -108,7 +110,9 @@ func TestWhichContainersAreServed(t *testing.T) {
 			wantSkipped: skips{"": "no-container", "init": "excluded", "app": "excluded", "llm-worker": "excluded"},
 		},
 		{
-			name: "the manifest of a static Pod", cfg: all(), pod: withMetadata(`{annotations: {kubernetes.io/config.mirror: x}}`, plain),
+			name:      "the manifest of a static Pod",
+			cfg:       all(),
+			pod:       withMetadata(`{annotations: {kubernetes.io/config.mirror: x}}`, plain),
 			wantState: inject.StateUnwired, wantServed: everyone(),
 		},
 		{
@@ -117,7 +121,9 @@ func TestWhichContainersAreServed(t *testing.T) {
 			wantSkipped: skips{"init": "excluded", "app": "excluded"},
 		},
 		{
-			name: "a Pod that opts out", cfg: all(), pod: withMetadata(`{labels: {trustbundle.github.io/inject: disabled}}`, plain),
+			name:      "a Pod that opts out",
+			cfg:       all(),
+			pod:       withMetadata(`{labels: {trustbundle.github.io/inject: disabled}}`, plain),
 			wantState: inject.StateSkipped, wantSkipped: skips{"": "opted-out"},
 		},
 		{
@@ -137,8 +143,18 @@ func TestWhichContainersAreServed(t *testing.T) {
 
 func TestWarningsAboutAServedPod(t *testing.T) {
 	tests := []planCase{
-		{name: "a distribution's path is taken", cfg: all(), pod: mounting("/etc/ssl/certs/"), wantWarnings: codes{"mount-left-out", "own-trust-kept"}},
-		{name: "a variable names other roots", cfg: all(), pod: setting("AWS_CA_BUNDLE", "/own"), wantWarnings: codes{"variable-kept"}},
+		{
+			name:         "a distribution's path is taken",
+			cfg:          all(),
+			pod:          mounting("/etc/ssl/certs/"),
+			wantWarnings: codes{"mount-left-out", "own-trust-kept"},
+		},
+		{
+			name:         "a variable names other roots",
+			cfg:          all(),
+			pod:          setting("AWS_CA_BUNDLE", "/own"),
+			wantWarnings: codes{"variable-kept"},
+		},
 		{name: "a variable names our bundle", cfg: all(), pod: setting("SSL_CERT_FILE", "/etc/ssl/certs/ca-certificates.crt")},
 		{
 			name: "a variable names a file that we hide", cfg: all(), pod: setting("SSL_CERT_FILE", "/etc/ssl/certs/corp.pem"),
@@ -147,12 +163,22 @@ func TestWarningsAboutAServedPod(t *testing.T) {
 		{name: "a variable that is no client's", cfg: all(), pod: setting("LOG_LEVEL", "debug")},
 		{name: "an empty variable that we do not set", cfg: all(), pod: setting("AWS_CA_BUNDLE", "")},
 		{
-			name: "a variable is computed", cfg: all(), pod: podWith("env: [{name: AWS_CA_BUNDLE, valueFrom: {fieldRef: {}}}],", ""),
+			name:         "a variable is computed",
+			cfg:          all(),
+			pod:          podWith("env: [{name: AWS_CA_BUNDLE, valueFrom: {fieldRef: {}}}],", ""),
 			wantWarnings: codes{"variable-kept"},
 		},
-		{name: "a variable is kept on purpose", cfg: all(), pod: annotated("without-env", "SSL_CERT_FILE", setting("SSL_CERT_FILE", "/own"))},
+		{
+			name: "a variable is kept on purpose",
+			cfg:  all(),
+			pod:  annotated("without-env", "SSL_CERT_FILE", setting("SSL_CERT_FILE", "/own")),
+		},
 		{name: "a list of directories has ours", cfg: all(), pod: setting("SSL_CERT_DIR", "/own:/etc/trustbundle")},
-		{name: "a variable names RHEL's file in our store", cfg: all(), pod: setting("SSL_CERT_FILE", "/etc/ssl/certs/ca-bundle.crt")},
+		{
+			name: "a variable names RHEL's file in our store",
+			cfg:  all(),
+			pod:  setting("SSL_CERT_FILE", "/etc/ssl/certs/ca-bundle.crt"),
+		},
 		{
 			name: "Java's options name our store", cfg: all(),
 			pod: setting("JDK_JAVA_OPTIONS", "-Djavax.net.ssl.trustStore=/etc/trustbundle/java/cacerts -Xmx1g"),
@@ -162,7 +188,9 @@ func TestWarningsAboutAServedPod(t *testing.T) {
 			wantWarnings: codes{"variable-kept"},
 		},
 		{
-			name: "a variable names a file in the working directory", cfg: all(), pod: setting("SSL_CERT_FILE", "ca-certificates.crt"),
+			name:         "a variable names a file in the working directory",
+			cfg:          all(),
+			pod:          setting("SSL_CERT_FILE", "ca-certificates.crt"),
 			wantWarnings: codes{"variable-kept"},
 		},
 		{
@@ -175,9 +203,16 @@ func TestWarningsAboutAServedPod(t *testing.T) {
 		},
 		{name: "a Job is not watched", cfg: all(), pod: podWith("", "restartPolicy: Never,")},
 		{name: "a server is watched", cfg: all(watching), pod: podWith("", "restartPolicy: Always,")},
-		{name: "a Job is watched", cfg: all(watching), pod: podWith("", "restartPolicy: Never,"), wantWarnings: codes{"job-never-fails"}},
 		{
-			name: "a BestEffort Pod gets a sized sidecar", cfg: all(watching, func(c *inject.Config) { c.SidecarCPU = "1" }), pod: podWith("", ""),
+			name:         "a Job is watched",
+			cfg:          all(watching),
+			pod:          podWith("", "restartPolicy: Never,"),
+			wantWarnings: codes{"job-never-fails"},
+		},
+		{
+			name:         "a BestEffort Pod gets a sized sidecar",
+			cfg:          all(watching, func(c *inject.Config) { c.SidecarCPU = "1" }),
+			pod:          podWith("", ""),
 			wantWarnings: codes{"qos-changed"},
 		},
 	}
@@ -195,7 +230,9 @@ func TestAdmissionWarnsWhereAManifestFails(t *testing.T) {
 			wantState: inject.StateSkipped, wantSkipped: skips{"": "wired-elsewhere"},
 		},
 		{
-			name: "a mirror Pod", cfg: all(admission), pod: withMetadata(`{annotations: {kubernetes.io/config.mirror: x}}`, plain),
+			name:      "a mirror Pod",
+			cfg:       all(admission),
+			pod:       withMetadata(`{annotations: {kubernetes.io/config.mirror: x}}`, plain),
 			wantState: inject.StateSkipped, wantSkipped: skips{"": "mirror-pod"},
 		},
 		{

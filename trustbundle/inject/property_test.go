@@ -25,8 +25,9 @@ func TestMain(m *testing.M) {
 func drawPod(t *rapid.T) []byte {
 	pods := [][]byte{
 		podWith("", ""),
-		withMetadata(`{annotations: {a: b}}`, podWith(`env: [{name: SSL_CERT_FILE, value: /mine}], volumeMounts: [{name: v, mountPath: /etc/pki/ca-trust}], resources: {limits: {cpu: 1}},`,
-			`volumes: [{name: v}], imagePullSecrets: [{name: a}],`)),
+		withMetadata(`{annotations: {a: b}}`,
+			podWith(`env: [{name: SSL_CERT_FILE, value: /mine}], volumeMounts: [{name: v, mountPath: /etc/pki/ca-trust}], resources: {limits: {cpu: 1}},`,
+				`volumes: [{name: v}], imagePullSecrets: [{name: a}],`)),
 	}
 	return pods[rapid.IntRange(0, len(pods)-1).Draw(t, "pod")]
 }
@@ -117,7 +118,8 @@ func appendTo(t *rapid.T, pod []byte, list, item string) []byte {
 	}
 	return edit(
 		pod,
-		fmt.Sprintf(`{"op": "add", "path": "%s/%s", "value": %s}`, list, rapid.SampledFrom([]string{"0", "-"}).Draw(t, "end"), item),
+		fmt.Sprintf(`{"op": "add", "path": "%s/%s", "value": %s}`, list,
+			rapid.SampledFrom([]string{"0", "-"}).Draw(t, "end"), item),
 	)
 }
 
@@ -126,15 +128,17 @@ func TestAUsersEditsSurviveRewiring(t *testing.T) {
 		first, second := drawConfig(t), drawConfig(t)
 		pod := must(wire(first, drawPod(t)))
 		edits := map[string]string{
-			"/spec/containers/1/env": `{"name": "users-variable"}`, "/spec/containers/1/volumeMounts": `{"name": "users-mount", "mountPath": "/mine"}`,
-			"/spec/volumes": `{"name": "users-volume"}`, "/spec/imagePullSecrets": `{"name": "users-secret"}`,
+			"/spec/containers/1/env":          `{"name": "users-variable"}`,
+			"/spec/containers/1/volumeMounts": `{"name": "users-mount", "mountPath": "/mine"}`,
+			"/spec/volumes":                   `{"name": "users-volume"}`, "/spec/imagePullSecrets": `{"name": "users-secret"}`,
 		}
 		for _, list := range []string{"/spec/containers/1/env", "/spec/containers/1/volumeMounts", "/spec/volumes", "/spec/imagePullSecrets"} {
 			pod = appendTo(t, pod, list, edits[list])
 		}
 		if !first.Additive { // An additive step has to be told of a new mount.
 			isCurrent(t, first, pod)
-			isCurrent(t, first, appendTo(t, pod, "/spec/containers/1/volumeMounts", `{"name": "nvcf-trust-merged-certs", "mountPath": "/also", "readOnly": true}`))
+			isCurrent(t, first, appendTo(t, pod, "/spec/containers/1/volumeMounts",
+				`{"name": "nvcf-trust-merged-certs", "mountPath": "/also", "readOnly": true}`))
 		}
 
 		pod = must(wire(second, appendTo(t, pod, "/spec/initContainers", `{"name": "users-container", "image": "app"}`)))
@@ -162,7 +166,8 @@ func TestAdmissionPluginsEditsAreLeftAlone(t *testing.T) {
 				)
 				operations = append(operations, `{"op": "add", "path": "`+path+`/imagePullPolicy", "value": "Always"}`)
 				if c.(map[string]any)["resources"] == nil && !cfg.Watch {
-					operations = append(operations, `{"op": "add", "path": "`+path+`/resources", "value": {"limits": {"cpu": "1"}, "requests": {"cpu": "1"}}}`)
+					operations = append(operations,
+						`{"op": "add", "path": "`+path+`/resources", "value": {"limits": {"cpu": "1"}, "requests": {"cpu": "1"}}}`)
 				}
 			}
 		}

@@ -20,7 +20,10 @@ import (
 func TestRunStartsACommandOnlyThroughExec(t *testing.T) {
 	dir := t.TempDir()
 	out := filepath.Join(dir, "ca.crt")
-	args := []string{"--system-bundle=", "--trust-bundle", testca.WriteFile(t, dir, "ca.pem", testca.Root("CA").PEM()), "--output-bundle", out, "--", "app", "-v"}
+	args := []string{
+		"--system-bundle=", "--trust-bundle", testca.WriteFile(t, dir, "ca.pem", testca.Root("CA").PEM()),
+		"--output-bundle", out, "--", "app", "-v",
+	}
 	if code := installcmd.Run(t.Context(), args, installcmd.Env{}); code != 2 {
 		t.Errorf("with no Exec: exit %d, want 2", code)
 	}
@@ -44,7 +47,9 @@ func TestWatchFollowsTheClockAndRestoresItsOutput(t *testing.T) {
 	defer running.Wait()
 	defer stop()
 	running.Go(func() {
-		args := []string{"--watch", "--interval=10ms", "--drop-expired", "--system-bundle=", "--trust-bundle", in, "--output-bundle", out}
+		args := []string{
+			"--watch", "--interval=10ms", "--drop-expired", "--system-bundle=", "--trust-bundle", in, "--output-bundle", out,
+		}
 		if code := installcmd.Run(ctx, args, installcmd.Env{}); code != 0 {
 			t.Errorf("exit %d", code)
 		}
@@ -90,7 +95,10 @@ func TestWatchGoesOnWhenItsLogIsStuck(t *testing.T) {
 	defer stop()
 	for i := range 3 {
 		ca := testca.Root("CA").PEM()
-		args := []string{"--watch", "--interval=5ms", "--system-bundle=", "--trust-bundle", testca.WriteFile(t, dir, "in.pem", ca), "--output-bundle", filepath.Join(dir, "out")}
+		args := []string{
+			"--watch", "--interval=5ms", "--system-bundle=", "--trust-bundle", testca.WriteFile(t, dir, "in.pem", ca),
+			"--output-bundle", filepath.Join(dir, "out"),
+		}
 		if i == 0 {
 			running.Go(func() { installcmd.Run(ctx, args, installcmd.Env{Stdout: log, Stderr: log}) })
 		}

@@ -120,8 +120,20 @@ func TestStates(t *testing.T) {
 	tests := []stateCase{
 		{name: "inline CAs", objects: []string{inline, inline}, wantState: Current, wantPods: 2, wantCAs: 1},
 		{name: "NVCF's wiring", objects: []string{nvcf, configMapWith(ca)}, wantState: Current, wantPods: 1, wantCAs: 1},
-		{name: "wired by NVCF's agent", objects: []string{byAgent, configMapWith(ca)}, wantState: Current, wantPods: 1, wantCAs: 1},
-		{name: "wired by admission", objects: []string{inline, deploymentOf(plainPod)}, wantState: Current, wantPods: 1, wantCAs: 1},
+		{
+			name:      "wired by NVCF's agent",
+			objects:   []string{byAgent, configMapWith(ca)},
+			wantState: Current,
+			wantPods:  1,
+			wantCAs:   1,
+		},
+		{
+			name:      "wired by admission",
+			objects:   []string{inline, deploymentOf(plainPod)},
+			wantState: Current,
+			wantPods:  1,
+			wantCAs:   1,
+		},
 		{name: "only a manifest", objects: []string{deploymentOf(nvcf), configMapWith(ca)}, wantState: Current, wantCAs: 1},
 		{
 			name:      "a receipt for an unpinned source",
@@ -138,7 +150,13 @@ func TestStates(t *testing.T) {
 			wantCAs:     2,
 			wantRestart: true,
 		},
-		{name: "a stale template", objects: []string{stale, deploymentOf(staleTemplate)}, wantState: Stale, wantPods: 1, wantCAs: 1},
+		{
+			name:      "a stale template",
+			objects:   []string{stale, deploymentOf(staleTemplate)},
+			wantState: Stale,
+			wantPods:  1,
+			wantCAs:   1,
+		},
 		{
 			name:        "a receipt for other CAs",
 			objects:     []string{withReceipt(unpinned, other)},
@@ -168,8 +186,10 @@ func TestStates(t *testing.T) {
 			wantState: Stranded, wantReason: "is gone", wantPods: 1, wantCAs: 1,
 		},
 		{
-			name:      "a pin file that does not match",
-			objects:   []string{watching, merge(configMapWith(ca), `{"data": {"fingerprint": "`+other.Fingerprint().String()+`"}}`)},
+			name: "a pin file that does not match",
+			objects: []string{
+				watching, merge(configMapWith(ca), `{"data": {"fingerprint": "`+other.Fingerprint().String()+`"}}`),
+			},
 			wantState: Stranded, wantReason: "no longer matches the pin", wantPods: 1, wantCAs: 1,
 		},
 
@@ -204,8 +224,9 @@ func TestStates(t *testing.T) {
 			wantState: Skipped, wantReason: "Windows", wantPods: 1,
 		},
 		{
-			name:      "a workload that will make no more Pods",
-			objects:   []string{merge(deploymentOf(staleTemplate), `{"status": {"conditions": [{"type": "Complete", "status": "True"}]}}`)},
+			name: "a workload that will make no more Pods",
+			objects: []string{merge(deploymentOf(staleTemplate),
+				`{"status": {"conditions": [{"type": "Complete", "status": "True"}]}}`)},
 			wantState: Skipped, wantReason: "has finished",
 		},
 		{name: "finished", objects: []string{merge(stale, `{"status": {"phase": "Succeeded"}}`)}, wantState: Skipped},

@@ -41,14 +41,36 @@ func TestWhatLiesAroundAPod(t *testing.T) {
 	{"kind": "ReplicaSet", "name": "web-1", "controller": true}]}}`
 
 	tests := []stateCase{
-		{name: "every Pod is refused", objects: []string{refused, namespaceWith("enabled")}, wantState: Stranded, wantReason: "denied"},
-		{name: "the next Pod is refused", objects: []string{refused, admitted}, wantState: Stranded, wantReason: "denied", wantPods: 1, wantCAs: 1},
+		{
+			name:       "every Pod is refused",
+			objects:    []string{refused, namespaceWith("enabled")},
+			wantState:  Stranded,
+			wantReason: "denied",
+		},
+		{
+			name:       "the next Pod is refused",
+			objects:    []string{refused, admitted},
+			wantState:  Stranded,
+			wantReason: "denied",
+			wantPods:   1,
+			wantCAs:    1,
+		},
 		{
 			name: "the Pods of a wired template are refused", objects: []string{withCondition(inline, "ReplicaFailure", "True")},
 			wantState: Stranded, wantReason: "denied", wantCAs: 1,
 		},
-		{name: "a refusal is over", objects: []string{withCondition(inline, "ReplicaFailure", "False")}, wantState: Current, wantCAs: 1},
-		{name: "another condition holds", objects: []string{withCondition(inline, "Available", "True")}, wantState: Current, wantCAs: 1},
+		{
+			name:      "a refusal is over",
+			objects:   []string{withCondition(inline, "ReplicaFailure", "False")},
+			wantState: Current,
+			wantCAs:   1,
+		},
+		{
+			name:      "another condition holds",
+			objects:   []string{withCondition(inline, "Available", "True")},
+			wantState: Current,
+			wantCAs:   1,
+		},
 		{name: "it has failed for good", objects: []string{withCondition(inline, "Failed", "True")}, wantState: Skipped},
 		{name: "it has not failed", objects: []string{withCondition(inline, "Failed", "False")}, wantState: Current, wantCAs: 1},
 		{name: "it is refused, and never opted in", objects: []string{refused}, wantState: Unwired},
@@ -58,7 +80,8 @@ func TestWhatLiesAroundAPod(t *testing.T) {
 			wantState: Skipped, wantReason: "opted out", wantPods: 1,
 		},
 		{
-			name: "a mirror Pod", objects: []string{merge(plainPod, `{"metadata": {"annotations": {"kubernetes.io/config.mirror": "1"}}}`)},
+			name:      "a mirror Pod",
+			objects:   []string{merge(plainPod, `{"metadata": {"annotations": {"kubernetes.io/config.mirror": "1"}}}`)},
 			wantState: Skipped, wantReason: "mirror Pod", wantPods: 1,
 		},
 		{
@@ -71,11 +94,13 @@ func TestWhatLiesAroundAPod(t *testing.T) {
 			wantState: Unknown,
 		},
 		{
-			name: "a manifest lacks its own ConfigMap", objects: []string{deploymentOf(wiredPod(inject.Config{Bundle: ca})), inBase64},
+			name:      "a manifest lacks its own ConfigMap",
+			objects:   []string{deploymentOf(wiredPod(inject.Config{Bundle: ca})), inBase64},
 			wantState: Stranded, wantReason: "is gone", wantCAs: 1,
 		},
 		{
-			name: "a Pod may have read an earlier ConfigMap", objects: []string{removed(fromConfigMap, "/status/initContainerStatuses"), inBase64},
+			name:      "a Pod may have read an earlier ConfigMap",
+			objects:   []string{removed(fromConfigMap, "/status/initContainerStatuses"), inBase64},
 			wantState: Unknown, wantReason: "nothing shows what it took", wantPods: 1,
 		},
 		{name: "CAs in base64", objects: []string{fromConfigMap, inBase64}, wantState: Current, wantPods: 1, wantCAs: 1},
@@ -87,8 +112,10 @@ func TestWhatLiesAroundAPod(t *testing.T) {
 			wantCAs:   1,
 		},
 		{
-			name:      "an evicted Pod",
-			objects:   []string{admitted, merge(ended(admitted, 137, ""), `{"status": {"phase": "Failed", "reason": "Evicted"}}`)},
+			name: "an evicted Pod",
+			objects: []string{
+				admitted, merge(ended(admitted, 137, ""), `{"status": {"phase": "Failed", "reason": "Evicted"}}`),
+			},
 			wantState: Current, wantPods: 1, wantCAs: 1,
 		},
 		{
@@ -154,9 +181,21 @@ func TestAWorkloadThatReliesOnAdmission(t *testing.T) {
 		{name: "neither, but a dry run was wired", objects: []string{optedIn}, isProven: true, wantState: Current},
 		{name: "a binding without its policy", objects: []string{optedIn, binding}, wantState: Stranded},
 		{name: "another profile's webhook", objects: []string{optedIn, webhookFor("a", "blue", "")}, wantState: Stranded},
-		{name: "a webhook that has come to skip the namespace", objects: []string{optedIn, webhookFor("a", "enabled", "team")}, wantState: Stranded},
-		{name: "a webhook that rules the profile out", objects: []string{optedIn, strings.Replace(ours, `"In"`, `"NotIn"`, 1)}, wantState: Stranded},
-		{name: "a webhook for another label", objects: []string{optedIn, strings.Replace(ours, "trustbundle.", "other.", 1)}, wantState: Stranded},
+		{
+			name:      "a webhook that has come to skip the namespace",
+			objects:   []string{optedIn, webhookFor("a", "enabled", "team")},
+			wantState: Stranded,
+		},
+		{
+			name:      "a webhook that rules the profile out",
+			objects:   []string{optedIn, strings.Replace(ours, `"In"`, `"NotIn"`, 1)},
+			wantState: Stranded,
+		},
+		{
+			name:      "a webhook for another label",
+			objects:   []string{optedIn, strings.Replace(ours, "trustbundle.", "other.", 1)},
+			wantState: Stranded,
+		},
 		{name: "a webhook with a rule of its own", objects: []string{namespaceWith(""), byItsOwnRule}, wantState: Current},
 		{name: "a label that no such webhook serves", objects: []string{optedIn, byItsOwnRule}, wantState: Stranded},
 		{name: "a namespace that was not seen", wantState: Current},
@@ -225,7 +264,11 @@ func TestWhichRowAPodCountsIn(t *testing.T) {
 		want    []string
 	}{
 		{name: "a ReplicaSet's name suggests a Deployment", objects: []string{plainPod}, want: []string{"Deployment/web"}},
-		{name: "a ReplicaSet's name suggests none", objects: []string{ownedBy(plainPod, "ReplicaSet", "solo")}, want: []string{"ReplicaSet/solo"}},
+		{
+			name:    "a ReplicaSet's name suggests none",
+			objects: []string{ownedBy(plainPod, "ReplicaSet", "solo")},
+			want:    []string{"ReplicaSet/solo"},
+		},
 		{name: "another kind has such a name", objects: []string{ownedBy(plainPod, "Job", "web-1")}, want: []string{"Job/web-1"}},
 		{
 			name:    "a ReplicaSet names its owner",

@@ -46,13 +46,28 @@ func TestGapsInTheReplacingWiring(t *testing.T) {
 		{"a later namesake", edit(wired, "add", worker+"/env/-", ownFile), Partial, "our SSL_CERT_FILE"},
 		{"an earlier namesake", edit(wired, "add", worker+"/env/0", ownFile), Current, ""},
 		{"a file over the bundle", mounting(worker, "/etc/trustbundle/ca-certificates.crt"), Partial, "over our files"},
-		{"a volume is replaced", edit(wired, "replace", "/spec/volumes/1", `{"name": "nvcf-trust-merged-certs", "configMap": {}}`), Partial, "volume"},
+		{
+			"a volume is replaced",
+			edit(wired, "replace", "/spec/volumes/1", `{"name": "nvcf-trust-merged-certs", "configMap": {}}`),
+			Partial,
+			"volume",
+		},
 		{"a volume is moved to disk", edit(wired, "replace", "/spec/volumes/1/emptyDir", `{}`), Current, ""},
 
-		{"the installer writes elsewhere", edit(wired, "add", installer+"/args/-", `"--output-dir=/tmp"`), Partial, "other arguments"},
+		{
+			"the installer writes elsewhere",
+			edit(wired, "add", installer+"/args/-", `"--output-dir=/tmp"`),
+			Partial,
+			"other arguments",
+		},
 		{"the installer has lost its pin", withoutPin(wired), Partial, "other arguments"},
 		{"the installer has lost a mount", removed(wired, installer+"/volumeMounts/1"), Partial, "mount at /merged-certs"},
-		{"the installer's input is hidden", mounting(installer, "/nvcf/trust/nvcf-ca-bundle.pem"), Partial, "mount at /nvcf/trust"},
+		{
+			"the installer's input is hidden",
+			mounting(installer, "/nvcf/trust/nvcf-ca-bundle.pem"),
+			Partial,
+			"mount at /nvcf/trust",
+		},
 		{"the installer comes from a mirror", edit(wired, "add", installer+"/image", `"mirror.example/ours"`), Current, ""},
 		{"the installer runs too late", reordered, Partial, "runs after a container that needs it"},
 
@@ -61,7 +76,12 @@ func TestGapsInTheReplacingWiring(t *testing.T) {
 		{"a system store of its own", wiredWith(cfg, ownStore), Partial, "common clients"},
 		{"a file and a directory of its own", wiredWith(cfg, `"env": [`+ownFile+","+ownDir+`]`), Partial, "common clients"},
 		{"NVCF's variable is its own, among many", wiredWith(cfg, `"env": [`+ownStargate+`]`), Current, ""},
-		{"NVCF's variable is its own, and the only one", wiredWith(onlyNVCF, `"env": [`+ownStargate+`]`), Partial, "STARGATE_TLS_CERT_PATH of its own"},
+		{
+			"NVCF's variable is its own, and the only one",
+			wiredWith(onlyNVCF, `"env": [`+ownStargate+`]`),
+			Partial,
+			"STARGATE_TLS_CERT_PATH of its own",
+		},
 		{"NVCF's variable is declined", wiredWith(declining, `"env": [`+ownStargate+`]`), Current, ""},
 		{"other clients were not asked for", wiredWith(onlyNVCF, `"env": [`+ownFile+","+ownDir+`]`), Current, ""},
 	})
@@ -84,7 +104,12 @@ func TestGapsInTheAdditiveWiring(t *testing.T) {
 			edit(wired, "add", worker+"/volumeMounts/-", `{"name": "data", "mountPath": "/data"}`),
 			Current, "",
 		},
-		{"the image volume comes from a mirror", edit(fromImage, "replace", "/spec/volumes/0/image/reference", `"mirror.example/ours"`), Current, ""},
+		{
+			"the image volume comes from a mirror",
+			edit(fromImage, "replace", "/spec/volumes/0/image/reference", `"mirror.example/ours"`),
+			Current,
+			"",
+		},
 		{"a copy has no record", removed(wired, "/metadata/annotations"), Unknown, "no record of its wiring"},
 	})
 }

@@ -97,11 +97,17 @@ func TestWhatAStepsReceiptShows(t *testing.T) {
 		{"the receipt was cut", reporting(`"stores":[{"kind":"java","pa`), Current, ""},
 		{
 			"two steps disagree",
-			edit(reporting(`"stores":[]}`), "replace", "/status/initContainerStatuses/0/state/terminated/message", copiersReceipt),
+			edit(reporting(`"stores":[]}`), "replace", "/status/initContainerStatuses/0/state/terminated/message",
+				copiersReceipt),
 			Partial, "different CAs",
 		},
 
-		{"the image names both of OpenSSL's places", reporting(`"gaveWay":["SSL_CERT_FILE","SSL_CERT_DIR"]}`), Partial, "leads common clients away"},
+		{
+			"the image names both of OpenSSL's places",
+			reporting(`"gaveWay":["SSL_CERT_FILE","SSL_CERT_DIR"]}`),
+			Partial,
+			"leads common clients away",
+		},
 		{"the image names only the file", reporting(`"gaveWay":["SSL_CERT_FILE"]}`), Current, ""},
 		{"the image names only the directory", reporting(`"gaveWay":["SSL_CERT_DIR"]}`), Current, ""},
 		{
@@ -109,7 +115,12 @@ func TestWhatAStepsReceiptShows(t *testing.T) {
 			reporting(`"gaveWay":["SSL_CERT_FILE"],"stores":[` + systemDir + "," + javaStore + `]}`),
 			Partial, "leads common clients away",
 		},
-		{"the image names the file, and Java was not reached", reporting(`"gaveWay":["SSL_CERT_FILE"],"stores":[` + javaStore + `]}`), Current, ""},
+		{
+			"the image names the file, and Java was not reached",
+			reporting(`"gaveWay":["SSL_CERT_FILE"],"stores":[` + javaStore + `]}`),
+			Current,
+			"",
+		},
 	})
 }
 

@@ -18,7 +18,8 @@ import (
 
 func load(text string) (trustbundle.Loaded, error) {
 	return trustbundle.Loader{Read: func(name string) ([]input.File, error) {
-		return cafile.Unpack(input.File{Name: name, Data: []byte(text)}, func(string) ([]byte, error) { return nil, os.ErrNotExist })
+		return cafile.Unpack(input.File{Name: name, Data: []byte(text)},
+			func(string) ([]byte, error) { return nil, os.ErrNotExist })
 	}}.Load("in")
 }
 
@@ -31,8 +32,16 @@ type document struct {
 
 func documents(ca *testca.Cert) []document {
 	all := []document{
-		{name: "a TLS Secret", text: `{kind: Secret, type: kubernetes.io/tls, data: {ca.crt: CA64, tls.crt: OTHER64, tls.key: KEY64}}`, wantSkipped: 2},
-		{name: "an opaque Secret", text: `{kind: Secret, data: {root: DER64, client.crt: LEAF64, client.key: KEY64, token: dG9rZW4=}}`, wantSkipped: 3},
+		{
+			name:        "a TLS Secret",
+			text:        `{kind: Secret, type: kubernetes.io/tls, data: {ca.crt: CA64, tls.crt: OTHER64, tls.key: KEY64}}`,
+			wantSkipped: 2,
+		},
+		{
+			name:        "an opaque Secret",
+			text:        `{kind: Secret, data: {root: DER64, client.crt: LEAF64, client.key: KEY64, token: dG9rZW4=}}`,
+			wantSkipped: 3,
+		},
 		{name: "stringData wins", text: `{kind: Secret, data: {ca.crt: OTHER64}, stringData: {ca.crt: $CA}}`},
 		{
 			name:        "a CA in an annotation",
@@ -50,7 +59,11 @@ func documents(ca *testca.Cert) []document {
 			text: `{clusters: [{cluster: {certificate-authority-data: CA64}}], users: [{user: {client-certificate-data: OTHER64, client-key-data: KEY64}}]}`,
 		},
 
-		{name: "a TLS Secret with no CA", text: `{kind: Secret, data: {tls.crt: CA64, tls.key: KEY64}}`, wantErr: "no certificate"},
+		{
+			name:    "a TLS Secret with no CA",
+			text:    `{kind: Secret, data: {tls.crt: CA64, tls.key: KEY64}}`,
+			wantErr: "no certificate",
+		},
 		{name: "a tab", text: "kind: Secret\ndata:\n\tca.crt: CA64\n", wantErr: "indented with a tab"},
 		{name: "a key beside the CA", text: `{kind: Secret, data: {ca.crt: BOTH64}}`, wantErr: "private key"},
 		{name: "a key in a ConfigMap", text: `{kind: ConfigMap, data: {ca.crt: $KEY}}`, wantErr: "private key"},

@@ -67,7 +67,8 @@ func start(t *testing.T, ca string, drain time.Duration) *fixture {
 func (f *fixture) call(method, path, body string) string {
 	roots := must(trustbundle.Parse([]byte(f.issuer.PEM()))).CertPool()
 	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}
-	response, err := transport.RoundTrip(must(http.NewRequestWithContext(f.Context(), method, f.url+path, strings.NewReader(body))))
+	response, err := transport.RoundTrip(must(http.NewRequestWithContext(f.Context(), method, f.url+path,
+		strings.NewReader(body))))
 	if err != nil {
 		return err.Error()
 	}
@@ -80,7 +81,8 @@ const pod = `{"spec": {"containers": [{"name": "app", "env": [{"name": "SSL_CERT
 
 func review(operation, namespace, object string) string {
 	return fmt.Sprintf(`{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview",
-		"request": {"uid": "7", "kind": {"kind": "Pod"}, "operation": %q, "namespace": %q, "object": %s}}`, operation, namespace, object)
+		"request": {"uid": "7", "kind": {"kind": "Pod"}, "operation": %q, "namespace": %q, "object": %s}}`,
+		operation, namespace, object)
 }
 
 func (f *fixture) patch() string {
@@ -161,7 +163,9 @@ func TestItFollowsItsFilesAndKeepsTheLastGoodOnes(t *testing.T) {
 func TestItAnswersWhileItDrains(t *testing.T) {
 	f := start(t, testca.Root("CA").PEM(), 2*time.Second)
 	f.stop()
-	testca.Eventually(t, "it to be unready", func() bool { return strings.HasPrefix(f.call(http.MethodGet, "/readyz", ""), "503") })
+	testca.Eventually(t, "it to be unready", func() bool {
+		return strings.HasPrefix(f.call(http.MethodGet, "/readyz", ""), "503")
+	})
 	if f.patch() == "" {
 		t.Error("no answer")
 	}

@@ -48,7 +48,9 @@ type editCase struct{ in, path, value, want string }
 func edits() map[string]editCase {
 	return map[string]editCase{
 		"layout is kept": {
-			"# head\na:   # one\n    b:   'x'\n\n    l:\n    - 1 # two\n\n# three\nz: >\n  folded\n  text\n", "a/l/-", `{"k":["v"]}`,
+			"# head\na:   # one\n    b:   'x'\n\n    l:\n    - 1 # two\n\n# three\nz: >\n  folded\n  text\n",
+			"a/l/-",
+			`{"k":["v"]}`,
 			"# head\na:   # one\n    b:   'x'\n\n    l:\n    - 1 # two\n    - k:\n      - v\n\n# three\nz: >\n  folded\n  text\n",
 		},
 		"other documents are untouched": {
@@ -69,8 +71,13 @@ func edits() map[string]editCase {
 			"x: &m\n  l: [1]\na:\n  <<: *m\n  l: [1, 2]\n",
 		},
 		"removing beside a merge key": {"x: &m {l: 1}\na:\n- <<:   *m\n  k: 2\n", "a/0/k", "", "x: &m {l: 1}\na:\n- <<:   *m\n"},
-		"removing a merged key":       {"x: &m\n  l: 1\n  k: 2\na:\n  <<: *m\n", "a/l", "", "x: &m\n  l: 1\n  k: 2\na:\n  k: 2\n"},
-		"after kept blank lines":      {"# h\na:\n  s: |+\n    x\n\n", "a/t", "1", "# h\na:\n  s: |+\n    x\n\n  t: 1\n"},
+		"removing a merged key": {
+			"x: &m\n  l: 1\n  k: 2\na:\n  <<: *m\n",
+			"a/l",
+			"",
+			"x: &m\n  l: 1\n  k: 2\na:\n  k: 2\n",
+		},
+		"after kept blank lines": {"# h\na:\n  s: |+\n    x\n\n", "a/t", "1", "# h\na:\n  s: |+\n    x\n\n  t: 1\n"},
 		"JSON": {
 			"{\"x\":1}\n{\n\t\"z\": 1.10,\n\t\"a\": {\"<\": \"on\"}\n}\n", "a/b", "true",
 			"{\"x\":1}\n{\n\t\"z\": 1.10,\n\t\"a\": {\n\t\t\"<\": \"on\",\n\t\t\"b\": true\n\t}\n}\n",
