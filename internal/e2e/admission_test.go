@@ -137,7 +137,8 @@ func TestThreeWaysGiveTheSamePod(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			ns := newNamespace(sh.In(t), name, optIn, "pod-security.kubernetes.io/enforce=privileged")
 			want := ns.admitAll(ns.Inject(pods, strings.Fields(tc.flags+" "+tc.injectOnly+" --image="+installerImage)...))
-			if wired := slices.DeleteFunc(slices.Clone(want), func(p corev1.Pod) bool { return len(p.Spec.Volumes) < 2 }); len(want) != 121 || len(wired) < 50 {
+			wired := slices.DeleteFunc(slices.Clone(want), func(p corev1.Pod) bool { return len(p.Spec.Volumes) < 2 })
+			if len(want) != 121 || len(wired) < 50 {
 				t.Fatalf("%d Pods, %d wired", len(want), len(wired))
 			}
 			for way, use := range map[string]func(namespace, ...string){"policy": usePolicy, "webhook": useWebhook} {
@@ -158,7 +159,8 @@ func TestThreeWaysGiveTheSamePod(t *testing.T) {
 func TestThePolicyTakesTheLargestBundle(t *testing.T) {
 	ns, large := newNamespace(onNode(t), "large", optIn), testca.PEM(rsaRoots(80)...)
 	usePolicy(ns, "--ca="+ns.Write("ca.pem", large))
-	if p, _ := ns.admit(podOf("p", podSpec("true", ""))); len(large) < 110_000 || pinOf(p.Annotations["trustbundle.github.io/ca"]) != pinOf(large) {
+	p, _ := ns.admit(podOf("p", podSpec("true", "")))
+	if len(large) < 110_000 || pinOf(p.Annotations["trustbundle.github.io/ca"]) != pinOf(large) {
 		t.Errorf("a bundle of %d bytes did not arrive", len(large))
 	}
 }

@@ -38,7 +38,12 @@ func TestARotationWithTheAuditAsItsGate(t *testing.T) {
 			failures.Add(1)
 		}
 	})
-	script := fmt.Sprintf(`trap exit TERM; while sleep 0.1; do [ -n "$SSL_CERT_FILE" ] || continue; client %s && r=ok || r=failed; wget -qO- http://%s/$r; done`, server, counter)
+	script := fmt.Sprintf(`trap exit TERM
+		while sleep 0.1; do
+			[ -n "$SSL_CERT_FILE" ] || continue
+			client %s && result=ok || result=failed
+			wget -qO- http://%s/$result
+		done`, server, counter)
 	// With no grace period, a Pod would vanish from the audit while it still runs.
 	ns.apply(strings.Replace(deploymentOf("client", podSpec(script, "")), "Seconds: 0", "Seconds: 30", 1))
 	ns.kubectl("rollout", "status", "deployment/client")

@@ -72,11 +72,15 @@ func newNamespace(sh shell, suffix string, labels ...string) namespace {
 	sh.Run("kubectl", "create", "namespace", name)
 	sh.Cleanup(func() {
 		if sh.Failed() {
-			sh.Log(sh.Try("sh", "-c", "kubectl get pods -n $0; kubectl events -n $0 --types=Warning | tail; kubectl logs -n $0 -l app --all-containers --prefix --tail=5", name).Stdout)
+			const whatHappened = `kubectl get pods -n $0
+				kubectl events -n $0 --types=Warning | tail
+				kubectl logs -n $0 -l app --all-containers --prefix --tail=5`
+			sh.Log(sh.Try("sh", "-c", whatHappened, name).Stdout)
 		}
 		sh.Try("kubectl", "delete", "namespace", name, "--wait=false")
 	})
-	sh.Run(append([]string{"kubectl", "label", "--overwrite", "namespace", name, "pod-security.kubernetes.io/enforce=restricted"}, labels...)...)
+	labels = append([]string{"pod-security.kubernetes.io/enforce=restricted"}, labels...)
+	sh.Run(append([]string{"kubectl", "label", "--overwrite", "namespace", name}, labels...)...)
 	ns := namespace{sh.With("HELM_NAMESPACE=" + name), name}
 	ns.await("default", "get", "serviceaccounts")
 	return ns
@@ -118,9 +122,12 @@ func allInline(ca string) []string {
 	return []string{"--ca=" + ca, "--inline", "--all-containers", "--image=" + installerImage}
 }
 
+// unprivileged is the field that Pod Security's restricted level demands of a container.
+const unprivileged = "securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}"
+
 // container returns one of appImage in flow style. A script that stays ends on SIGTERM.
 func container(name, script string) string {
-	return fmt.Sprintf(`{name: %s, image: %q, command: [sh, -c, %q], securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}`, name, appImage, script)
+	return fmt.Sprintf(`{name: %s, image: %q, command: [sh, -c, %q], %s}`, name, appImage, script, unprivileged)
 }
 
 const stay = "; sleep 3600"
@@ -128,8 +135,9 @@ const stay = "; sleep 3600"
 // podSpec returns one in flow style that is restricted, with more fields. The
 // container "app" runs script.
 func podSpec(script, more string) string {
-	return `{terminationGracePeriodSeconds: 0, securityContext: {runAsNonRoot: true, runAsUser: 1000, runAsGroup: 1000, seccompProfile: {type: RuntimeDefault}}, ` +
-		more + ` containers: [` + container("app", script) + `]}`
+	const context = "{runAsNonRoot: true, runAsUser: 1000, runAsGroup: 1000, seccompProfile: {type: RuntimeDefault}}"
+	return fmt.Sprintf("{terminationGracePeriodSeconds: 0, securityContext: %s, %s containers: [%s]}",
+		context, more, container("app", script))
 }
 
 func podOf(name, spec string) string {
@@ -137,7 +145,16 @@ func podOf(name, spec string) string {
 }
 
 func deploymentOf(name, spec string) string {
-	return fmt.Sprintf("---\napiVersion: apps/v1\nkind: Deployment\nmetadata: {name: %s}\nspec:\n  selector: {matchLabels: {app: %[1]s}}\n  template:\n    metadata: {labels: {app: %[1]s}}\n    spec: %s\n", name, spec)
+	return fmt.Sprintf(`---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: %s}
+spec:
+  selector: {matchLabels: {app: %[1]s}}
+  template:
+    metadata: {labels: {app: %[1]s}}
+    spec: %s
+`, name, spec)
 }
 
 // serverName is what [hostAlias] lets a Pod call a server.

@@ -112,7 +112,10 @@ func TestTheFileAndThenItsDirectoryAreSynced(t *testing.T) {
 	sh.Check(os.Mkdir(sh.Path("out"), 0o755))
 	sh.Run(append([]string{"strace", "-fy", "-o", "trace", "-e", "trace=fsync,renameat"}, outputs()[0].install("new.pem")...)...)
 	trace := sh.Read("trace")
-	if file, rename, dir := strings.Index(trace, "/new>"), strings.Index(trace, "renameat"), strings.LastIndex(trace, "/out>"); file < 0 || rename < file || dir < rename {
+	fileIsSynced := strings.Index(trace, "/new>")
+	isRenamed := strings.Index(trace, "renameat")
+	dirIsSynced := strings.LastIndex(trace, "/out>")
+	if fileIsSynced < 0 || isRenamed < fileIsSynced || dirIsSynced < isRenamed {
 		t.Errorf("wrong order:\n%s", trace)
 	}
 }

@@ -9,6 +9,32 @@ import (
 	"github.com/trustbundle/installer/internal/testca"
 )
 
+// definitionOf returns a CustomResourceDefinition that takes any fields.
+func definitionOf(kind, group string) string {
+	return fmt.Sprintf(`apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: %[1]s.%[2]s}
+spec:
+  group: %[2]s
+  scope: Namespaced
+  names: {kind: %[3]s, plural: %[1]s}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
+`, strings.ToLower(kind)+"s", group, kind)
+}
+
+// helm4Plugin makes trustctl a post-renderer of Helm 4, which takes only plugins.
+const helm4Plugin = `apiVersion: v1
+type: postrenderer/v1
+name: trustctl
+version: 1.0.0
+runtime: subprocess
+runtimeConfig: {platformCommand: [{command: trustctl}]}
+`
+
 func TestKubernetes(t *testing.T) {
 	cluster := onNode(t)
 	cluster.Write("old.pem", testca.Root("Old").PEM())
@@ -22,13 +48,13 @@ func TestKubernetes(t *testing.T) {
 	t.Run("every kind is accepted", func(t *testing.T) {
 		ns := newNamespace(cluster.In(t), "kinds", "pod-security.kubernetes.io/enforce=privileged")
 		sh := ns.shell
-		for kind, group := range map[string]string{"Rollout": "workloads.example", "LeaderWorkerSet": "leaderworkerset.x-k8s.io"} {
-			sh.Feed(fmt.Sprintf(`{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "%ss.%s"},
-				"spec": {"group": "%[2]s", "scope": "Namespaced", "names": {"kind": %q, "plural": "%[1]ss"}, "versions": [{"name": "v1", "served": true, "storage": true,
-				"schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}}]}}`, strings.ToLower(kind), group, kind)).Run("kubectl", "apply", "-f-")
-		}
-		testca.Eventually(t, "the custom kinds", func() bool { return sh.Try("kubectl", "get", "rollouts,leaderworkersets").Code == 0 })
-		if created := wired(sh, workloads, "--ca=old.pem").Run("kubectl", "create", "-n", ns.name, "--validate=strict", "-f-"); strings.Count(created, "created") != 11 {
+		sh.Feed(definitionOf("Rollout", "workloads.example")).Run("kubectl", "apply", "-f-")
+		sh.Feed(definitionOf("LeaderWorkerSet", "leaderworkerset.x-k8s.io")).Run("kubectl", "apply", "-f-")
+		testca.Eventually(t, "the custom kinds", func() bool {
+			return sh.Try("kubectl", "get", "rollouts,leaderworkersets").Code == 0
+		})
+		created := wired(sh, workloads, "--ca=old.pem").Run("kubectl", "create", "-n", ns.name, "--validate=strict", "-f-")
+		if strings.Count(created, "created") != 11 {
 			t.Errorf("want a ConfigMap and ten workloads:\n%s", created)
 		}
 		// What the server has filled in is not taken for a difference.
@@ -48,18 +74,21 @@ func TestKubernetes(t *testing.T) {
 			"transportTLS: {trustBundle: {secretKeyRef: {name: tls}}, fingerprint: '"+pinOf(sh.Read("old.pem"))+"'}",
 		)
 		guaranteed := pod + "      resources: {limits: {cpu: 2, memory: 1Gi, nvidia.com/gpu: 1}}\n"
-		for _, flags := range []string{"--ca=old.pem", "--ca=old.pem --watch --store", "--ca=old.pem --configmap-hash --run-as-user=none", "-f secret.yaml",
-			"--ca=old.pem --all-containers --inline --keep-image-roots", "--ca=old.pem --all-containers --watch"} {
+		for _, flags := range []string{
+			"--ca=old.pem",
+			"--ca=old.pem --watch --store",
+			"--ca=old.pem --configmap-hash --run-as-user=none",
+			"-f secret.yaml",
+			"--ca=old.pem --all-containers --inline --keep-image-roots",
+			"--ca=old.pem --all-containers --watch",
+		} {
 			sh.Contains(wired(sh, guaranteed, strings.Fields(flags)...).Run(create...), "Guaranteed")
 		}
 	})
 
 	cluster.Write("chart/Chart.yaml", "{apiVersion: v2, name: worker, version: 1.0.0}")
 	cluster.Write("chart/templates/deployment.yaml", testca.ReadFile(t, repo, "testdata/deployment.yaml"))
-	cluster.Write(
-		"plugin/plugin.yaml",
-		"{apiVersion: v1, type: postrenderer/v1, name: trustctl, version: 1.0.0, runtime: subprocess, runtimeConfig: {platformCommand: [{command: trustctl}]}}",
-	)
+	cluster.Write("plugin/plugin.yaml", helm4Plugin)
 	for _, helm := range []string{"helm", "helm4"} {
 		t.Run(helm, func(t *testing.T) {
 			sh := cluster.In(t).With("HELM_NAMESPACE=" + helm)
@@ -67,8 +96,8 @@ func TestKubernetes(t *testing.T) {
 				sh.Run(helm, "plugin", "install", "./plugin")
 			}
 			release := func(verb string, flags ...string) []string {
-				args := []string{helm, verb, "worker", "./chart", "--create-namespace", "--post-renderer=trustctl", "--post-renderer-args=inject"}
-				for _, flag := range flags {
+				args := []string{helm, verb, "worker", "./chart", "--create-namespace", "--post-renderer=trustctl"}
+				for _, flag := range append([]string{"inject"}, flags...) {
 					args = append(args, "--post-renderer-args="+flag)
 				}
 				return args
@@ -91,11 +120,14 @@ func TestKubernetes(t *testing.T) {
 			sh.Contains(live(), oldPin+`"] `+oldPin)
 
 			// Only one of two workloads spells out its namespace.
-			sh.Write("chart/templates/spelled.yaml", strings.Replace(sh.Read("chart/templates/deployment.yaml"), "name: worker", "name: spelled\n  namespace: {{ .Release.Namespace }}", 1))
+			const spelled = "name: spelled\n  namespace: {{ .Release.Namespace }}"
+			template := sh.Read("chart/templates/deployment.yaml")
+			sh.Write("chart/templates/spelled.yaml", strings.Replace(template, "name: worker", spelled, 1))
 			defer os.RemoveAll(sh.Path("chart/templates/spelled.yaml"))
 			sh.Run(helm, "uninstall", "worker")
 			sh.Run(release("install", "--ca=old.pem")...)
-			sh.AwaitOutput("2 workloads: 2 current", "sh", "-c", "kubectl get -n $0 deployments,configmaps -o json | trustctl audit -", helm)
+			const audit = "kubectl get -n $0 deployments,configmaps -o json | trustctl audit -"
+			sh.AwaitOutput("2 workloads: 2 current", "sh", "-c", audit, helm)
 			sh.Run(helm, "uninstall", "worker")
 		})
 	}

@@ -256,7 +256,8 @@ func TestWarningsPredictOpenSSL(t *testing.T) {
 	} {
 		r := sh.Try("openssl", "verify", "-x509_strict", "-trusted", sh.Write("ca.pem", tc.trusted),
 			sh.Write("leaf.pem", tc.issuer.Leaf().PEM()))
-		if warnings := bundleOf(tc.trusted).Warnings(time.Now()); (r.Code == 0) != (len(warnings) == 0) || (r.Code == 0) != (name == "good") {
+		warnings, isAccepted := bundleOf(tc.trusted).Warnings(time.Now()), r.Code == 0
+		if isAccepted != (len(warnings) == 0) || isAccepted != (name == "good") {
 			t.Errorf("%s: warnings %v, but OpenSSL says %s%s", name, warnings, r.Stdout, r.Stderr)
 		}
 	}
