@@ -25,13 +25,14 @@ func list(t *testing.T, format string) []string {
 
 func TestWhatRunsInEveryPodNeedsNothingOfTheOperators(t *testing.T) {
 	operators := regexp.MustCompile(`\b(internal/(kube|pod|wiring|trustctl|diagnose)|cmd/trustctl|trustbundle/inject)\b`)
+	heavy := regexp.MustCompile(`\S*(yaml|cobra|prometheus|quic)\S*`)
 	for _, line := range list(t, `{{.ImportPath}} {{join .Deps " "}}`) {
 		name, deps, _ := strings.Cut(line, " ")
 		if !operators.MatchString(name) && operators.MatchString(deps) {
 			t.Errorf("%s imports %s", name, operators.FindString(deps))
 		}
-		if heavy := regexp.MustCompile(`\S*(yaml|cobra|prometheus|quic)\S*`).FindString(deps); strings.HasPrefix(name, "trustbundle") && heavy != "" {
-			t.Errorf("an importer of %s would get %s", name, heavy)
+		if found := heavy.FindString(deps); strings.HasPrefix(name, "trustbundle") && found != "" {
+			t.Errorf("an importer of %s would get %s", name, found)
 		}
 	}
 }
@@ -49,8 +50,10 @@ func TestTheModelAndItsTestsNeedNoFrontEnd(t *testing.T) {
 
 func TestLibrariesNameNoFlag(t *testing.T) {
 	// These are front ends, or write the arguments of the installer or of kubectl.
-	allowed := regexp.MustCompile(`^(trustbundle/installcmd|internal/trustctl|internal/wiring/(installer|observe|v[0-9]+(steps)?).go|internal/kube/audit/(cluster|facts|kubectl|trial).go)`)
-	flag := regexp.MustCompile(`(^|[^-])--(image|mount-path|run-as-user|configmap|output|trust-bundle|system-bundle|expected|strict|watch|server-name|chain|ca\b|password|inline|container)`)
+	allowed := regexp.MustCompile(`^(trustbundle/installcmd|internal/trustctl|internal/wiring/(installer|observe|v[0-9]+(steps)?).go|` +
+		`internal/kube/audit/(cluster|facts|kubectl|trial).go)`)
+	flag := regexp.MustCompile(`(^|[^-])--(image|mount-path|run-as-user|configmap|output|trust-bundle|system-bundle|` +
+		`expected|strict|watch|server-name|chain|ca\b|password|inline|container)`)
 	for _, line := range list(t, `{{.ImportPath}} {{join .GoFiles " "}}`) {
 		fields := strings.Fields(line)
 		for _, name := range fields[1:] {

@@ -3,11 +3,10 @@ package trustbundle_test
 import (
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"maps"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/trustbundle/installer/internal/testca"
 )
@@ -23,39 +22,46 @@ func TestWarnings(t *testing.T) {
 	sameID := func(c *x509.Certificate) { c.SubjectKeyId = []byte{1} }
 	version1 := func(tbs [][]byte) [][]byte { return tbs[1:7] }
 	const strict = "refused-by-strict-openssl"
-	for name, tc := range map[string]struct {
+	onlyForCRLs := func(c *x509.Certificate) { c.KeyUsage = x509.KeyUsageCRLSign }
+	type counts = map[string]int
+	tests := []struct {
+		name  string
 		certs certs
-		want  map[string]int
+		want  counts
 	}{
-		"a good chain":            {certs{root, issuing}, nil},
-		"expired":                 {certs{testca.Root("A", testca.Valid(-2*day, -day))}, map[string]int{"expired": 1}},
-		"not yet valid":           {certs{testca.Root("A", testca.Valid(day, 99*day))}, map[string]int{"not-yet-valid": 1}},
-		"29 days left":            {certs{testca.Root("A", testca.Valid(-day, 29*day))}, map[string]int{"expiring-soon": 1}},
-		"31 days left":            {certs{testca.Root("A", testca.Valid(-day, 31*day))}, nil},
-		"a leaf":                  {certs{root.Leaf()}, map[string]int{"not-a-ca": 1}},
-		"may not sign":            {certs{testca.Root("A", func(c *x509.Certificate) { c.KeyUsage = x509.KeyUsageCRLSign })}, map[string]int{"not-a-ca": 1}},
-		"no root":                 {certs{issuing}, map[string]int{"missing-root": 1}},
-		"a root with another key": {certs{issuing, testca.Root("Root")}, map[string]int{"missing-root": 1}},
-		"negative serial":         {certs{root.NegativeSerial()}, map[string]int{"refused-by-go": 1}},
-		"underscore":              {certs{root.Named(testca.CN(0x13, "a_b"))}, map[string]int{"refused-by-go": 1}},
-		"no key usage":            {certs{root.Without(keyUsage)}, map[string]int{strict: 1}},
-		"not critical":            {certs{testca.Root("A", notCritical)}, map[string]int{strict: 1}},
-		"version 1":               {certs{root.Edit(version1)}, map[string]int{strict: 1}},
-		"twins with key ids":      {certs{root, testca.Root("Root")}, nil},
-		"twins with one key id":   {certs{testca.Root("A", sameID), testca.Root("a", sameID)}, map[string]int{"ambiguous-subject": 1}},
-		"twins without key ids":   {certs{root.Without(keyID), testca.Root("Root").Without(keyID)}, map[string]int{"ambiguous-subject": 1, strict: 2}},
-		"a renewal":               {certs{root, testca.RootWithKey("Root", root.Key)}, nil},
-	} {
-		var got map[string]int
-		for _, w := range bundleOf(t, tc.certs...).Warnings(time.Now()) {
-			if got == nil {
-				got = map[string]int{}
+		{"a good chain", certs{root, issuing}, nil},
+		{"expired", certs{testca.Root("A", testca.Valid(-2*day, -day))}, counts{"expired": 1}},
+		{"not yet valid", certs{testca.Root("A", testca.Valid(day, 99*day))}, counts{"not-yet-valid": 1}},
+		{"29 days left", certs{testca.Root("A", testca.Valid(-day, 29*day))}, counts{"expiring-soon": 1}},
+		{"31 days left", certs{testca.Root("A", testca.Valid(-day, 31*day))}, nil},
+		{"a leaf", certs{root.Leaf()}, counts{"not-a-ca": 1}},
+		{"may not sign", certs{testca.Root("A", onlyForCRLs)}, counts{"not-a-ca": 1}},
+		{"no root", certs{issuing}, counts{"missing-root": 1}},
+		{"a root with another key", certs{issuing, testca.Root("Root")}, counts{"missing-root": 1}},
+		{"negative serial", certs{root.NegativeSerial()}, counts{"refused-by-go": 1}},
+		{"underscore", certs{root.Named(testca.CN(0x13, "a_b"))}, counts{"refused-by-go": 1}},
+		{"no key usage", certs{root.Without(keyUsage)}, counts{strict: 1}},
+		{"not critical", certs{testca.Root("A", notCritical)}, counts{strict: 1}},
+		{"version 1", certs{root.Edit(version1)}, counts{strict: 1}},
+		{"twins with key ids", certs{root, testca.Root("Root")}, nil},
+		{"twins with one key id", certs{testca.Root("A", sameID), testca.Root("a", sameID)}, counts{"ambiguous-subject": 1}},
+		{
+			"twins without key ids",
+			certs{root.Without(keyID), testca.Root("Root").Without(keyID)},
+			counts{"ambiguous-subject": 1, strict: 2},
+		},
+		{"a renewal", certs{root, testca.RootWithKey("Root", root.Key)}, nil},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			got := counts{}
+			for _, w := range bundleOf(t, test.certs...).Warnings(time.Now()) {
+				got[string(w.Code)]++
 			}
-			got[string(w.Code)]++
-		}
-		if diff := cmp.Diff(tc.want, got); diff != "" {
-			t.Errorf("%s (-want +got):\n%s", name, diff)
-		}
+			if !maps.Equal(got, test.want) {
+				t.Errorf("the warnings are %v, want %v", got, test.want)
+			}
+		})
 	}
 }
 

@@ -97,7 +97,9 @@ func TestAStoreThatAVolumeWillHideIsUnreached(t *testing.T) {
 			img, _ := newImage(t).withOverlay(trustbundle.Overlay{Mounted: []string{test.mounted}})
 			img.Debian(testca.Root("Root"))
 			unreached := unreachedIn(img.add(testca.Root("Corp")))
-			isHidden := func(s trustbundle.Store) bool { return s.Path == test.mounted && strings.Contains(s.Reason, "hides it") }
+			isHidden := func(s trustbundle.Store) bool {
+				return s.Path == test.mounted && strings.Contains(s.Reason, "hides it")
+			}
 			if !slices.ContainsFunc(unreached, isHidden) {
 				t.Errorf("the unreached stores are %+v", unreached)
 			}

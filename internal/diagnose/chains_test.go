@@ -14,18 +14,21 @@ import (
 	"github.com/trustbundle/installer/internal/testgolden"
 )
 
+func examine(t *testing.T, chain testca.Chain) diagnose.Result {
+	var sent []*x509.Certificate
+	for _, c := range chain.Sent {
+		sent = append(sent, c.X509())
+	}
+	return diagnose.Chain(sent, bundleOf(t, chain.Trusted...), "localhost", time.Now())
+}
+
 // The golden file has each chain's problem, and below it each client that refuses the chain.
 // In the end-to-end tests, the real clients confirm who refuses.
 func TestTheVerdictsOnOddChains(t *testing.T) {
 	chains := testca.OddChains()
 	var got strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(chains)) {
-		var sent []*x509.Certificate
-		for _, c := range chains[name].Sent {
-			sent = append(sent, c.X509())
-		}
-		result := diagnose.Chain(sent, bundleOf(t, chains[name].Trusted...), "localhost", time.Now())
-
+		result := examine(t, chains[name])
 		if result.Verified {
 			fmt.Fprintf(&got, "%s: verified\n", name)
 		} else {

@@ -11,7 +11,6 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/quic-go/quic-go"
 
@@ -43,52 +42,39 @@ func codeOf(r diagnose.Result) diagnose.Code {
 	return r.Problem.Code
 }
 
-func TestChain(t *testing.T) {
-	const day, everyone = testca.Day, "openssl strict-openssl rustls gnutls java"
-	root, other, ping, pong := testca.Root("Root"), testca.Root("Other"), testca.Root("Ping"), testca.Root("Pong")
-	issuing, lapsed := root.Intermediate("Issuing"), testca.RootWithKey("Root", root.Key, testca.Valid(-9*day, -day))
-	lax := root.Intermediate("Lax", func(c *x509.Certificate) { c.KeyUsage = 0 })
-	constrained := root.Intermediate("Constrained",
-		func(c *x509.Certificate) { c.PermittedDNSDomains = []string{"corp.example"} })
-	long := certs{root}
-	for range 20 {
-		long = append(certs{long[0].Intermediate("CA " + strings.Repeat("i", len(long)))}, long...)
-	}
-	for name, tc := range map[string]struct {
+func TestAChainWithAMissingLink(t *testing.T) {
+	root, ping, pong := testca.Root("Root"), testca.Root("Ping"), testca.Root("Pong")
+	tests := []struct {
+		name          string
 		sent, trusted certs
-		code          diagnose.Code
-		refusing      string
+
+		wantCode          diagnose.Code
+		wantMissingIssuer string
+		wantClients       string
 	}{
-		"a full chain":            {certs{issuing.Leaf(), issuing}, certs{root}, "", ""},
-		"a root that is sent":     {certs{root.Leaf(), root}, certs{other}, "unknown-issuer", everyone},
-		"another name":            {certs{root.Leaf(func(c *x509.Certificate) { c.DNSNames = []string{"a.test"} })}, certs{root}, "name-mismatch", everyone},
-		"another key":             {certs{root.Leaf()}, certs{testca.Root("Root")}, "wrong-key", everyone},
-		"a gap":                   {certs{issuing.Leaf(), root}, certs{root}, "missing-intermediate", everyone},
-		"only the intermediate":   {certs{issuing.Leaf()}, certs{issuing}, "intermediate-only", "openssl strict-openssl"},
-		"a renewal that is sent":  {certs{root.Leaf(), root}, certs{lapsed}, "expired", "openssl strict-openssl gnutls"},
-		"a long chain, expired":   {append(certs{long[0].Leaf(testca.Valid(-9*day, -day))}, long...), certs{root}, "expired", everyone},
-		"a loop":                  {certs{ping.Leaf(), pong.CrossSign(ping), ping.CrossSign(pong)}, certs{root}, "unknown-issuer", everyone},
-		"a root that Go refuses":  {certs{root.Leaf()}, certs{root.NegativeSerial()}, "refused-by-go", ""},
-		"a lax intermediate":      {certs{lax.Leaf(), lax}, certs{root}, "", "strict-openssl"},
-		"a name constraint":       {certs{constrained.Leaf(), constrained}, certs{root}, "invalid-chain", everyone},
-		"a leaf that is a CA":     {certs{root.Leaf(func(c *x509.Certificate) { c.IsCA = true })}, certs{root}, "", "rustls"},
-		"a leaf for any purpose":  {certs{root.Leaf(func(c *x509.Certificate) { c.ExtKeyUsage[0] = x509.ExtKeyUsageAny })}, certs{root}, "", "openssl strict-openssl rustls"},
-		"an odd root in a bundle": {certs{root.Leaf()}, certs{root, testca.OddRoots()["policy constraints, critical"]}, "", "rustls"},
-	} {
-		var sent []*x509.Certificate
-		for _, c := range tc.sent {
-			sent = append(sent, c.X509())
-		}
-		result := diagnose.Chain(sent, bundleOf(t, tc.trusted...), "localhost", time.Now())
-		var refusing []string
-		for _, v := range result.Clients {
-			if !v.Accepts {
-				refusing = append(refusing, string(v.Client))
+		{
+			name: "a gap below the root", sent: certs{root.Intermediate("Issuing").Leaf(), root}, trusted: certs{root},
+			wantCode: "missing-intermediate", wantMissingIssuer: "CN=Issuing",
+		},
+		{
+			name: "a loop", sent: certs{ping.Leaf(), pong.CrossSign(ping), ping.CrossSign(pong)}, trusted: certs{root},
+			wantCode: "unknown-issuer",
+		},
+		{
+			name: "a root that only Go refuses", sent: certs{root.Leaf()}, trusted: certs{root.NegativeSerial()},
+			wantCode: "refused-by-go", wantClients: "openssl strict-openssl rustls gnutls java",
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			result := examine(t, testca.Chain{Sent: test.sent, Trusted: test.trusted})
+			if codeOf(result) != test.wantCode || result.MissingIssuer != test.wantMissingIssuer {
+				t.Errorf("got %+v, and the missing issuer %q", result.Problem, result.MissingIssuer)
 			}
-		}
-		if codeOf(result) != tc.code || strings.Join(refusing, " ") != tc.refusing || name == "a loop" && result.MissingIssuer != "" {
-			t.Errorf("%s: got %+v, %+v", name, result.Problem, result.Clients)
-		}
+			if got := acceptingClients(result); got != test.wantClients {
+				t.Errorf("these accept: %q", got)
+			}
+		})
 	}
 }
 

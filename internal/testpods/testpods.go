@@ -34,7 +34,8 @@ func Large() string {
 		mounts = append(mounts, fmt.Sprintf(`{"name": "v", "mountPath": "/etc/app/config/%d"}`, i))
 	}
 	for i := range 100 {
-		containers = append(containers, fmt.Sprintf(`{"name": "c%d", "image": "app:1", "env": %s, "volumeMounts": %s}`, i, list(variables), list(mounts)))
+		name := fmt.Sprintf(`"name": "c%d"`, i)
+		containers = append(containers, object(name, `"image": "app:1"`, `"env": `+list(variables), `"volumeMounts": `+list(mounts)))
 	}
 	spec := object(
 		`"automountServiceAccountToken": false`,

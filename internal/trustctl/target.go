@@ -50,7 +50,8 @@ func (f probeFlags) addressOf(arg string) (host string, how scheme, err error) {
 	// A database's URL often holds a password, so it is not repeated.
 	u, err := url.Parse(arg)
 	if err != nil || u.Hostname() == "" || schemes()[u.Scheme].port == "" {
-		return "", how, usageError("the server is not HOST:PORT or an https:// URL, nor one of postgres, mysql, smtp(s), imap(s) or ldap(s)")
+		return "", how, usageError("the server is not HOST:PORT or an https:// URL, " +
+			"nor one of postgres, mysql, smtp(s), imap(s) or ldap(s)")
 	}
 	how = schemes()[u.Scheme]
 	if f.startTLS != "" && f.startTLS != string(how.startTLS) {
