@@ -135,3 +135,39 @@ func TestOnlyAStrictUndoFailsOverAStoreThatItCannotRead(t *testing.T) {
 		t.Errorf("err = %v", err)
 	}
 }
+
+func TestAFailedUndoCanBeFinishedLater(t *testing.T) {
+	img := newImage(t)
+	img.Distroless(testca.Root("Root"))
+	original := img.Snapshot()
+	img.add(testca.Root("First"), testca.Root("Second"))
+
+	img.Write("/etc/trustbundle/notes.txt", "mine", 0o644)
+	if _, err := img.try(); err == nil {
+		t.Fatal("the first undo has not failed")
+	}
+	img.Remove("/etc/trustbundle/notes.txt")
+	img.undo()
+	img.wantSnapshot("the second undo", original)
+}
+
+func TestRetiringOneCAOfTwoLeavesTheOtherWhole(t *testing.T) {
+	const bundle = "/etc/ssl/certs/ca-certificates.crt"
+	root, first, second := testca.Root("Root"), testca.Root("First"), testca.Root("Second")
+	// The image's last line has no end, so a line break has to come and go with our blocks.
+	for name, kept := range map[string]*testca.Cert{"the first stays": first, "the second stays": second} {
+		t.Run(name, func(t *testing.T) {
+			img := newImage(t)
+			img.Distroless(root)
+			original := img.Snapshot()
+			img.add(first)
+			img.add(first, second)
+			img.add(kept)
+			if !strings.HasSuffix(img.Read(bundle), kept.PEM()) {
+				t.Errorf("the bundle is\n%s", img.Read(bundle))
+			}
+			img.undo()
+			img.wantSnapshot("an undo", original)
+		})
+	}
+}

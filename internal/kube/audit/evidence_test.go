@@ -342,3 +342,69 @@ func TestAPodWithTwoPinsAndNoReceipt(t *testing.T) {
 		})
 	}
 }
+
+// A namespace that is wrongly taken for skipped would open the gate.
+func TestWhenAnUnwiredPodsNamespaceIsLeftAlone(t *testing.T) {
+	const skipsTeam = `{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["team"]}`
+	const selectsOurs = `{"key": "trustbundle.github.io/inject", "operator": "In", "values": ["enabled"]}`
+	const foreignWebhook = `{"kind": "MutatingWebhookConfiguration", "metadata": {"name": "mesh"},
+		"webhooks": [{"namespaceSelector": {"matchExpressions": [` + skipsTeam + `]}}]}`
+	const bindingAlone = `{"kind": "MutatingAdmissionPolicyBinding", "metadata": {"name": "b"}, "spec": {"policyName": "gone",
+		"matchResources": {"namespaceSelector": {"matchExpressions": [` + selectsOurs + "," + skipsTeam + `]}}}}`
+	optedIn, skipping := namespaceWith("enabled"), webhookFor("a", "enabled", "team")
+
+	tests := []struct {
+		name    string
+		objects []string
+		want    State
+	}{
+		{name: "our webhook skips it", objects: []string{optedIn, skipping}, want: Skipped},
+		{name: "our webhook skips another", objects: []string{optedIn, webhookFor("a", "enabled", "other")}, want: Unwired},
+		{
+			name:    "one skips it, and one serves it",
+			objects: []string{optedIn, skipping, webhookFor("b", "enabled", "")},
+			want:    Unwired,
+		},
+		{name: "someone else's webhook skips it", objects: []string{optedIn, foreignWebhook}, want: Unwired},
+		{name: "a binding with no policy skips it", objects: []string{optedIn, bindingAlone}, want: Unwired},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			if row := inventoryOf(append(test.objects, plainPod)...).Report(trustbundle.Bundle{})[0]; row.State != test.want {
+				t.Errorf("it is %s (%s), want %s", row.State, row.Reason, test.want)
+			}
+		})
+	}
+}
+
+func TestWhenARestartIsOffered(t *testing.T) {
+	ca := bundleOf("Corp")
+	current := wiredPod(inject.Config{Bundle: ca, Inline: true})
+	stale := wiredPod(inject.Config{Bundle: bundleOf("Old"), Inline: true})
+	ownedBy := func(kind string) string {
+		return merge(stale, `{"metadata": {"ownerReferences": [{"kind": "`+kind+`", "name": "web"}]}}`)
+	}
+	tests := []struct {
+		name    string
+		objects []string
+		want    string
+	}{
+		{name: "a StatefulSet", objects: []string{ownedBy("StatefulSet")}, want: "statefulset/web -n team"},
+		{name: "a DaemonSet", objects: []string{ownedBy("DaemonSet")}, want: "daemonset/web -n team"},
+		{name: "a Job, which kubectl cannot restart", objects: []string{ownedBy("Job")}},
+		{
+			name:    "a Pod from before its template was wired",
+			objects: []string{plainPod, deploymentOf(current)},
+			want:    "deployment/web -n team",
+		},
+		{name: "a template with no Pods", objects: []string{deploymentOf(stale)}},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			row := inventoryOf(test.objects...).Report(ca)[0]
+			if got := strings.TrimPrefix(row.Restart, "kubectl rollout restart "); got != test.want {
+				t.Errorf("the command is %q, want %q", row.Restart, test.want)
+			}
+		})
+	}
+}

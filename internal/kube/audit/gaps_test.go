@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
@@ -37,6 +38,8 @@ func TestGapsInTheReplacingWiring(t *testing.T) {
 	withInit = string(must(injectorFor(cfg).Apply([]byte(withInit))))
 	reordered := patched(withInit, `{"op": "move", "from": "/spec/initContainers/1", "path": "/spec/initContainers/0"}`)
 
+	nextPin := strconv.Quote(bundleOf("Next").Fingerprint().String())
+
 	onlyNVCF := inject.Config{Bundle: ca, Inline: true, Admission: true}
 	declining := inject.Config{Bundle: ca, Inline: true, WithoutEnv: []string{"STARGATE_TLS_CERT_PATH"}}
 
@@ -67,6 +70,11 @@ func TestGapsInTheReplacingWiring(t *testing.T) {
 			mounting(installer, "/nvcf/trust/nvcf-ca-bundle.pem"),
 			Partial,
 			"mount at /nvcf/trust",
+		},
+		{
+			"the installer takes the next pin too",
+			edit(edit(wired, "add", installer+"/args/-", `"--expected-fingerprint"`), "add", installer+"/args/-", nextPin),
+			Unknown, "nothing shows what it took",
 		},
 		{"the installer comes from a mirror", edit(wired, "add", installer+"/image", `"mirror.example/ours"`), Current, ""},
 		{"the installer runs too late", reordered, Partial, "runs after a container that needs it"},

@@ -36,6 +36,8 @@ func TestWhatTheKubeletSaysOfAnInstaller(t *testing.T) {
 	sidecar := inPhase("Pending", wiredPod(inject.Config{Bundle: ca, Watch: true}))
 	const running, crashed = `"state": {"running": {}}`, `"lastState": {"terminated": {"exitCode": 1, "message": "error: bad"}}`
 	configMap := "\n" + configMapWith(ca)
+	afterUsersFailure := edit(withReceipt(pending, ca), "add", "/spec/initContainers/-", `{"name": "migrate"}`)
+	afterUsersFailure = edit(afterUsersFailure, "add", "/status/initContainerStatuses/-", `{"name": "migrate", `+crashed+`}`)
 
 	runPodCases(t, ca, []podCase{
 		{"it waits its turn", withStatus(pending, `"state": {"waiting": {"reason": "PodInitializing"}}`), Starting, ""},
@@ -49,6 +51,8 @@ func TestWhatTheKubeletSaysOfAnInstaller(t *testing.T) {
 			withStatus(pending, `"state": {"terminated": {"exitCode": 137, "reason": "ContainerStatusUnknown"}}`),
 			Starting, "",
 		},
+
+		{"an init container of the user's has failed", afterUsersFailure, Current, ""},
 
 		{"its failure has ended the Pod", inPhase("Failed", ended(pending, 1, "error: bad")), Failing, "code 1: bad"},
 		{"the workload has failed", inPhase("Failed", withReceipt(pending, ca)), Skipped, "finished"},
