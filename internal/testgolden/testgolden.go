@@ -1,4 +1,4 @@
-// Package testgolden compares a test's result with a file that people have reviewed.
+// Package testgolden compares a test's result with a file that is kept in git.
 package testgolden
 
 import (
