@@ -58,7 +58,7 @@ bench: ## Measure speed, memory and size beside the alternatives (needs what e2e
 DIST ?= dist
 dist: ## Build reproducible archives, SBOMs and SHA256SUMS into dist/
 	$(BUILD_TOOL) github.com/CycloneDX/cyclonedx-gomod/cmd/cyclonedx-gomod
-	$(GO) run ./internal/dist $(DIST) $(BIN)/tools/cyclonedx-gomod
+	CGO_ENABLED=0 $(GO) run -trimpath ./internal/dist $(DIST) $(BIN)/tools/cyclonedx-gomod
 
 image: ## Build an image: TARGET=installer, worker-init or trustctl; IMAGE=name; BUILDFLAGS=...
 	$(BUILDER) build -f Containerfile $(if $(TARGET),--target $(TARGET)) -t $(IMAGE) \

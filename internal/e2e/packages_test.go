@@ -31,7 +31,8 @@ func doesTheMainJob(sh shell, program ...string) {
 }
 
 func TestReleaseArchives(t *testing.T) {
-	sh := newShell(t)
+	// The archives must be reproducible without help from the caller's -trimpath.
+	sh := newShell(t).With("GOFLAGS=")
 	checkout(sh, "first").Run("make", "dist", "DIST="+sh.Path("dist"))
 	sh.Run("git", "clone", "-q", "first", "second")
 	sh.With("TZ=Asia/Tokyo").Run("sh", "-c", "umask 077; make -C second dist")
