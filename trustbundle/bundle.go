@@ -9,7 +9,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/trustbundle/installer/internal/certfile"
+	"github.com/trustbundle/installer/internal/cert/certfile"
 )
 
 // A Bundle is an immutable set of certificates, safe to copy and to share

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/certfile"
+	"github.com/trustbundle/installer/internal/cert/certfile"
 	"github.com/trustbundle/installer/internal/input"
 	"github.com/trustbundle/installer/internal/printable"
 )

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/trustbundle/installer/internal/atomicfs"
-	"github.com/trustbundle/installer/internal/certfile"
+	"github.com/trustbundle/installer/internal/cert/certfile"
 	"github.com/trustbundle/installer/internal/input"
 	"github.com/trustbundle/installer/internal/truststore"
 )

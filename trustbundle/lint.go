@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trustbundle/installer/internal/certfields"
-	"github.com/trustbundle/installer/internal/clientfit"
+	"github.com/trustbundle/installer/internal/cert/certfields"
+	"github.com/trustbundle/installer/internal/cert/clientfit"
 	"github.com/trustbundle/installer/internal/printable"
 )
 

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"io"
 
-	"github.com/trustbundle/installer/internal/certfile"
+	"github.com/trustbundle/installer/internal/cert/certfile"
 	"github.com/trustbundle/installer/internal/input"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/trustbundle/installer/internal/clientfit"
+	"github.com/trustbundle/installer/internal/cert/clientfit"
 )
 
 // A Verdict is what another client than Go would make of the chain and the bundle.

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/trustbundle/installer/internal/certfields"
-	"github.com/trustbundle/installer/internal/clientfit"
+	"github.com/trustbundle/installer/internal/cert/certfields"
+	"github.com/trustbundle/installer/internal/cert/clientfit"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trustbundle/installer/internal/clientfit"
+	"github.com/trustbundle/installer/internal/cert/clientfit"
 )
 
 // explain names the first thing to mend. verdict is crypto/x509's own error,

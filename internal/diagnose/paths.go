@@ -6,7 +6,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/trustbundle/installer/internal/fips"
+	"github.com/trustbundle/installer/internal/cert/fips"
 )
 
 // These keep a hostile chain from costing more than a moment.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trustbundle/installer/internal/clientfit"
+	"github.com/trustbundle/installer/internal/cert/clientfit"
 	"github.com/trustbundle/installer/internal/handshake"
 	"github.com/trustbundle/installer/trustbundle"
 )

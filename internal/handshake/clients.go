@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/trustbundle/installer/internal/clientfit"
+	"github.com/trustbundle/installer/internal/cert/clientfit"
 )
 
 // An Offer is what a client proposes to a server that lacks TLS 1.3.

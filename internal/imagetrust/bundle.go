@@ -7,7 +7,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/trustbundle/installer/internal/certfile"
+	"github.com/trustbundle/installer/internal/cert/certfile"
 )
 
 var errNotPEM = errors.New("it is not PEM text")

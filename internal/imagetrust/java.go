@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/certfields"
-	"github.com/trustbundle/installer/internal/clientfit"
-	"github.com/trustbundle/installer/internal/keystore"
+	"github.com/trustbundle/installer/internal/cert/certfields"
+	"github.com/trustbundle/installer/internal/cert/clientfit"
+	"github.com/trustbundle/installer/internal/cert/keystore"
 )
 
 // A javaKeystore is the cacerts of a JDK or of a distribution.

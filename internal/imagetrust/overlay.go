@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/trustbundle/installer/internal/atomicfs"
-	"github.com/trustbundle/installer/internal/certfile"
+	"github.com/trustbundle/installer/internal/cert/certfile"
 	"github.com/trustbundle/installer/internal/clientenv"
 	"github.com/trustbundle/installer/internal/hint"
 	"github.com/trustbundle/installer/internal/input"

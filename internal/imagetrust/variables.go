@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/certfields"
+	"github.com/trustbundle/installer/internal/cert/certfields"
 	"github.com/trustbundle/installer/internal/clientenv"
 )
 

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/trustbundle/installer/internal/keystore"
+	"github.com/trustbundle/installer/internal/cert/keystore"
 	"github.com/trustbundle/installer/internal/testca"
 	"github.com/trustbundle/installer/internal/truststore"
 )

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/trustbundle/installer/internal/fips"
+	"github.com/trustbundle/installer/internal/cert/fips"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/trustbundle/installer/internal/certfile"
+	"github.com/trustbundle/installer/internal/cert/certfile"
 	"github.com/trustbundle/installer/internal/input"
 	"github.com/trustbundle/installer/internal/kube/cafile"
 	"github.com/trustbundle/installer/internal/kube/nvcfvalues"

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trustbundle/installer/internal/clientfit"
+	"github.com/trustbundle/installer/internal/cert/clientfit"
 	"github.com/trustbundle/installer/internal/diagnose"
 	"github.com/trustbundle/installer/internal/hint"
 	"github.com/trustbundle/installer/internal/printable"

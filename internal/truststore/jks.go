@@ -7,9 +7,9 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/trustbundle/installer/internal/certfields"
-	"github.com/trustbundle/installer/internal/clientfit"
-	"github.com/trustbundle/installer/internal/keystore"
+	"github.com/trustbundle/installer/internal/cert/certfields"
+	"github.com/trustbundle/installer/internal/cert/clientfit"
+	"github.com/trustbundle/installer/internal/cert/keystore"
 )
 
 // writeJKS writes JKS rather than PKCS#12, because Java reads JKS with no

@@ -11,10 +11,10 @@ import (
 	"strings"
 
 	"github.com/trustbundle/installer/internal/atomicfs"
-	"github.com/trustbundle/installer/internal/certfields"
-	"github.com/trustbundle/installer/internal/certfile"
+	"github.com/trustbundle/installer/internal/cert/certfields"
+	"github.com/trustbundle/installer/internal/cert/certfile"
+	"github.com/trustbundle/installer/internal/cert/fips"
 	"github.com/trustbundle/installer/internal/clientenv"
-	"github.com/trustbundle/installer/internal/fips"
 )
 
 // Content is what a store holds.

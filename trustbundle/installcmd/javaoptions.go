@@ -5,8 +5,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/trustbundle/installer/internal/cert/keystore"
 	"github.com/trustbundle/installer/internal/clientenv"
-	"github.com/trustbundle/installer/internal/keystore"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trustbundle/installer/internal/certfields"
+	"github.com/trustbundle/installer/internal/cert/certfields"
 	"github.com/trustbundle/installer/internal/printable"
 	"github.com/trustbundle/installer/internal/testca"
 )

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/trustbundle/installer/internal/certfields"
+	"github.com/trustbundle/installer/internal/cert/certfields"
 )
 
 // A Link is a certificate of a chain. If Go cannot parse it, X509 is nil, and the

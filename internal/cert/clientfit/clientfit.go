@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/certfields"
+	"github.com/trustbundle/installer/internal/cert/certfields"
 	"github.com/trustbundle/installer/internal/printable"
 )
 

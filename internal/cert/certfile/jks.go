@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/crypto/cryptobyte"
 
-	"github.com/trustbundle/installer/internal/keystore"
+	"github.com/trustbundle/installer/internal/cert/keystore"
 )
 
 func isJKS(data []byte) bool {

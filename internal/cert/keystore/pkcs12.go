@@ -12,8 +12,8 @@ import (
 	"golang.org/x/crypto/cryptobyte"
 	"golang.org/x/crypto/cryptobyte/asn1"
 
-	"github.com/trustbundle/installer/internal/certfields"
-	"github.com/trustbundle/installer/internal/certfile/pbe"
+	"github.com/trustbundle/installer/internal/cert/certfields"
+	"github.com/trustbundle/installer/internal/cert/pbe"
 )
 
 const (

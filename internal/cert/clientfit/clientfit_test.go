@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trustbundle/installer/internal/certfields"
-	"github.com/trustbundle/installer/internal/clientfit"
+	"github.com/trustbundle/installer/internal/cert/certfields"
+	"github.com/trustbundle/installer/internal/cert/clientfit"
 	"github.com/trustbundle/installer/internal/testca"
 	"github.com/trustbundle/installer/internal/testgolden"
 )

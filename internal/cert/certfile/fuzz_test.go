@@ -9,7 +9,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/trustbundle/installer/internal/certfile"
+	"github.com/trustbundle/installer/internal/cert/certfile"
 	"github.com/trustbundle/installer/internal/printable"
 )
 

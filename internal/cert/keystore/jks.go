@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/crypto/cryptobyte"
 
-	"github.com/trustbundle/installer/internal/fips"
+	"github.com/trustbundle/installer/internal/cert/fips"
 )
 
 const (

@@ -16,8 +16,8 @@ import (
 	"golang.org/x/crypto/cryptobyte"
 	"golang.org/x/crypto/cryptobyte/asn1"
 
-	"github.com/trustbundle/installer/internal/certfields"
-	"github.com/trustbundle/installer/internal/fips"
+	"github.com/trustbundle/installer/internal/cert/certfields"
+	"github.com/trustbundle/installer/internal/cert/fips"
 )
 
 // The ways in which a [Key] fails.

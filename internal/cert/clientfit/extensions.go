@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/crypto/cryptobyte"
 
-	"github.com/trustbundle/installer/internal/certfields"
+	"github.com/trustbundle/installer/internal/cert/certfields"
 )
 
 // The extensions that certfields has no name for.

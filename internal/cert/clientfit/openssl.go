@@ -1,6 +1,6 @@
 package clientfit
 
-import "github.com/trustbundle/installer/internal/certfields"
+import "github.com/trustbundle/installer/internal/cert/certfields"
 
 // StrictCAFaults says why "openssl verify -x509_strict" refuses a chain with
 // this CA in it.

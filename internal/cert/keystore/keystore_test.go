@@ -12,7 +12,7 @@ import (
 	jks "github.com/pavlo-v-chernykh/keystore-go/v4"
 	"software.sslmate.com/src/go-pkcs12"
 
-	"github.com/trustbundle/installer/internal/keystore"
+	"github.com/trustbundle/installer/internal/cert/keystore"
 	"github.com/trustbundle/installer/internal/testca"
 )
 
