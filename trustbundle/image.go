@@ -8,11 +8,11 @@ import (
 	"slices"
 
 	"github.com/trustbundle/installer/internal/cert/certfields"
-	"github.com/trustbundle/installer/internal/clientenv"
 	"github.com/trustbundle/installer/internal/hint"
-	"github.com/trustbundle/installer/internal/imagetrust"
 	"github.com/trustbundle/installer/internal/input"
 	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/store/imagetrust"
 )
 
 // installInImage is [Install] with [Options.AddTo].

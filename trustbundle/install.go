@@ -9,7 +9,7 @@ import (
 	"github.com/trustbundle/installer/internal/atomicfs"
 	"github.com/trustbundle/installer/internal/cert/certfile"
 	"github.com/trustbundle/installer/internal/input"
-	"github.com/trustbundle/installer/internal/truststore"
+	"github.com/trustbundle/installer/internal/store/truststore"
 )
 
 // Install merges the system's roots with the private CAs and writes the result.

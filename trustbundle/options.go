@@ -9,10 +9,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/trustbundle/installer/internal/clientenv"
 	"github.com/trustbundle/installer/internal/hint"
 	"github.com/trustbundle/installer/internal/input"
 	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/store/clientenv"
 )
 
 // Options says what [Install] reads, checks and writes. No path has a default.

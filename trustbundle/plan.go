@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/trustbundle/installer/internal/cert/clientfit"
-	"github.com/trustbundle/installer/internal/clientenv"
 	"github.com/trustbundle/installer/internal/hint"
 	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/store/clientenv"
 )
 
 // A plan decides what to install. It touches no file.

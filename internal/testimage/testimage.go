@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/trustbundle/installer/internal/cert/keystore"
+	"github.com/trustbundle/installer/internal/store/truststore"
 	"github.com/trustbundle/installer/internal/testca"
-	"github.com/trustbundle/installer/internal/truststore"
 )
 
 // An Image is a directory that stands for a file system.

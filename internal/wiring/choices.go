@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/trustbundle/installer/internal/clientenv"
 	"github.com/trustbundle/installer/internal/hint"
 	"github.com/trustbundle/installer/internal/pod"
+	"github.com/trustbundle/installer/internal/store/clientenv"
 )
 
 // A choice is an annotation by which a Pod changes one of its settings. No choice

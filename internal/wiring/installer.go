@@ -9,9 +9,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/clientenv"
 	"github.com/trustbundle/installer/internal/hint"
 	"github.com/trustbundle/installer/internal/pod"
+	"github.com/trustbundle/installer/internal/store/clientenv"
 )
 
 // ErrNoImage reports that the settings have no image, and the Pod none to borrow.

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/clientenv"
 	"github.com/trustbundle/installer/internal/hint"
 	"github.com/trustbundle/installer/internal/pod"
 	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/store/clientenv"
 )
 
 // CheckMountPath says why a store cannot be mounted at dir, if it cannot.

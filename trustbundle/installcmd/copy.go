@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/trustbundle/installer/internal/atomicfs"
-	"github.com/trustbundle/installer/internal/clientenv"
+	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

@@ -6,7 +6,7 @@ import (
 	"unicode"
 
 	"github.com/trustbundle/installer/internal/cert/keystore"
-	"github.com/trustbundle/installer/internal/clientenv"
+	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/trustbundle/installer/internal/clientenv"
 	"github.com/trustbundle/installer/internal/hint"
 	"github.com/trustbundle/installer/internal/input"
+	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/trustbundle/installer/internal/clientenv"
 	"github.com/trustbundle/installer/internal/input"
+	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

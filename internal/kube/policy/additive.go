@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/clientenv"
+	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/internal/wiring"
 )
 

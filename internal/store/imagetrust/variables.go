@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/trustbundle/installer/internal/cert/certfields"
-	"github.com/trustbundle/installer/internal/clientenv"
+	"github.com/trustbundle/installer/internal/store/clientenv"
 )
 
 // A Variable says what is to become of one in a container's environment.

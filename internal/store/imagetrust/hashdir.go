@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/truststore"
+	"github.com/trustbundle/installer/internal/store/truststore"
 )
 
 // A hashDirectory has a file or a link HASH.N for each certificate. OpenSSL counts N

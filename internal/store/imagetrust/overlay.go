@@ -13,10 +13,10 @@ import (
 
 	"github.com/trustbundle/installer/internal/atomicfs"
 	"github.com/trustbundle/installer/internal/cert/certfile"
-	"github.com/trustbundle/installer/internal/clientenv"
 	"github.com/trustbundle/installer/internal/hint"
 	"github.com/trustbundle/installer/internal/input"
 	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/store/clientenv"
 )
 
 // overlayMark is an empty directory in an overlay. Without it nothing there is deleted.

@@ -14,7 +14,7 @@ import (
 	"github.com/trustbundle/installer/internal/cert/certfields"
 	"github.com/trustbundle/installer/internal/cert/certfile"
 	"github.com/trustbundle/installer/internal/cert/fips"
-	"github.com/trustbundle/installer/internal/clientenv"
+	"github.com/trustbundle/installer/internal/store/clientenv"
 )
 
 // Content is what a store holds.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/clientenv"
+	"github.com/trustbundle/installer/internal/store/clientenv"
 )
 
 // pointJava returns the file that a JVM needs as its trust store: a copy of the keystore

@@ -9,8 +9,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/pavlo-v-chernykh/keystore-go/v4"
 
+	"github.com/trustbundle/installer/internal/store/truststore"
 	"github.com/trustbundle/installer/internal/testca"
-	"github.com/trustbundle/installer/internal/truststore"
 )
 
 // layOut returns each file's content, or a link's target.

@@ -20,9 +20,9 @@ import (
 	"syscall"
 
 	"github.com/trustbundle/installer/internal/atomicfs"
-	"github.com/trustbundle/installer/internal/clientenv"
 	"github.com/trustbundle/installer/internal/hint"
 	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/store/clientenv"
 )
 
 // Options say which file system to add to, and in what way.

@@ -13,8 +13,8 @@ import (
 	"strings"
 
 	"github.com/trustbundle/installer/internal/atomicfs"
-	"github.com/trustbundle/installer/internal/clientenv"
-	"github.com/trustbundle/installer/internal/truststore"
+	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/store/truststore"
 )
 
 // jdkCopy is the name in our own store of a JDK's keystore with the CAs.

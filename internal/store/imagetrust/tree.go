@@ -11,7 +11,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/trustbundle/installer/internal/clientenv"
+	"github.com/trustbundle/installer/internal/store/clientenv"
 )
 
 // maxFileSize is some fifty times that of a distribution's bundle.
