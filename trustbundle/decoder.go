@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/trustbundle/installer/internal/cert/certfile"
-	"github.com/trustbundle/installer/internal/input"
+	"github.com/trustbundle/installer/internal/files/input"
 	"github.com/trustbundle/installer/internal/printable"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/trustbundle/installer/internal/cert/certfile"
-	"github.com/trustbundle/installer/internal/input"
+	"github.com/trustbundle/installer/internal/files/input"
 	"github.com/trustbundle/installer/internal/printable"
 )
 

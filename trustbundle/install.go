@@ -6,9 +6,9 @@ import (
 	"io"
 	"time"
 
-	"github.com/trustbundle/installer/internal/atomicfs"
 	"github.com/trustbundle/installer/internal/cert/certfile"
-	"github.com/trustbundle/installer/internal/input"
+	"github.com/trustbundle/installer/internal/files/atomicfs"
+	"github.com/trustbundle/installer/internal/files/input"
 	"github.com/trustbundle/installer/internal/store/truststore"
 )
 

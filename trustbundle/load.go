@@ -5,7 +5,7 @@ import (
 	"io"
 
 	"github.com/trustbundle/installer/internal/cert/certfile"
-	"github.com/trustbundle/installer/internal/input"
+	"github.com/trustbundle/installer/internal/files/input"
 )
 
 // Parse reads the certificates in data, which may be PEM in any text encoding,

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trustbundle/installer/internal/files/input"
 	"github.com/trustbundle/installer/internal/hint"
-	"github.com/trustbundle/installer/internal/input"
 	"github.com/trustbundle/installer/internal/printable"
 	"github.com/trustbundle/installer/internal/store/clientenv"
 )

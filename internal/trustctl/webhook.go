@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/trustbundle/installer/internal/files/watch"
 	"github.com/trustbundle/installer/internal/kube/webhook"
-	"github.com/trustbundle/installer/internal/watch"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

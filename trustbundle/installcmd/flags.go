@@ -14,9 +14,9 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/trustbundle/installer/internal/files/input"
+	"github.com/trustbundle/installer/internal/files/watch"
 	"github.com/trustbundle/installer/internal/hint"
-	"github.com/trustbundle/installer/internal/input"
-	"github.com/trustbundle/installer/internal/watch"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/atomicfs"
+	"github.com/trustbundle/installer/internal/files/atomicfs"
 	"github.com/trustbundle/installer/internal/hint"
 	"github.com/trustbundle/installer/trustbundle"
 )

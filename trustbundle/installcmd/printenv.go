@@ -7,8 +7,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/trustbundle/installer/internal/files/input"
 	"github.com/trustbundle/installer/internal/hint"
-	"github.com/trustbundle/installer/internal/input"
 	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/trustbundle"
 )

@@ -3,7 +3,7 @@ package installcmd
 import (
 	"os"
 
-	"github.com/trustbundle/installer/internal/input"
+	"github.com/trustbundle/installer/internal/files/input"
 )
 
 func findSystemBundle() string {

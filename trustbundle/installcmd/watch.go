@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/trustbundle/installer/internal/atomicfs"
+	"github.com/trustbundle/installer/internal/files/atomicfs"
+	"github.com/trustbundle/installer/internal/files/input"
+	"github.com/trustbundle/installer/internal/files/watch"
 	"github.com/trustbundle/installer/internal/hint"
-	"github.com/trustbundle/installer/internal/input"
-	"github.com/trustbundle/installer/internal/watch"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

@@ -25,7 +25,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/trustbundle/installer/internal/watch"
+	"github.com/trustbundle/installer/internal/files/watch"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

@@ -13,8 +13,8 @@ import (
 
 	"github.com/trustbundle/installer/internal/cert/certfields"
 	"github.com/trustbundle/installer/internal/cert/certfile"
+	"github.com/trustbundle/installer/internal/files/input"
 	"github.com/trustbundle/installer/internal/hint"
-	"github.com/trustbundle/installer/internal/input"
 	"github.com/trustbundle/installer/internal/kube/manifest"
 	"github.com/trustbundle/installer/internal/kube/yamldoc"
 	"github.com/trustbundle/installer/internal/printable"

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/trustbundle/installer/internal/files/input"
 	"github.com/trustbundle/installer/internal/hint"
-	"github.com/trustbundle/installer/internal/input"
 	"github.com/trustbundle/installer/internal/kube/cafile"
 	"github.com/trustbundle/installer/internal/testca"
 	"github.com/trustbundle/installer/trustbundle"

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/trustbundle/installer/internal/files/watch"
 	"github.com/trustbundle/installer/internal/hint"
-	"github.com/trustbundle/installer/internal/watch"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
 

@@ -19,7 +19,7 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/trustbundle/installer/internal/atomicfs"
+	"github.com/trustbundle/installer/internal/files/atomicfs"
 	"github.com/trustbundle/installer/internal/hint"
 	"github.com/trustbundle/installer/internal/printable"
 	"github.com/trustbundle/installer/internal/store/clientenv"

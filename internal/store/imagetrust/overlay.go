@@ -11,10 +11,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/atomicfs"
 	"github.com/trustbundle/installer/internal/cert/certfile"
+	"github.com/trustbundle/installer/internal/files/atomicfs"
+	"github.com/trustbundle/installer/internal/files/input"
 	"github.com/trustbundle/installer/internal/hint"
-	"github.com/trustbundle/installer/internal/input"
 	"github.com/trustbundle/installer/internal/printable"
 	"github.com/trustbundle/installer/internal/store/clientenv"
 )

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/atomicfs"
+	"github.com/trustbundle/installer/internal/files/atomicfs"
 	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/internal/store/truststore"
 )

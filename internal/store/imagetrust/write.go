@@ -8,7 +8,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/trustbundle/installer/internal/atomicfs"
+	"github.com/trustbundle/installer/internal/files/atomicfs"
 	"github.com/trustbundle/installer/internal/printable"
 )
 

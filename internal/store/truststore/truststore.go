@@ -10,10 +10,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/atomicfs"
 	"github.com/trustbundle/installer/internal/cert/certfields"
 	"github.com/trustbundle/installer/internal/cert/certfile"
 	"github.com/trustbundle/installer/internal/cert/fips"
+	"github.com/trustbundle/installer/internal/files/atomicfs"
 	"github.com/trustbundle/installer/internal/store/clientenv"
 )
 

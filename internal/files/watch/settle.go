@@ -6,7 +6,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/trustbundle/installer/internal/input"
+	"github.com/trustbundle/installer/internal/files/input"
 )
 
 // A version is what one input held at one poll.

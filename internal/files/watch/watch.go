@@ -14,7 +14,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/trustbundle/installer/internal/input"
+	"github.com/trustbundle/installer/internal/files/input"
 	"github.com/trustbundle/installer/internal/printable"
 )
 
