@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/trustbundle/installer/internal/cert/certfields"
-	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/message/printable"
 )
 
 // A Certificate is one member of a [Bundle]. It is immutable.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/trustbundle/installer/internal/cert/certfile"
 	"github.com/trustbundle/installer/internal/files/input"
-	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/message/printable"
 )
 
 // A decoder gathers the certificates of one role, and all that it leaves out.

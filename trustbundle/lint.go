@@ -8,7 +8,7 @@ import (
 
 	"github.com/trustbundle/installer/internal/cert/certfields"
 	"github.com/trustbundle/installer/internal/cert/clientfit"
-	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/message/printable"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/trustbundle/installer/internal/cert/clientfit"
-	"github.com/trustbundle/installer/internal/hint"
-	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/message/hint"
+	"github.com/trustbundle/installer/internal/message/printable"
 	"github.com/trustbundle/installer/internal/store/clientenv"
 )
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/trustbundle/installer/internal/kube/audit"
-	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/message/printable"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

@@ -3,7 +3,7 @@ package trustctl
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/message/printable"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

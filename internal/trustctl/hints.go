@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/hint"
 	"github.com/trustbundle/installer/internal/kube/manifest"
 	"github.com/trustbundle/installer/internal/kube/nvcfvalues"
+	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/trustbundle"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )

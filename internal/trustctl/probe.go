@@ -14,7 +14,7 @@ import (
 	"github.com/trustbundle/installer/internal/cert/certfile"
 	"github.com/trustbundle/installer/internal/cert/clientfit"
 	"github.com/trustbundle/installer/internal/diagnose"
-	"github.com/trustbundle/installer/internal/hint"
+	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/internal/starttls"
 	"github.com/trustbundle/installer/trustbundle"
 )

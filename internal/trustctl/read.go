@@ -9,7 +9,7 @@ import (
 	"github.com/trustbundle/installer/internal/files/input"
 	"github.com/trustbundle/installer/internal/kube/cafile"
 	"github.com/trustbundle/installer/internal/kube/nvcfvalues"
-	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/message/printable"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

@@ -11,7 +11,7 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/message/printable"
 )
 
 // width is that of tables and of wrapped text.

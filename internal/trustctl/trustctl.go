@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/trustbundle/installer/internal/hint"
-	"github.com/trustbundle/installer/internal/version"
+	"github.com/trustbundle/installer/internal/message/hint"
+	"github.com/trustbundle/installer/internal/message/version"
 	"github.com/trustbundle/installer/trustbundle/installcmd"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/trustbundle/installer/internal/cert/clientfit"
 	"github.com/trustbundle/installer/internal/diagnose"
-	"github.com/trustbundle/installer/internal/hint"
-	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/message/hint"
+	"github.com/trustbundle/installer/internal/message/printable"
 )
 
 func (a *app) printProbe(r diagnose.Result, f probeFlags) error {

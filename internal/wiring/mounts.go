@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/hint"
+	"github.com/trustbundle/installer/internal/message/hint"
+	"github.com/trustbundle/installer/internal/message/printable"
 	"github.com/trustbundle/installer/internal/pod"
-	"github.com/trustbundle/installer/internal/printable"
 	"github.com/trustbundle/installer/internal/store/clientenv"
 )
 

@@ -3,7 +3,7 @@ package wiring
 import (
 	"fmt"
 
-	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/message/printable"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

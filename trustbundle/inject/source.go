@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/hint"
+	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/trustbundle"
 )

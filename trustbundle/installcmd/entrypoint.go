@@ -8,7 +8,7 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/trustbundle/installer/internal/hint"
+	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

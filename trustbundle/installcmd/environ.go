@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/trustbundle/installer/internal/files/input"
-	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/message/printable"
 	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/trustbundle"
 )

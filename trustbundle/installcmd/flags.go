@@ -16,7 +16,7 @@ import (
 
 	"github.com/trustbundle/installer/internal/files/input"
 	"github.com/trustbundle/installer/internal/files/watch"
-	"github.com/trustbundle/installer/internal/hint"
+	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/trustbundle/installer/internal/files/atomicfs"
-	"github.com/trustbundle/installer/internal/hint"
+	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

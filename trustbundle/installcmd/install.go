@@ -4,8 +4,8 @@ import (
 	"context"
 	"os"
 
-	"github.com/trustbundle/installer/internal/printable"
-	"github.com/trustbundle/installer/internal/receipt"
+	"github.com/trustbundle/installer/internal/message/printable"
+	"github.com/trustbundle/installer/internal/message/receipt"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

@@ -32,7 +32,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/trustbundle/installer/internal/version"
+	"github.com/trustbundle/installer/internal/message/version"
 )
 
 const (

@@ -3,7 +3,7 @@ package installcmd
 import (
 	"io"
 
-	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/message/printable"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

@@ -17,9 +17,9 @@ import (
 	"io"
 	"time"
 
-	"github.com/trustbundle/installer/internal/hint"
-	"github.com/trustbundle/installer/internal/printable"
-	"github.com/trustbundle/installer/internal/version"
+	"github.com/trustbundle/installer/internal/message/hint"
+	"github.com/trustbundle/installer/internal/message/printable"
+	"github.com/trustbundle/installer/internal/message/version"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/trustbundle/installer/internal/cert/certfields"
-	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/message/printable"
 	"github.com/trustbundle/installer/internal/testca"
 )
 

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/trustbundle/installer/internal/cert/certfile"
-	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/message/printable"
 )
 
 func FuzzDecode(f *testing.F) {

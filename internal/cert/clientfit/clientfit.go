@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/trustbundle/installer/internal/cert/certfields"
-	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/message/printable"
 )
 
 // A Client is a TLS library.

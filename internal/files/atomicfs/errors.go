@@ -9,8 +9,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/trustbundle/installer/internal/hint"
-	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/message/hint"
+	"github.com/trustbundle/installer/internal/message/printable"
 )
 
 // The refusals for which a command may have a better fix than the library's.

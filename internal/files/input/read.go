@@ -13,8 +13,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/trustbundle/installer/internal/hint"
-	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/message/hint"
+	"github.com/trustbundle/installer/internal/message/printable"
 )
 
 // Stdin is the path that stands for standard input.

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/trustbundle/installer/internal/files/input"
-	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/message/printable"
 )
 
 // DefaultInterval is the time between polls unless one is chosen.

@@ -9,9 +9,9 @@ import (
 	"io"
 	"runtime"
 
-	"github.com/trustbundle/installer/internal/hint"
 	"github.com/trustbundle/installer/internal/kube/manifest"
 	"github.com/trustbundle/installer/internal/kube/yamldoc"
+	"github.com/trustbundle/installer/internal/message/hint"
 )
 
 // Read takes the objects in YAML or JSON. JSON is streamed. Errors start with name.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/message/printable"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/receipt"
+	"github.com/trustbundle/installer/internal/message/receipt"
 	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/internal/wiring"
 )

@@ -14,10 +14,10 @@ import (
 	"github.com/trustbundle/installer/internal/cert/certfields"
 	"github.com/trustbundle/installer/internal/cert/certfile"
 	"github.com/trustbundle/installer/internal/files/input"
-	"github.com/trustbundle/installer/internal/hint"
 	"github.com/trustbundle/installer/internal/kube/manifest"
 	"github.com/trustbundle/installer/internal/kube/yamldoc"
-	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/message/hint"
+	"github.com/trustbundle/installer/internal/message/printable"
 )
 
 // Unpack returns the files in f, with one to skip for each thing that is left

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/trustbundle/installer/internal/files/input"
-	"github.com/trustbundle/installer/internal/hint"
 	"github.com/trustbundle/installer/internal/kube/cafile"
+	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/internal/testca"
 	"github.com/trustbundle/installer/trustbundle"
 )

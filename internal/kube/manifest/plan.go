@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/trustbundle/installer/internal/kube/yamldoc"
-	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/message/printable"
 	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/trustbundle"
 	"github.com/trustbundle/installer/trustbundle/inject"

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/hint"
 	"github.com/trustbundle/installer/internal/kube/yamldoc"
+	"github.com/trustbundle/installer/internal/message/hint"
 )
 
 type node = yamldoc.Node

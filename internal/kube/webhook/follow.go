@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/trustbundle/installer/internal/files/watch"
-	"github.com/trustbundle/installer/internal/hint"
+	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/trustbundle/installer/internal/hint"
+	"github.com/trustbundle/installer/internal/message/hint"
 )
 
 // MaxSize is the most text that becomes one tree, which takes some thirty times

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/trustbundle/installer/internal/hint"
+	"github.com/trustbundle/installer/internal/message/hint"
 )
 
 // maxMirrorSize bounds all the mirrors of one container, which are kept in memory.

@@ -20,8 +20,8 @@ import (
 	"syscall"
 
 	"github.com/trustbundle/installer/internal/files/atomicfs"
-	"github.com/trustbundle/installer/internal/hint"
-	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/message/hint"
+	"github.com/trustbundle/installer/internal/message/printable"
 	"github.com/trustbundle/installer/internal/store/clientenv"
 )
 

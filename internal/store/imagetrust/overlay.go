@@ -14,8 +14,8 @@ import (
 	"github.com/trustbundle/installer/internal/cert/certfile"
 	"github.com/trustbundle/installer/internal/files/atomicfs"
 	"github.com/trustbundle/installer/internal/files/input"
-	"github.com/trustbundle/installer/internal/hint"
-	"github.com/trustbundle/installer/internal/printable"
+	"github.com/trustbundle/installer/internal/message/hint"
+	"github.com/trustbundle/installer/internal/message/printable"
 	"github.com/trustbundle/installer/internal/store/clientenv"
 )
 

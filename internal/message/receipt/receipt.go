@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trustbundle/installer/internal/printable"
-	"github.com/trustbundle/installer/internal/version"
+	"github.com/trustbundle/installer/internal/message/printable"
+	"github.com/trustbundle/installer/internal/message/version"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
