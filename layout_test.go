@@ -41,7 +41,7 @@ func TestTheModelAndItsTestsNeedNoFrontEnd(t *testing.T) {
 	const withTests = `{{.ImportPath}} {{join .Deps " "}} {{join .TestImports " "}} {{join .XTestImports " "}}`
 	for _, line := range list(t, withTests) {
 		name, deps, _ := strings.Cut(line, " ")
-		isModel := strings.HasPrefix(name, "trustbundle") || name == "internal/wiring" || name == "internal/pod"
+		isModel := strings.HasPrefix(name, "trustbundle") || strings.HasPrefix(name, "internal/wiring")
 		if isModel && strings.Contains(deps, "internal/kube/") {
 			t.Errorf("%s imports a package under internal/kube", name)
 		}

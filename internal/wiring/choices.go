@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/trustbundle/installer/internal/message/hint"
-	"github.com/trustbundle/installer/internal/pod"
 	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
 // A choice is an annotation by which a Pod changes one of its settings. No choice

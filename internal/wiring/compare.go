@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/pod"
+	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
 // An Operation is one step of a JSON Patch.

@@ -9,8 +9,8 @@ import (
 	"path"
 	"slices"
 
-	"github.com/trustbundle/installer/internal/pod"
 	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
 // withHarmlessEdits returns a step with those edits that may stay, if the Pod has it already.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/pod"
 	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
 // Gap says what a wired Pod lacks of its wiring, or what keeps the common clients of a

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/trustbundle/installer/internal/message/hint"
-	"github.com/trustbundle/installer/internal/pod"
 	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
 // ErrNoImage reports that the settings have no image, and the Pod none to borrow.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/trustbundle/installer/internal/message/hint"
-	"github.com/trustbundle/installer/internal/pod"
+	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
 // A Record says how a Pod was wired and what it has of ours, so that a later run

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/trustbundle/installer/internal/pod"
+	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
 // A style is what tells the installers of the two versions apart.

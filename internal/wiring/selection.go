@@ -3,7 +3,7 @@ package wiring
 import (
 	"slices"
 
-	"github.com/trustbundle/installer/internal/pod"
+	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
 // An Action is what is to be done with a Pod.

@@ -3,7 +3,7 @@ package wiring
 import (
 	"cmp"
 
-	"github.com/trustbundle/installer/internal/pod"
+	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
 // A Source is where a Pod's private CAs come from.

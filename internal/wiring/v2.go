@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/pod"
+	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
 // V2 is the replacing wiring for any Pod. It heeds the Pod's own choices, and its

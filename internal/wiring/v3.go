@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/pod"
 	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
 // V3 is the additive wiring. Each served container gets a step, which runs the

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/pod"
 	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
 // IsKnownVariable reports whether some wiring can set a variable.

@@ -1,6 +1,6 @@
 package wiring
 
-import "github.com/trustbundle/installer/internal/pod"
+import "github.com/trustbundle/installer/internal/wiring/pod"
 
 // A Version is one kind of wiring, with its form of the record.
 type Version interface {

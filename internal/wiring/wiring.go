@@ -13,7 +13,7 @@ package wiring
 import (
 	"slices"
 
-	"github.com/trustbundle/installer/internal/pod"
+	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
 // A Wiring is all that one Pod should have of ours. The zero Wiring is nothing.

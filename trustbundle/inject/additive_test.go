@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/trustbundle/installer/internal/pod"
+	"github.com/trustbundle/installer/internal/wiring/pod"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
 

@@ -3,8 +3,8 @@ package inject
 import (
 	"errors"
 
-	"github.com/trustbundle/installer/internal/pod"
 	"github.com/trustbundle/installer/internal/wiring"
+	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
 // Plan says what a Pod or a Pod template, given as JSON, needs. Along with an

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/pod"
 	"github.com/trustbundle/installer/internal/wiring"
+	"github.com/trustbundle/installer/internal/wiring/pod"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/pod"
 	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/internal/wiring"
+	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
 // maxName is the API server's limit.

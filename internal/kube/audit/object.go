@@ -9,8 +9,8 @@ import (
 
 	"github.com/trustbundle/installer/internal/kube/manifest"
 	"github.com/trustbundle/installer/internal/kube/yamldoc"
-	"github.com/trustbundle/installer/internal/pod"
 	"github.com/trustbundle/installer/internal/wiring"
+	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
 // An entry is what is kept of one object. Each kind has a type of its own.

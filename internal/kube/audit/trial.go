@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/trustbundle/installer/internal/message/printable"
-	"github.com/trustbundle/installer/internal/pod"
 	"github.com/trustbundle/installer/internal/wiring"
+	"github.com/trustbundle/installer/internal/wiring/pod"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

@@ -1,9 +1,9 @@
 package policy
 
 import (
-	"github.com/trustbundle/installer/internal/pod"
 	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/internal/wiring"
+	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
 // maxListed is how many names the policy reads from one annotation.
