@@ -24,7 +24,7 @@ func list(t *testing.T, format string) []string {
 }
 
 func TestWhatRunsInEveryPodNeedsNothingOfTheOperators(t *testing.T) {
-	operators := regexp.MustCompile(`\b(internal/(kube|pod|wiring|trustctl|diagnose)|cmd/trustctl|trustbundle/inject)\b`)
+	operators := regexp.MustCompile(`\b(internal/(kube|pod|wiring|trustctl|probe)|cmd/trustctl|trustbundle/inject)\b`)
 	heavy := regexp.MustCompile(`\S*(yaml|cobra|prometheus|quic)\S*`)
 	for _, line := range list(t, `{{.ImportPath}} {{join .Deps " "}}`) {
 		name, deps, _ := strings.Cut(line, " ")

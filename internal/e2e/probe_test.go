@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trustbundle/installer/internal/diagnose"
+	"github.com/trustbundle/installer/internal/probe"
 	"github.com/trustbundle/installer/internal/testca"
 )
 
@@ -111,16 +111,16 @@ func TestProbeForeseesEachClient(t *testing.T) {
 	chains := oddChains(sh)
 	names := slices.Sorted(maps.Keys(chains))
 	var trials []trial
-	foreseen := map[string][]diagnose.Verdict{}
+	foreseen := map[string][]probe.Verdict{}
 	// The quick tests have the causes for the chains that Go can make.
-	wantCauses := map[string]diagnose.Code{"root with Ed448": "refused-by-go", "root with RSA-PSS": "refused-by-go"}
+	wantCauses := map[string]probe.Code{"root with Ed448": "refused-by-go", "root with RSA-PSS": "refused-by-go"}
 	for i, name := range names {
 		chain := chains[name]
 		bundle := sh.Write(fmt.Sprint(i, ".pem"), testca.PEM(chain.Trusted...))
 		port := portOf(chain.Sent[0].Serve(t, chain.Sent[1:]...))
 		trials = append(trials, trial{bundle, port})
 
-		var result diagnose.Result
+		var result probe.Result
 		probe := sh.Try("trustctl", "probe", "--json", "https://localhost:"+port+"/", "--bundle", bundle)
 		sh.Check(json.Unmarshal([]byte(probe.Stdout), &result))
 		hasWrongCause := wantCauses[name] != "" && result.Problem.Code != wantCauses[name]

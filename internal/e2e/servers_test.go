@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trustbundle/installer/internal/diagnose"
+	"github.com/trustbundle/installer/internal/probe"
 	"github.com/trustbundle/installer/internal/testca"
 )
 
@@ -46,7 +46,7 @@ func shellForServers(t *testing.T) shell {
 	return sh
 }
 
-func probe(sh shell, args ...string) (result diagnose.Result) {
+func runProbe(sh shell, args ...string) (result probe.Result) {
 	sh.Helper()
 	r := sh.Try(append([]string{"trustctl", "probe", "--json", "--bundle=ca.pem"}, args...)...)
 	sh.Check(json.Unmarshal([]byte(r.Stdout), &result))
@@ -93,11 +93,11 @@ func TestProbeForeseesEachClientsHandshake(t *testing.T) {
 		gnutls("-VERS-TLS1.3:-CIPHER-ALL:+3DES-CBC"),
 	}
 	var trials []trial
-	foreseen := map[string][]diagnose.Verdict{}
+	foreseen := map[string][]probe.Verdict{}
 	for _, script := range servers {
 		port := startServer(sh, script)
 		trials = append(trials, trial{sh.Path("ca.pem"), port})
-		result := probe(sh, "localhost:"+port)
+		result := runProbe(sh, "localhost:"+port)
 		if len(result.Chain) != 2 || result.AsksForClientCertificate != strings.Contains(script, "-verify") {
 			t.Fatalf("%s: %+v: %+v", script, result, result.Problem)
 		}
@@ -150,7 +150,7 @@ func TestProbeOfRealDatabasesAndDirectories(t *testing.T) {
 			sh.Run("sh", "-ec", test.setUp)
 			addr := "localhost:" + startServer(sh, test.script)
 			for _, args := range [][]string{{test.scheme + "://user:secret@" + addr + "/db"}, {addr, "--starttls=" + test.scheme}} {
-				if result := probe(sh, args...); !result.Verified {
+				if result := runProbe(sh, args...); !result.Verified {
 					t.Errorf("%q: %+v", args, result.Problem)
 				}
 			}

@@ -72,7 +72,7 @@ func TestTheDocsListEveryCode(t *testing.T) {
 		{"trustbundle/warning.go", codes, "docs/installer.md"},
 		{"trustbundle/installcmd/environ.go", codes, "docs/clients.md"},
 		{"internal/wiring/notes.go", codes, "docs/kubernetes.md"},
-		{"internal/diagnose/diagnose.go", codes, "docs/trustctl.md"},
+		{"internal/probe/probe.go", codes, "docs/trustctl.md"},
 		{"internal/kube/audit/report.go", states, "docs/audit.md"},
 		{"internal/kube/manifest/warnings.go", codes, "docs/kubernetes.md"},
 		{"internal/kube/nvcfvalues/settings.go", codes, "docs/nvcf.md"},

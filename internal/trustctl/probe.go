@@ -13,9 +13,9 @@ import (
 
 	"github.com/trustbundle/installer/internal/cert/certfile"
 	"github.com/trustbundle/installer/internal/cert/clientfit"
-	"github.com/trustbundle/installer/internal/diagnose"
 	"github.com/trustbundle/installer/internal/message/hint"
-	"github.com/trustbundle/installer/internal/starttls"
+	"github.com/trustbundle/installer/internal/probe"
+	"github.com/trustbundle/installer/internal/probe/starttls"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
@@ -76,7 +76,7 @@ The exit code is 0 only if Go verifies it, up to a root in the bundle, and no --
 
 func clientNames() []string {
 	names := []string{string(clientfit.Go)}
-	for _, client := range diagnose.OtherClients() {
+	for _, client := range probe.OtherClients() {
 		names = append(names, string(client))
 	}
 	return names
@@ -105,27 +105,27 @@ func (f probeFlags) check(args []string) error {
 	return checkStdin(f.bundles, []string{f.chain})
 }
 
-func (a *app) probe(ctx context.Context, f probeFlags, args []string) (diagnose.Result, error) {
+func (a *app) probe(ctx context.Context, f probeFlags, args []string) (probe.Result, error) {
 	bundle, err := a.loadBundle(f.bundles...)
 	if err != nil {
-		return diagnose.Result{}, err
+		return probe.Result{}, err
 	}
 	if f.chain != "" {
 		chain, err := a.readChain(f.chain)
 		if err != nil {
-			return diagnose.Result{}, err
+			return probe.Result{}, err
 		}
-		return diagnose.Chain(chain, bundle, f.serverName, time.Now()), nil
+		return probe.Chain(chain, bundle, f.serverName, time.Now()), nil
 	}
 	target, err := f.target(args[0])
 	if err != nil {
-		return diagnose.Result{}, err
+		return probe.Result{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, f.timeout)
 	defer cancel()
 	// One handshake needs no large buffer, and this is quic-go's only switch for the warning.
 	_ = os.Setenv("QUIC_GO_DISABLE_RECEIVE_BUFFER_WARNING", "true")
-	return diagnose.Server(ctx, target, bundle), nil
+	return probe.Server(ctx, target, bundle), nil
 }
 
 // readChain returns the certificates in the file's order, but with the server's
@@ -148,7 +148,7 @@ func (a *app) readChain(path string) ([]*x509.Certificate, error) {
 	}
 	var chain []*x509.Certificate
 	for i, e := range file.Entries {
-		c, err := diagnose.ParseSent(e.DER)
+		c, err := probe.ParseSent(e.DER)
 		if err != nil {
 			return nil, hint.With(
 				fmt.Errorf("%s: certificate %d: %w", name, i+1, err),

@@ -7,8 +7,8 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/diagnose"
-	"github.com/trustbundle/installer/internal/starttls"
+	"github.com/trustbundle/installer/internal/probe"
+	"github.com/trustbundle/installer/internal/probe/starttls"
 )
 
 // A scheme is how a URL's server is reached.
@@ -61,9 +61,9 @@ func (f probeFlags) addressOf(arg string) (host string, how scheme, err error) {
 	return u.Hostname(), how, nil
 }
 
-func (f probeFlags) target(arg string) (diagnose.Target, error) {
+func (f probeFlags) target(arg string) (probe.Target, error) {
 	host, how, err := f.addressOf(arg)
-	t := diagnose.Target{
+	t := probe.Target{
 		Addr: net.JoinHostPort(host, how.port), Name: cmp.Or(f.serverName, host), ALPN: f.alpn, QUIC: f.quic, StartTLS: how.startTLS,
 	}
 	switch {

@@ -7,12 +7,12 @@ import (
 	"time"
 
 	"github.com/trustbundle/installer/internal/cert/clientfit"
-	"github.com/trustbundle/installer/internal/diagnose"
 	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/internal/message/printable"
+	"github.com/trustbundle/installer/internal/probe"
 )
 
-func (a *app) printProbe(r diagnose.Result, f probeFlags) error {
+func (a *app) printProbe(r probe.Result, f probeFlags) error {
 	if r.Problem != nil {
 		r.Problem.Hint += f.flagsFor(r.Problem.Code)
 	}
@@ -42,21 +42,21 @@ func (a *app) printProbe(r diagnose.Result, f probeFlags) error {
 }
 
 // flagsFor names the flags that may help with a problem.
-func (f probeFlags) flagsFor(code diagnose.Code) string {
+func (f probeFlags) flagsFor(code probe.Code) string {
 	switch {
-	case code == diagnose.NameMismatch:
+	case code == probe.NameMismatch:
 		return " (--server-name)"
-	case code == diagnose.Unreachable && !f.quic:
+	case code == probe.Unreachable && !f.quic:
 		return ", so try --quic"
-	case code == diagnose.NotTLS && f.startTLS == "":
+	case code == probe.NotTLS && f.startTLS == "":
 		return " (--starttls)"
-	case code == diagnose.HandshakeFailed:
+	case code == probe.HandshakeFailed:
 		return " (--alpn, --server-name, --chain)"
 	}
 	return ""
 }
 
-func (a *app) listVerdicts(verdicts []diagnose.Verdict) {
+func (a *app) listVerdicts(verdicts []probe.Verdict) {
 	for _, v := range verdicts {
 		name := "  " + cell(string(v.Client), len(clientfit.StrictOpenSSL)) + "  "
 		switch {
@@ -70,7 +70,7 @@ func (a *app) listVerdicts(verdicts []diagnose.Verdict) {
 	}
 }
 
-func (a *app) drawChain(r diagnose.Result) {
+func (a *app) drawChain(r probe.Result) {
 	branch := func(depth int) string {
 		if depth == 0 {
 			return ""

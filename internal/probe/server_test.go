@@ -1,4 +1,4 @@
-package diagnose_test
+package probe_test
 
 import (
 	"context"
@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/trustbundle/installer/internal/diagnose"
-	"github.com/trustbundle/installer/internal/starttls"
+	"github.com/trustbundle/installer/internal/probe"
+	"github.com/trustbundle/installer/internal/probe/starttls"
 	"github.com/trustbundle/installer/internal/testca"
 )
 
@@ -39,7 +39,7 @@ func listen(t *testing.T, handle func(net.Conn)) string {
 	return listener.Addr().String()
 }
 
-func acceptingClients(r diagnose.Result) string {
+func acceptingClients(r probe.Result) string {
 	var names []string
 	for _, v := range r.Clients {
 		if v.Accepts {
@@ -66,7 +66,7 @@ func TestOldAndOddServers(t *testing.T) {
 		name        string
 		certificate tls.Certificate
 		config      *tls.Config
-		wantCode    diagnose.Code
+		wantCode    probe.Code
 		wantClients string
 	}{
 		{"a client certificate in TLS 1.3", usual, &tls.Config{ClientAuth: tls.RequireAnyClientCert}, "", everyClient},
@@ -98,8 +98,8 @@ func TestOldAndOddServers(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			test.config.Certificates = []tls.Certificate{test.certificate}
 			addr := listen(t, func(conn net.Conn) { _ = tls.Server(conn, test.config).HandshakeContext(t.Context()) })
-			target := diagnose.Target{Addr: addr, Name: "localhost"}
-			r := diagnose.Server(t.Context(), target, bundleOf(t, ca))
+			target := probe.Target{Addr: addr, Name: "localhost"}
+			r := probe.Server(t.Context(), target, bundleOf(t, ca))
 			if codeOf(r) != test.wantCode || r.Verified != (test.wantCode == "") || len(r.Chain) != 2 {
 				t.Errorf("got %+v and a chain of %d", r.Problem, len(r.Chain))
 			}
@@ -109,7 +109,7 @@ func TestOldAndOddServers(t *testing.T) {
 			if want := test.config.ClientAuth != tls.NoClientCert; r.AsksForClientCertificate != want {
 				t.Errorf("AsksForClientCertificate is %v", !want)
 			}
-			r = diagnose.Server(t.Context(), target, bundleOf(t, testca.Root("Other")))
+			r = probe.Server(t.Context(), target, bundleOf(t, testca.Root("Other")))
 			if codeOf(r) != "unknown-issuer" || acceptingClients(r) != "" {
 				t.Errorf("with another CA: %+v", r)
 			}
@@ -210,7 +210,7 @@ func TestStartTLS(t *testing.T) {
 			}
 			ctx, cancel := context.WithTimeout(t.Context(), timeout)
 			defer cancel()
-			r := diagnose.Server(ctx, diagnose.Target{Addr: addr, Name: "localhost", StartTLS: test.protocol}, bundleOf(t, ca))
+			r := probe.Server(ctx, probe.Target{Addr: addr, Name: "localhost", StartTLS: test.protocol}, bundleOf(t, ca))
 			if r.Verified != (test.wantError == "") || !r.Verified && !strings.Contains(r.Problem.Message, test.wantError) {
 				t.Errorf("got %+v", r.Problem)
 			}

@@ -1,7 +1,7 @@
-// Package diagnose verifies a server's chain against a bundle and, if that
+// Package probe verifies a server's chain against a bundle and, if that
 // fails, finds the cause. crypto/x509 gives the verdict, with OpenSSL's demand for
 // a root added. What other clients would say is worked out beside it.
-package diagnose
+package probe
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package diagnose
+package probe
 
 import (
 	"bytes"

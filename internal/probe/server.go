@@ -1,4 +1,4 @@
-package diagnose
+package probe
 
 import (
 	"bytes"
@@ -18,8 +18,8 @@ import (
 
 	"github.com/quic-go/quic-go"
 
-	"github.com/trustbundle/installer/internal/handshake"
-	"github.com/trustbundle/installer/internal/starttls"
+	"github.com/trustbundle/installer/internal/probe/handshake"
+	"github.com/trustbundle/installer/internal/probe/starttls"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

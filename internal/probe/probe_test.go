@@ -1,4 +1,4 @@
-package diagnose_test
+package probe_test
 
 import (
 	"crypto/tls"
@@ -14,7 +14,7 @@ import (
 
 	"github.com/quic-go/quic-go"
 
-	"github.com/trustbundle/installer/internal/diagnose"
+	"github.com/trustbundle/installer/internal/probe"
 	"github.com/trustbundle/installer/internal/testca"
 	"github.com/trustbundle/installer/trustbundle"
 )
@@ -35,7 +35,7 @@ func bundleOf(t *testing.T, all ...*testca.Cert) trustbundle.Bundle {
 	return bundle
 }
 
-func codeOf(r diagnose.Result) diagnose.Code {
+func codeOf(r probe.Result) probe.Code {
 	if r.Verified {
 		return ""
 	}
@@ -48,7 +48,7 @@ func TestAChainWithAMissingLink(t *testing.T) {
 		name          string
 		sent, trusted certs
 
-		wantCode          diagnose.Code
+		wantCode          probe.Code
 		wantMissingIssuer string
 		wantClients       string
 	}{
@@ -94,17 +94,17 @@ func TestQUIC(t *testing.T) {
 	}
 	plain, h3 := serve(), serve("h3")
 	for name, tc := range map[string]struct {
-		target  diagnose.Target
+		target  probe.Target
 		trusted *testca.Cert
-		code    diagnose.Code
+		code    probe.Code
 	}{
-		"no ALPN":      {diagnose.Target{Addr: plain, QUIC: true}, ca, ""},
-		"another CA":   {diagnose.Target{Addr: plain, QUIC: true}, testca.Root("Other"), "unknown-issuer"},
-		"h3":           {diagnose.Target{Addr: h3, QUIC: true, ALPN: []string{"h3"}}, ca, ""},
-		"h3 is wanted": {diagnose.Target{Addr: h3, QUIC: true}, ca, diagnose.HandshakeFailed},
+		"no ALPN":      {probe.Target{Addr: plain, QUIC: true}, ca, ""},
+		"another CA":   {probe.Target{Addr: plain, QUIC: true}, testca.Root("Other"), "unknown-issuer"},
+		"h3":           {probe.Target{Addr: h3, QUIC: true, ALPN: []string{"h3"}}, ca, ""},
+		"h3 is wanted": {probe.Target{Addr: h3, QUIC: true}, ca, probe.HandshakeFailed},
 	} {
 		tc.target.Name = "localhost"
-		if result := diagnose.Server(t.Context(), tc.target, bundleOf(t, tc.trusted)); codeOf(result) != tc.code {
+		if result := probe.Server(t.Context(), tc.target, bundleOf(t, tc.trusted)); codeOf(result) != tc.code {
 			t.Errorf("%s: got %+v", name, result.Problem)
 		}
 	}
@@ -130,11 +130,11 @@ func TestAProxyThatInspects(t *testing.T) {
 		_, _ = io.Copy(upstream, client)
 	}))
 	defer proxy.Close()
-	for password, want := range map[string]diagnose.Code{"secret": "", "wrong secret": diagnose.ProxyFailed} {
+	for password, want := range map[string]probe.Code{"secret": "", "wrong secret": probe.ProxyFailed} {
 		through := &url.URL{Scheme: "http", Host: proxy.Listener.Addr().String(), User: url.UserPassword("u", password)}
-		result := diagnose.Server(
+		result := probe.Server(
 			t.Context(),
-			diagnose.Target{Addr: "public.example:443", Name: "public.example", Proxy: through},
+			probe.Target{Addr: "public.example:443", Name: "public.example", Proxy: through},
 			bundleOf(t, ca),
 		)
 		if codeOf(result) != want || want != "" && strings.Contains(result.Problem.Message, "secret") {

@@ -1,4 +1,4 @@
-package diagnose_test
+package probe_test
 
 import (
 	"crypto/x509"
@@ -9,17 +9,17 @@ import (
 	"testing"
 	"time"
 
-	"github.com/trustbundle/installer/internal/diagnose"
+	"github.com/trustbundle/installer/internal/probe"
 	"github.com/trustbundle/installer/internal/testca"
 	"github.com/trustbundle/installer/internal/testgolden"
 )
 
-func examine(t *testing.T, chain testca.Chain) diagnose.Result {
+func examine(t *testing.T, chain testca.Chain) probe.Result {
 	var sent []*x509.Certificate
 	for _, c := range chain.Sent {
 		sent = append(sent, c.X509())
 	}
-	return diagnose.Chain(sent, bundleOf(t, chain.Trusted...), "localhost", time.Now())
+	return probe.Chain(sent, bundleOf(t, chain.Trusted...), "localhost", time.Now())
 }
 
 // The golden file has each chain's problem, and below it each client that refuses the chain.

@@ -1,4 +1,4 @@
-package diagnose
+package probe
 
 import (
 	"context"
@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/trustbundle/installer/internal/cert/clientfit"
-	"github.com/trustbundle/installer/internal/handshake"
+	"github.com/trustbundle/installer/internal/probe/handshake"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
