@@ -15,8 +15,8 @@ REGISTRY  ?= registry.example
 TAG       ?= $(shell awk -F '"' '/^appVersion:/ {print $$2}' charts/trustbundle-injector/Chart.yaml)
 PLATFORMS ?= linux/amd64 linux/arm64
 
-# Programs that Go builds from internal/tools/go.mod.
-BUILD_TOOL := CGO_ENABLED=0 $(GO) -C internal/tools build -trimpath -buildvcs=false -o $(abspath $(BIN))/tools/
+# Programs that Go builds from internal/release/tools/go.mod.
+BUILD_TOOL := CGO_ENABLED=0 $(GO) -C internal/release/tools build -trimpath -buildvcs=false -o $(abspath $(BIN))/tools/
 
 .PHONY: build run test lint vuln integration e2e bench dist image images publish help
 
@@ -58,7 +58,7 @@ bench: ## Measure speed, memory and size beside the alternatives (needs what e2e
 DIST ?= dist
 dist: ## Build reproducible archives, SBOMs and SHA256SUMS into dist/
 	$(BUILD_TOOL) github.com/CycloneDX/cyclonedx-gomod/cmd/cyclonedx-gomod
-	CGO_ENABLED=0 $(GO) run -trimpath ./internal/dist $(DIST) $(BIN)/tools/cyclonedx-gomod
+	CGO_ENABLED=0 $(GO) run -trimpath ./internal/release/dist $(DIST) $(BIN)/tools/cyclonedx-gomod
 
 image: ## Build an image: TARGET=installer, worker-init or trustctl; IMAGE=name; BUILDFLAGS=...
 	$(BUILDER) build -f Containerfile $(if $(TARGET),--target $(TARGET)) -t $(IMAGE) \

@@ -1,4 +1,4 @@
-module github.com/trustbundle/installer/internal/tools
+module github.com/trustbundle/installer/internal/release/tools
 
 go 1.26.0
 
