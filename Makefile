@@ -3,7 +3,7 @@ BIN   := bin
 BUILD := CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=auto -ldflags='-s -w -funcalign=4'
 # These flags turn inlining off in packages that a merge hardly uses, which saves 100 kB.
 BUILD_INSTALLER := $(BUILD) $(shell cat cmd/nvcf-trust-bundle-install/flags.txt) -o $(BIN)/ ./cmd/nvcf-trust-bundle-install
-MODULES := . internal/integration internal/e2e
+MODULES := . internal/test/integration internal/test/e2e
 
 # For make image: buildah, podman and docker all take these arguments.
 BUILDER ?= buildah
@@ -42,18 +42,18 @@ vuln: ## Look for known vulnerabilities with govulncheck (needs its database)
 	$(BIN)/tools/govulncheck ./...
 
 integration: ## Test the policy, the chart, the audit, the docs and earlier releases (needs helm and git history)
-	$(GO) -C internal/integration test -count=1 $(TESTFLAGS) ./...
+	$(GO) -C internal/test/integration test -count=1 $(TESTFLAGS) ./...
 
 e2e: ## Test with real clients, images and a Kubernetes node (root; see .ci/install-tools)
 	$(GO) mod download
-	$(GO) -C internal/e2e mod download
+	$(GO) -C internal/test/e2e mod download
 	$(BUILD_TOOL) github.com/CycloneDX/cyclonedx-gomod/cmd/cyclonedx-gomod
-	$(GO) -C internal/e2e test -count=1 -timeout=35m $(TESTFLAGS) .
+	$(GO) -C internal/test/e2e test -count=1 -timeout=35m $(TESTFLAGS) .
 
 bench: ## Measure speed, memory and size beside the alternatives (needs what e2e needs)
 	$(GO) mod download
-	$(GO) -C internal/e2e mod download
-	$(GO) -C internal/e2e test -run='^$$' -bench=. -benchtime=1x -timeout=60m $(TESTFLAGS) .
+	$(GO) -C internal/test/e2e mod download
+	$(GO) -C internal/test/e2e test -run='^$$' -bench=. -benchtime=1x -timeout=60m $(TESTFLAGS) .
 
 DIST ?= dist
 dist: ## Build reproducible archives, SBOMs and SHA256SUMS into dist/

@@ -12,8 +12,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"software.sslmate.com/src/go-pkcs12"
 
-	"github.com/trustbundle/installer/internal/testca"
-	"github.com/trustbundle/installer/internal/testimage"
+	"github.com/trustbundle/installer/internal/test/testca"
+	"github.com/trustbundle/installer/internal/test/testimage"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/trustbundle/installer/internal/testca"
+	"github.com/trustbundle/installer/internal/test/testca"
 )
 
 func TestWarnings(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trustbundle/installer/internal/testca"
-	"github.com/trustbundle/installer/internal/testimage"
+	"github.com/trustbundle/installer/internal/test/testca"
+	"github.com/trustbundle/installer/internal/test/testimage"
 	"github.com/trustbundle/installer/trustbundle"
 )
 

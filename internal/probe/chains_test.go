@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/trustbundle/installer/internal/probe"
-	"github.com/trustbundle/installer/internal/testca"
-	"github.com/trustbundle/installer/internal/testgolden"
+	"github.com/trustbundle/installer/internal/test/testca"
+	"github.com/trustbundle/installer/internal/test/testgolden"
 )
 
 func examine(t *testing.T, chain testca.Chain) probe.Result {

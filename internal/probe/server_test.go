@@ -14,7 +14,7 @@ import (
 
 	"github.com/trustbundle/installer/internal/probe"
 	"github.com/trustbundle/installer/internal/probe/starttls"
-	"github.com/trustbundle/installer/internal/testca"
+	"github.com/trustbundle/installer/internal/test/testca"
 )
 
 // listen has handle answer each connection, and returns the address.

@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/trustbundle/installer/internal/scripttest"
+	"github.com/trustbundle/installer/internal/test/scripttest"
 	"github.com/trustbundle/installer/internal/trustctl"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/trustbundle/installer/internal/message/hint"
-	"github.com/trustbundle/installer/internal/testca"
+	"github.com/trustbundle/installer/internal/test/testca"
 	"github.com/trustbundle/installer/trustbundle"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/trustbundle/installer/internal/testca"
+	"github.com/trustbundle/installer/internal/test/testca"
 	"github.com/trustbundle/installer/trustbundle/installcmd"
 )
 

@@ -18,7 +18,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/trustbundle/installer/internal/cert/certfile"
-	"github.com/trustbundle/installer/internal/testca"
+	"github.com/trustbundle/installer/internal/test/testca"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 	"software.sslmate.com/src/go-pkcs12"
 
 	"github.com/trustbundle/installer/internal/cert/certfile"
-	"github.com/trustbundle/installer/internal/testca"
+	"github.com/trustbundle/installer/internal/test/testca"
 )
 
 var retired = testca.Root("Retired")

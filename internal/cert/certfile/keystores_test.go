@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/trustbundle/installer/internal/cert/certfile"
-	"github.com/trustbundle/installer/internal/testca"
-	"github.com/trustbundle/installer/internal/testimage"
+	"github.com/trustbundle/installer/internal/test/testca"
+	"github.com/trustbundle/installer/internal/test/testimage"
 )
 
 func TestBouncyCastlesKeystoresAreNamed(t *testing.T) {

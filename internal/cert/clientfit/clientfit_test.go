@@ -9,8 +9,8 @@ import (
 
 	"github.com/trustbundle/installer/internal/cert/certfields"
 	"github.com/trustbundle/installer/internal/cert/clientfit"
-	"github.com/trustbundle/installer/internal/testca"
-	"github.com/trustbundle/installer/internal/testgolden"
+	"github.com/trustbundle/installer/internal/test/testca"
+	"github.com/trustbundle/installer/internal/test/testgolden"
 )
 
 // The golden file has each root that some client cannot load, and below it those clients.

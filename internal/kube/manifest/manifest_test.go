@@ -11,7 +11,7 @@ import (
 
 	"github.com/trustbundle/installer/internal/kube/manifest"
 	"github.com/trustbundle/installer/internal/kube/yamldoc"
-	"github.com/trustbundle/installer/internal/testca"
+	"github.com/trustbundle/installer/internal/test/testca"
 	"github.com/trustbundle/installer/trustbundle"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )

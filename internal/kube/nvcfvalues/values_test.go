@@ -7,7 +7,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/trustbundle/installer/internal/kube/nvcfvalues"
-	"github.com/trustbundle/installer/internal/testca"
+	"github.com/trustbundle/installer/internal/test/testca"
 )
 
 func render(text []byte) (*nvcfvalues.Values, error) {

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/trustbundle/installer/internal/kube/webhook"
-	"github.com/trustbundle/installer/internal/testca"
+	"github.com/trustbundle/installer/internal/test/testca"
 	"github.com/trustbundle/installer/trustbundle"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )

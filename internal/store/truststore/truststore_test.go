@@ -10,7 +10,7 @@ import (
 	"github.com/pavlo-v-chernykh/keystore-go/v4"
 
 	"github.com/trustbundle/installer/internal/store/truststore"
-	"github.com/trustbundle/installer/internal/testca"
+	"github.com/trustbundle/installer/internal/test/testca"
 )
 
 // layOut returns each file's content, or a link's target.

@@ -1,0 +1,245 @@
+package e2e
+
+import (
+	"bytes"
+	"crypto/tls"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/trustbundle/installer/internal/test/e2e/node"
+	"github.com/trustbundle/installer/internal/test/testca"
+	"github.com/trustbundle/installer/trustbundle/inject"
+)
+
+// apiClient creates Pods with no kubectl to wait for.
+type apiClient struct {
+	*http.Client
+	token string
+}
+
+func trusting(pem string) *http.Client {
+	return &http.Client{
+		Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: bundleOf(pem).CertPool()}, MaxIdleConnsPerHost: 200},
+	}
+}
+
+func newAPIClient(sh shell) apiClient {
+	token := regexp.MustCompile(`token: (\w+)`).FindStringSubmatch(testca.ReadFile(sh, world.node.Kubeconfig()))[1]
+	return apiClient{trusting(testca.ReadFile(sh, world.node.Dir, "node.crt")), token}
+}
+
+func (c apiClient) create(ns namespace, manifest string) {
+	request := must(http.NewRequestWithContext(ns.Context(), http.MethodPost,
+		"https://"+node.IP+":6443/api/v1/namespaces/"+ns.name+"/pods", strings.NewReader(manifest)))
+	request.Header = http.Header{"Authorization": {"Bearer " + c.token}, "Content-Type": {"application/yaml"}}
+	response, err := c.Do(request)
+	ns.Check(err)
+	body := must(io.ReadAll(response.Body))
+	ns.Check(response.Body.Close())
+	if response.StatusCode != http.StatusCreated {
+		ns.Fatalf("%s", body)
+	}
+}
+
+// BenchmarkPodStart times from a Pod's creation until its worker calls.
+func BenchmarkPodStart(b *testing.B) {
+	const rounds = 10
+	ns, started := newNamespace(onNode(b), "start"), make(chan time.Time, 1)
+	ns.Write("ca.pem", testca.Root("Corp").PEM())
+	api := newAPIClient(ns.shell)
+	script := "wget -qO- http://" + plainServer(b, func(string) { started <- time.Now() }) + "/" + stay
+	pod := podOf("NAME", podSpec(script, ""))
+	guaranteed := strings.Replace(pod, "{name: app,", "{name: app, resources: {limits: {cpu: 1, memory: 64Mi}},", 1)
+	sidecar := func(pod string, flags ...string) string {
+		configMap, wired, _ := strings.Cut(
+			ns.Inject(pod, append(flags, "--ca=ca.pem", "--watch", "--image="+installerImage)...)[len("---"):],
+			"\n---\n",
+		)
+		ns.apply(configMap)
+		return wired
+	}
+	three := strings.Replace(
+		pod,
+		"containers: [",
+		"containers: ["+container("b", "true"+stay)+", "+container("c", "true"+stay)+", ",
+		1,
+	)
+	idle := func(pod string, count int) string {
+		var steps []string
+		for i := range count {
+			steps = append(steps, container(fmt.Sprint("idle", i), "true"))
+		}
+		return strings.Replace(pod, " containers: [", " initContainers: ["+strings.Join(steps, ", ")+"], containers: [", 1)
+	}
+	fromVolume := append(additiveInline(), "--image-volume")
+	variants := []struct{ name, manifest string }{
+		{"2-idle", idle(pod, 2)},
+		{"additive", ns.Inject(pod, additiveInline()...)},
+		{"image-volume", ns.Inject(pod, fromVolume...)},
+		{"three-3-idle", idle(three, 3)},
+		{"three-4-idle", idle(three, 4)},
+		{"three-replacing", ns.Inject(three, allInline("ca.pem")...)},
+		{"three-additive", ns.Inject(three, additiveInline()...)},
+		{"three-image-volume", ns.Inject(three, fromVolume...)},
+		{"unwired", pod},
+		{"idle-init", idle(pod, 1)},
+		{"init", ns.Inject(pod, allInline("ca.pem")...)},
+		{"image-roots", ns.Inject(pod, append(allInline("ca.pem"), "--keep-image-roots")...)},
+		{"sidecar", sidecar(pod, "--all-containers")},
+		{"guaranteed-sidecar", sidecar(guaranteed, "--all-containers")},
+		{"first-sidecar", sidecar(pod, "--container=app")},
+	}
+	totals := make([]time.Duration, len(variants))
+	for round := range rounds {
+		for i, v := range variants {
+			// The kubelet looks at its containers once a second, so the rounds cover each phase.
+			time.Sleep(time.Second + time.Until(time.Now().Truncate(time.Second).Add(time.Second+time.Duration(round)*time.Second/rounds)))
+			name, start := fmt.Sprintf("p%d-%d", round, i), time.Now()
+			api.create(ns, strings.ReplaceAll(v.manifest, "NAME", name))
+			totals[i] += (<-started).Sub(start)
+			ns.kubectl("delete", "pod", name, "--grace-period=1")
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	for i, v := range variants {
+		b.ReportMetric(totals[i].Seconds()/rounds, v.name+"-s")
+	}
+}
+
+// BenchmarkAdmission creates Pods that no scheduler takes, in turns.
+func BenchmarkAdmission(b *testing.B) {
+	sh, ca := onNode(b), testca.Root("Corp").PEM()
+	sh.Write("ca.pem", ca)
+	none, fixed, webhook := newNamespace(sh, "none"), newNamespace(sh, "fixed"), newNamespace(sh, "webhook")
+	policy := newNamespace(sh, "policy", "trustbundle.github.io/inject=additive")
+	replacing := newNamespace(sh, "replacing", "trustbundle.github.io/inject=replacing")
+	last := newNamespace(sh, "last", optIn)
+	pod := podOf("NAME", podSpec("true", "schedulerName: none,"))
+	model, _ := none.admit(strings.ReplaceAll(pod, "NAME", "model"))
+	injector := must(inject.New(inject.Config{
+		Bundle:        bundleOf(ca),
+		Inline:        true,
+		AllContainers: true,
+		Image:         installerImage,
+		Admission:     true,
+		Additive:      true,
+	}))
+	patch := must(json.Marshal(must(injector.Patch(must(json.Marshal(model))))))
+	const addr = node.CallerIP + ":9443"
+	issuer := testca.Root("Fixed")
+	leaf := leafForPods(issuer)
+	sh.Start("fixed.log", "fixed-webhook", addr, sh.Write("fixed.crt", leaf.PEM()),
+		sh.Write("fixed.key", leaf.KeyPEM()), string(patch))
+	register(fixed, "fixed", addr, issuer, "IfNeeded")
+	fixed.awaitAdmission(installer, true)
+	// The ServiceAccount plugin edits the installer, which makes for a second call.
+	once := newNamespace(sh, "once")
+	register(once, "fixed", addr, issuer, "Never")
+	once.awaitAdmission(installer, true)
+	useWebhook(webhook, "--ca=ca.pem", "--additive")
+	usePolicy(policy, "--ca=ca.pem", "--additive", "--profile=additive")
+	usePolicy(replacing, "--ca=ca.pem", "--profile=replacing")
+	keep(sh, sh.Run(buildLastRelease(sh)+"trustctl", "policy", "--api-version=v1beta1", "--image="+installerImage, "--ca=ca.pem"))
+	last.awaitAdmission(installer, true)
+
+	const rounds = 401
+	api, all := newAPIClient(sh), []namespace{none, fixed, webhook, policy, once, replacing, last}
+	samples := make([][]float64, len(all))
+	for round := range rounds {
+		for _, i := range rand.Perm(len(all)) { // each Pod slows the next
+			start := time.Now()
+			api.create(all[i], strings.ReplaceAll(pod, "NAME", fmt.Sprint("p", round)))
+			samples[i] = append(samples[i], time.Since(start).Seconds()*1e3)
+		}
+	}
+	median := func(i int) float64 { return slices.Sorted(slices.Values(samples[i]))[rounds/2] }
+	b.ReportMetric(0, "ns/op")
+	names := []string{"none", "fixed-patch", "webhook", "policy", "fixed-called-once", "replacing-policy", "last-releases-policy"}
+	for i, name := range names {
+		b.ReportMetric(median(i), name+"-ms")
+	}
+	b.ReportMetric(median(2)/median(1), "webhook-x-fixed")
+}
+
+func BenchmarkWebhookUnderLoad(b *testing.B) {
+	b.Run("usual", func(b *testing.B) { loadWebhook(b, 200, 100, 0) })
+	b.Run("1MB", func(b *testing.B) { loadWebhook(b, 60, 5, 22_000) })
+}
+
+// loadWebhook has some clients each send reviews of a Pod that has some variables.
+func loadWebhook(b *testing.B, clients, each, variables int) {
+	ns := newNamespace(onNode(b), "load")
+	addr, ca, server := startWebhook(ns.shell, "--additive", "--ca="+ns.Write("ca.pem", testca.Root("Corp").PEM()))
+	pod, _ := ns.admit(podOf("p", podSpec("true", "")))
+	for i := range variables {
+		pod.Spec.Containers[0].Env = append(pod.Spec.Containers[0].Env,
+			corev1.EnvVar{Name: fmt.Sprint("VARIABLE_", i), Value: "some value"})
+	}
+	review := fmt.Appendf(
+		nil,
+		`{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {"uid": "1", "kind": {"kind": "Pod"}, "operation": "CREATE", "object": %s}}`,
+		must(json.Marshal(pod)),
+	)
+	client, start := trusting(ca.PEM()), time.Now()
+	var all sync.WaitGroup
+	for range clients {
+		all.Go(func() {
+			for range each {
+				response, err := client.Do(must(http.NewRequestWithContext(b.Context(), http.MethodPost,
+					"https://"+addr+"/mutate", bytes.NewReader(review))))
+				if err != nil {
+					b.Error(err)
+					return
+				}
+				if body := must(io.ReadAll(response.Body)); response.Body.Close() != nil || !bytes.Contains(body, []byte("JSONPatch")) {
+					b.Errorf("%s", body)
+				}
+			}
+		})
+	}
+	all.Wait()
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(clients*each)/time.Since(start).Seconds(), "requests/s")
+	b.ReportMetric(float64(peakKB(ns.shell, server.Process.Pid))*1024/1e6, "MB")
+}
+
+// BenchmarkAuditOfALargeCluster comes last, since it leaves the API server full.
+func BenchmarkAuditOfALargeCluster(b *testing.B) {
+	const count, creators = 50_000, 8
+	ns := newNamespace(onNode(b), "large")
+	ns.Write("ca.pem", testca.Root("Corp").PEM())
+	pod := ns.Inject(podOf("NAME", podSpec("true", "schedulerName: none,")), append(additiveInline(), "--json")...)
+	api := newAPIClient(ns.shell)
+	var creating sync.WaitGroup
+	for first := range creators {
+		creating.Go(func() {
+			for i := first; i < count; i += creators {
+				api.create(ns, strings.ReplaceAll(pod, "NAME", fmt.Sprint("p", i)))
+			}
+		})
+	}
+	creating.Wait()
+
+	// Each kubectl notes its own peak.
+	ns.Script("bin/kubectl", `exec /usr/bin/time -aqf%M -o peaks-of-kubectl `+tool("bin/kubectl")+` "$@"`)
+	sh := ns.With("PATH=" + ns.Path("bin") + ":" + os.Getenv("PATH"))
+	audit := []string{"trustctl", "audit", "--ca=ca.pem", "--namespace=" + ns.name}
+	sh.Contains(sh.Try(audit...).Stdout, fmt.Sprint(count, " starting"))
+	b.ReportMetric(0, "ns/op")
+	measure(b, sh, "largest-process", audit...)
+	kilobytes := strings.TrimSpace(sh.Run("sh", "-c", "sort -n peaks-of-kubectl | tail -1"))
+	b.ReportMetric(must(strconv.ParseFloat(kilobytes, 64))*1024/1e6, "kubectl-MB")
+}
