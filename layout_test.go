@@ -1,63 +1,148 @@
 package installer_test
 
 import (
+	"encoding/json"
 	"go/ast"
 	"go/parser"
 	"go/token"
+	"maps"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
 
 const module = "github.com/trustbundle/installer/"
 
-// list returns a line of "go list" for each package.
-func list(t *testing.T, format string) []string {
+// A goPackage is what "go list" says of one. Paths in this module are relative to it.
+type goPackage struct {
+	ImportPath, Doc           string
+	GoFiles, Imports, Deps    []string
+	TestImports, XTestImports []string
+}
+
+func listPackages(t *testing.T) (packages []goPackage) {
 	t.Helper()
-	out, err := exec.CommandContext(t.Context(), "go", "list", "-f", format, "./...").Output()
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-json", "./cmd/...", "./internal/...", "./trustbundle/...").Output()
 	if err != nil || len(out) == 0 {
 		t.Fatalf("go list: %v", err)
 	}
-	return strings.Split(strings.TrimSpace(strings.ReplaceAll(string(out), module, "")), "\n")
+	decoder := json.NewDecoder(strings.NewReader(strings.ReplaceAll(string(out), module, "./")))
+	for decoder.More() {
+		var p goPackage
+		if err := decoder.Decode(&p); err != nil {
+			t.Fatal(err)
+		}
+		packages = append(packages, p)
+	}
+	return packages
+}
+
+// allowedImports has, for each folder under internal, the others that it may import.
+func allowedImports() map[string][]string {
+	inEveryPod := []string{"message", "files", "cert", "store"}
+	return map[string][]string{
+		"message":  {},
+		"files":    {"message"},
+		"cert":     {"message"},
+		"store":    {"message", "files", "cert"},
+		"wiring":   inEveryPod,
+		"probe":    inEveryPod,
+		"kube":     slices.Concat(inEveryPod, []string{"wiring"}),
+		"trustctl": slices.Concat(inEveryPod, []string{"wiring", "probe", "kube"}),
+		"release":  {},
+		"test":     inEveryPod,
+	}
+}
+
+// folderOf returns the folder under internal that holds a package, or "".
+func folderOf(importPath string) string {
+	rest, isInternal := strings.CutPrefix(importPath, "./internal/")
+	if !isInternal {
+		return ""
+	}
+	folder, _, _ := strings.Cut(rest, "/")
+	return folder
+}
+
+func TestInternalHasJustTheFoldersOfTheLayout(t *testing.T) {
+	entries, err := os.ReadDir("internal")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, entry := range entries {
+		got = append(got, entry.Name())
+	}
+	if want := slices.Sorted(maps.Keys(allowedImports())); !slices.Equal(got, want) {
+		t.Errorf("internal has %q, want %q", got, want)
+	}
+}
+
+func TestImportsGoOneWay(t *testing.T) {
+	for _, p := range listPackages(t) {
+		from := folderOf(p.ImportPath)
+		for _, imported := range p.Imports {
+			to := folderOf(imported)
+			crossesFolders := from != "" && to != "" && from != to
+			if crossesFolders && !slices.Contains(allowedImports()[from], to) {
+				t.Errorf("%s imports %s", p.ImportPath, imported)
+			}
+		}
+	}
 }
 
 func TestWhatRunsInEveryPodNeedsNothingOfTheOperators(t *testing.T) {
-	operators := regexp.MustCompile(`\b(internal/(kube|pod|wiring|trustctl|probe)|cmd/trustctl|trustbundle/inject)\b`)
-	heavy := regexp.MustCompile(`\S*(yaml|cobra|prometheus|quic)\S*`)
-	for _, line := range list(t, `{{.ImportPath}} {{join .Deps " "}}`) {
-		name, deps, _ := strings.Cut(line, " ")
-		if !operators.MatchString(name) && operators.MatchString(deps) {
-			t.Errorf("%s imports %s", name, operators.FindString(deps))
+	operators := regexp.MustCompile(`^\./(internal/(kube|wiring|trustctl|probe|release|test)|cmd/trustctl|trustbundle/inject)\b`)
+	for _, p := range listPackages(t) {
+		i := slices.IndexFunc(p.Deps, operators.MatchString)
+		if i >= 0 && !operators.MatchString(p.ImportPath) {
+			t.Errorf("%s needs %s", p.ImportPath, p.Deps[i])
 		}
-		if found := heavy.FindString(deps); strings.HasPrefix(name, "trustbundle") && found != "" {
-			t.Errorf("an importer of %s would get %s", name, found)
+	}
+}
+
+func TestThePublicPackagesBringNoHeavyModule(t *testing.T) {
+	heavy := regexp.MustCompile(`yaml|cobra|prometheus|quic`)
+	for _, p := range listPackages(t) {
+		i := slices.IndexFunc(p.Deps, heavy.MatchString)
+		if i >= 0 && strings.HasPrefix(p.ImportPath, "./trustbundle") {
+			t.Errorf("an importer of %s would get %s", p.ImportPath, p.Deps[i])
 		}
 	}
 }
 
 func TestTheModelAndItsTestsNeedNoFrontEnd(t *testing.T) {
-	const withTests = `{{.ImportPath}} {{join .Deps " "}} {{join .TestImports " "}} {{join .XTestImports " "}}`
-	for _, line := range list(t, withTests) {
-		name, deps, _ := strings.Cut(line, " ")
-		isModel := strings.HasPrefix(name, "trustbundle") || strings.HasPrefix(name, "internal/wiring")
-		if isModel && strings.Contains(deps, "internal/kube/") {
-			t.Errorf("%s imports a package under internal/kube", name)
+	for _, p := range listPackages(t) {
+		isModel := strings.HasPrefix(p.ImportPath, "./trustbundle") || folderOf(p.ImportPath) == "wiring"
+		for _, imported := range slices.Concat(p.Deps, p.TestImports, p.XTestImports) {
+			if isModel && folderOf(imported) == "kube" {
+				t.Errorf("%s needs %s", p.ImportPath, imported)
+			}
+		}
+	}
+}
+
+func TestEachPackageSaysItsJob(t *testing.T) {
+	for _, p := range listPackages(t) {
+		if p.Doc == "" {
+			t.Errorf("%s has no doc comment", p.ImportPath)
 		}
 	}
 }
 
 func TestLibrariesNameNoFlag(t *testing.T) {
 	// These are front ends, or write the arguments of the installer or of kubectl.
-	allowed := regexp.MustCompile(`^(trustbundle/installcmd|internal/trustctl|internal/wiring/(installer|observe|v[0-9]+(steps)?).go|` +
-		`internal/kube/audit/(cluster|facts|kubectl|trial).go)`)
+	allowed := regexp.MustCompile(`^\./(trustbundle/installcmd|internal/trustctl|` +
+		`internal/wiring/(installer|observe|v[0-9]+(steps)?).go|internal/kube/audit/(cluster|facts|kubectl|trial).go)`)
 	flag := regexp.MustCompile(`(^|[^-])--(image|mount-path|run-as-user|configmap|output|trust-bundle|system-bundle|` +
-		`expected|strict|watch|server-name|chain|ca\b|password|inline|container)`)
-	for _, line := range list(t, `{{.ImportPath}} {{join .GoFiles " "}}`) {
-		fields := strings.Fields(line)
-		for _, name := range fields[1:] {
-			path := fields[0] + "/" + name
+		`expected|strict|watch|server-name|chain|ca\b|password|inline|container|with-|without-|for-client)`)
+	for _, p := range listPackages(t) {
+		for _, name := range p.GoFiles {
+			path := p.ImportPath + "/" + name
 			file, err := parser.ParseFile(token.NewFileSet(), filepath.FromSlash(path), nil, 0)
 			if err != nil {
 				t.Fatal(err)
