@@ -14,11 +14,8 @@ ARG TARGETARCH
 ARG MODULE_PROXY
 WORKDIR /src
 COPY . .
-# The flags are the Makefile's.
 RUN export GOPROXY="${MODULE_PROXY:-$GOPROXY}" CGO_ENABLED=0 GOOS=linux GOARCH=${TARGETARCH} \
- && go build -trimpath -ldflags='-s -w -funcalign=4' $(cat cmd/nvcf-trust-bundle-install/flags.txt) \
-    -o /out/ ./cmd/nvcf-trust-bundle-install \
- && go build -trimpath -ldflags='-s -w -funcalign=4' -o /out/ ./cmd/trustctl \
+ && go build -trimpath -ldflags='-s -w' -o /out/ ./cmd/... \
  && chmod 0755 /out/* && mkdir /skeleton && mkdir -m 0777 /skeleton/merged-certs
 
 FROM --platform=${BUILDPLATFORM:-linux/amd64} ${ROOTS_IMAGE} AS roots

@@ -1,8 +1,6 @@
 GO    ?= go
 BIN   := bin
-BUILD := CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=auto -ldflags='-s -w -funcalign=4'
-# These flags turn inlining off in packages that a merge hardly uses, which saves 100 kB.
-BUILD_INSTALLER := $(BUILD) $(shell cat cmd/nvcf-trust-bundle-install/flags.txt) -o $(BIN)/ ./cmd/nvcf-trust-bundle-install
+BUILD := CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=auto -ldflags='-s -w'
 MODULES := . internal/test/integration internal/test/e2e
 
 # For make image: buildah, podman and docker all take these arguments.
@@ -21,11 +19,10 @@ BUILD_TOOL := CGO_ENABLED=0 $(GO) -C internal/release/tools build -trimpath -bui
 .PHONY: build run test lint vuln integration e2e bench dist image images publish help
 
 build: ## Build both programs into bin/
-	$(BUILD_INSTALLER)
-	$(BUILD) -o $(BIN)/ ./cmd/trustctl
+	$(BUILD) -o $(BIN)/ ./cmd/...
 
 run: ## Merge this machine's roots with a sample private CA, into out/
-	@$(BUILD_INSTALLER)
+	@$(BUILD) -o $(BIN)/ ./cmd/nvcf-trust-bundle-install
 	bin/nvcf-trust-bundle-install --trust-bundle testdata/router-ca.pem --output-bundle out/ca-certificates.crt \
 		--expected-fingerprint sha256:906b7898b66811ccd2712a858c9c43db5309e04922183642d8a98449bde1169e
 

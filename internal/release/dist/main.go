@@ -84,16 +84,7 @@ func (t target) build(ctx context.Context, sbomTool string) (binary, sbom []byte
 	}
 	defer os.RemoveAll(scratch)
 	out := filepath.Join(scratch, t.program)
-	// The flags are the Makefile's.
-	args := []string{"build", "-trimpath", "-buildvcs=auto", "-ldflags=-s -w -funcalign=4", "-o", out}
-	if t.program != "trustctl" {
-		flags, err := os.ReadFile(filepath.Join("cmd", t.program, "flags.txt"))
-		if err != nil {
-			return nil, nil, err
-		}
-		args = append(args, strings.Fields(string(flags))...)
-	}
-	cmd := exec.CommandContext(ctx, "go", append(args, "./cmd/"+t.program)...)
+	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=auto", "-ldflags=-s -w", "-o", out, "./cmd/"+t.program)
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+t.os, "GOARCH="+t.arch, "GOAMD64=v1", "GOARM64=v8.0")
 	cmd.Stderr = os.Stderr
 	if err := cmd.Run(); err != nil {
