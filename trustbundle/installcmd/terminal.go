@@ -66,6 +66,12 @@ func (t terminal) warnings(warnings []trustbundle.Warning) {
 	list(t.err, "warning: ", warnings, trustbundle.Warning.String)
 }
 
+// A versionedReport is a line of a sidecar's log, which stands in for its receipt.
+type versionedReport struct {
+	trustbundle.Report
+	Version string `json:"version"`
+}
+
 func (t terminal) report(r trustbundle.Report) {
 	defer t.flush()
 	// Where one stream is all that there is to read, JSON has it to itself.
@@ -74,9 +80,9 @@ func (t terminal) report(r trustbundle.Report) {
 	}
 	switch {
 	case t.cfg.json && t.cfg.watch:
-		writeReport(t.out, r, version.String()) // A sidecar's log stands in for its receipt.
+		_ = printable.JSON(t.out, versionedReport{Report: r, Version: version.String()})
 	case t.cfg.json:
-		writeReport(t.out, r, "")
+		_ = printable.JSON(t.out, r)
 	case t.cfg.quiet:
 	case t.cfg.undo:
 		line(t.out, "took what was added out of "+r.Output+unchangedNote(r))
