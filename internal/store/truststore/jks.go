@@ -1,6 +1,7 @@
 package truststore
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"io"
@@ -16,8 +17,7 @@ import (
 // option set. Entries are named by fingerprint. Java refuses a whole keystore over
 // one certificate that it cannot parse, so those stay out.
 func writeJKS(w io.Writer, certificates iter.Seq[[]byte]) error {
-	byAlias := map[string][]byte{}
-	var aliases []string
+	var entries []keystore.Entry
 	for der := range certificates {
 		fields, err := certfields.Parse(der)
 		if err != nil {
@@ -25,16 +25,13 @@ func writeJKS(w io.Writer, certificates iter.Seq[[]byte]) error {
 		}
 		if len(clientfit.Java.LoadFaults(fields)) == 0 {
 			sum := sha256.Sum256(der)
-			alias := hex.EncodeToString(sum[:])
-			byAlias[alias], aliases = der, append(aliases, alias)
+			entries = append(entries, keystore.Entry{Alias: hex.EncodeToString(sum[:]), DER: der})
 		}
 	}
-	slices.Sort(aliases) // A sort of any other type would add 20 kB to the installer.
+	slices.SortFunc(entries, func(a, b keystore.Entry) int { return cmp.Compare(a.Alias, b.Alias) })
 
 	store := keystore.NewJKS()
-	for _, alias := range aliases {
-		store.Add(keystore.Entry{Alias: alias, DER: byAlias[alias]})
-	}
+	store.Add(entries...)
 	data, err := store.Encode()
 	if err != nil {
 		return err
