@@ -12,6 +12,8 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+
+	"github.com/trustbundle/installer/internal/cert/keystore"
 )
 
 // A File is what a CA file holds.
@@ -109,7 +111,7 @@ func (d *Decoder) decode(data []byte, wrappings int) (File, *Error) {
 		return File{}, err
 	}
 	switch {
-	case isJKS(data):
+	case keystore.IsJKS(data):
 		entries, err := readJKS(data)
 		return File{Entries: entries, FailsChecksum: d.failsChecksum(data)}, err
 	case looksLikeDER(data):

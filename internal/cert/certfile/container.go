@@ -6,6 +6,7 @@ import (
 	"golang.org/x/crypto/cryptobyte"
 	"golang.org/x/crypto/cryptobyte/asn1"
 
+	"github.com/trustbundle/installer/internal/cert/ber"
 	"github.com/trustbundle/installer/internal/cert/certfields"
 )
 
@@ -43,7 +44,7 @@ func (d *Decoder) decodeBinary(data []byte) ([]Entry, *Error) {
 				Fix:    "convert each file to PEM before joining them: openssl x509 -inform DER -in ca.der",
 			}
 		}
-		object, rest, ok := readBER(data)
+		object, rest, ok := ber.Read(data)
 		if !ok {
 			return nil, cutOffDER()
 		}
@@ -73,7 +74,7 @@ func (d *Decoder) appendBlock(entries []Entry, name label, der []byte, line int)
 		}
 		return nil, &Error{Reason: "block is not a certificate: its content is not DER", Fix: fixCopyAgain}
 	}
-	object, rest, ok := readBER(der)
+	object, rest, ok := ber.Read(der)
 	if !ok {
 		return nil, cutOffDER()
 	}
@@ -94,18 +95,18 @@ func (d *Decoder) appendBlock(entries []Entry, name label, der []byte, line int)
 	return entries, nil
 }
 
-func (d *Decoder) appendObject(entries []Entry, object element, line int) ([]Entry, *Error) {
+func (d *Decoder) appendObject(entries []Entry, object ber.Element, line int) ([]Entry, *Error) {
 	switch {
 	case isPKCS7(object):
-		return appendPKCS7(entries, object.content, line)
+		return appendPKCS7(entries, object.Content, line)
 	case isPKCS12(object):
-		more, err := d.readPKCS12(object.content)
+		more, err := d.readPKCS12(object.Whole)
 		for i := range more {
 			more[i].Line = line
 		}
 		return append(entries, more...), err
 	}
-	return appendCertificate(entries, object.whole, line)
+	return appendCertificate(entries, object.Whole, line)
 }
 
 func appendCertificate(entries []Entry, der []byte, line int) ([]Entry, *Error) {
@@ -125,10 +126,10 @@ func allowsServers(der cryptobyte.String) (allowed, ok bool) {
 	var hasTrusted bool
 	ok = der.ReadASN1(&settings, asn1.SEQUENCE) && der.Empty() &&
 		settings.ReadOptionalASN1(&trusted, &hasTrusted, asn1.SEQUENCE) &&
-		settings.ReadOptionalASN1(&rejected, nil, constructed(0)) &&
+		settings.ReadOptionalASN1(&rejected, nil, ber.Constructed(0)) &&
 		settings.SkipOptionalASN1(asn1.UTF8String) && // alias
 		settings.SkipOptionalASN1(asn1.OCTET_STRING) && // key id
-		settings.SkipOptionalASN1(constructed(1)) && settings.Empty()
+		settings.SkipOptionalASN1(ber.Constructed(1)) && settings.Empty()
 	isTrusted, trustedOK := namesServers(trusted)
 	isRejected, rejectedOK := namesServers(rejected)
 	return !isRejected && (isTrusted || !hasTrusted), ok && trustedOK && rejectedOK
@@ -144,5 +145,3 @@ func namesServers(purposes cryptobyte.String) (found, ok bool) {
 	}
 	return found, true
 }
-
-func constructed(n asn1.Tag) asn1.Tag { return n.Constructed().ContextSpecific() }

@@ -1,6 +1,10 @@
 package certfile
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/trustbundle/installer/internal/cert/ber"
+)
 
 // This file names what people bring instead of a CA file, and the way from
 // each to one.
@@ -226,14 +230,14 @@ func refuseByShape(der []byte) *Error {
 // member whole.
 func shape(der []byte) (tags, first []byte) {
 	const enough = 8
-	object, _, ok := readBER(der)
-	for rest := object.content; ok && len(tags) < enough; {
-		var member element
-		member, rest, ok = readBER(rest)
+	object, _, ok := ber.Read(der)
+	for rest := object.Content; ok && len(tags) < enough; {
+		var member ber.Element
+		member, rest, ok = ber.Read(rest)
 		if ok {
-			tags = append(tags, member.tag)
+			tags = append(tags, member.Tag)
 			if first == nil {
-				first = member.whole
+				first = member.Whole
 			}
 		}
 	}

@@ -12,43 +12,102 @@ import (
 )
 
 const (
-	jksMagic = "\xfe\xed\xfe\xed"
+	jksMagic   = "\xfe\xed\xfe\xed"
+	jceksMagic = "\xce\xce\xce\xce"
 	// jksVersion is the one that Java has written since 1.2.
 	jksVersion = 2
 
 	tagKey         = 1
 	tagCertificate = 2
+	tagSecretKey   = 3
 	dateSize       = 8
 )
 
-type jks struct {
+// A JKS is a keystore in Java's own format.
+type JKS struct {
+	version  uint32
 	password string
-	entries  []jksEntry
-}
-
-type jksEntry struct {
-	// Entry has no DER if this is a key.
-	Entry
-	// raw is nil for an entry that was added.
-	raw []byte
+	items    []Item
 }
 
 // NewJKS returns an empty keystore with the usual password.
-func NewJKS() Keystore { return &jks{password: Password} }
+func NewJKS() Keystore { return &JKS{version: jksVersion, password: Password} }
 
-func openJKS(data []byte) (Keystore, error) {
-	s := cryptobyte.String(data)
-	var version, count uint32
-	if !s.Skip(len(jksMagic)) || !s.ReadUint32(&version) || version != jksVersion || !s.ReadUint32(&count) {
-		return nil, ErrFormat
+// IsJKS reports whether data starts as JKS does, or its variant JCEKS.
+func IsJKS(data []byte) bool {
+	return bytes.HasPrefix(data, []byte(jksMagic)) || bytes.HasPrefix(data, []byte(jceksMagic))
+}
+
+// ReadJKS needs no password, and does not check the checksum. Along with [ErrFormat] it
+// returns the items up to the fault.
+func ReadJKS(data cryptobyte.String) (*JKS, error) {
+	store := new(JKS)
+	var count uint32
+	hasHeader := data.Skip(len(jksMagic)) && data.ReadUint32(&store.version) && data.ReadUint32(&count)
+	if !hasHeader || store.version != 1 && store.version != jksVersion {
+		return store, ErrFormat
 	}
-	store := new(jks)
 	for range count {
-		entry, ok := readJKSEntry(&s)
-		if !ok {
-			return nil, ErrFormat
+		if !store.readItem(&data) {
+			return store, ErrFormat
 		}
-		store.entries = append(store.entries, entry)
+	}
+	if len(data) != sha1.Size {
+		return store, ErrFormat
+	}
+	return store, nil
+}
+
+func (s *JKS) readItem(data *cryptobyte.String) (ok bool) {
+	start := *data
+	var tag uint32
+	var alias cryptobyte.String
+	if !data.ReadUint32(&tag) || !data.ReadUint16LengthPrefixed(&alias) || !data.Skip(dateSize) {
+		return false
+	}
+	item := Item{Entry: Entry{Alias: string(alias)}}
+	switch {
+	case tag == tagKey:
+		item.Kind, ok = Key, s.skipKey(data)
+	case tag == tagSecretKey:
+		item.Kind = Key // It is a Java object, whose end only Java can find.
+	case tag == tagCertificate && s.readCertificate(data, &item.DER):
+		item.Kind, ok = TrustedCertificate, true
+	default:
+		return false
+	}
+	item.raw = start[:len(start)-len(*data)]
+	s.items = append(s.items, item)
+	return ok
+}
+
+func (s *JKS) readCertificate(data *cryptobyte.String, der *[]byte) bool {
+	var format cryptobyte.String
+	var size uint32
+	if s.version == jksVersion && !data.ReadUint16LengthPrefixed(&format) {
+		return false
+	}
+	return data.ReadUint32(&size) && data.ReadBytes(der, int(size))
+}
+
+func (s *JKS) skipKey(data *cryptobyte.String) bool {
+	var keySize, chainLength uint32
+	if !data.ReadUint32(&keySize) || !data.Skip(int(keySize)) || !data.ReadUint32(&chainLength) {
+		return false
+	}
+	for range chainLength {
+		if !s.readCertificate(data, new([]byte)) {
+			return false
+		}
+	}
+	return true
+}
+
+// openJKS refuses the forms that [JKS.Encode] does not write.
+func openJKS(data []byte) (Keystore, error) {
+	store, err := ReadJKS(data)
+	if err != nil || store.version != jksVersion || !bytes.HasPrefix(data, []byte(jksMagic)) {
+		return nil, ErrFormat
 	}
 	for _, store.password = range []string{Password, ""} {
 		if FitsJKS(data, store.password) {
@@ -56,42 +115,6 @@ func openJKS(data []byte) (Keystore, error) {
 		}
 	}
 	return nil, ErrPassword
-}
-
-func readJKSEntry(s *cryptobyte.String) (entry jksEntry, ok bool) {
-	start := *s
-	var tag uint32
-	var alias cryptobyte.String
-	if !s.ReadUint32(&tag) || !s.ReadUint16LengthPrefixed(&alias) || !s.Skip(dateSize) {
-		return entry, false
-	}
-	switch tag {
-	case tagCertificate:
-		ok = readJKSCertificate(s, &entry.DER)
-	case tagKey:
-		ok = skipJKSKey(s)
-	}
-	entry.Alias, entry.raw = string(alias), start[:len(start)-len(*s)]
-	return entry, ok
-}
-
-func readJKSCertificate(s *cryptobyte.String, der *[]byte) bool {
-	var format cryptobyte.String
-	var size uint32
-	return s.ReadUint16LengthPrefixed(&format) && s.ReadUint32(&size) && s.ReadBytes(der, int(size))
-}
-
-func skipJKSKey(s *cryptobyte.String) bool {
-	var keySize, chainLength uint32
-	if !s.ReadUint32(&keySize) || !s.Skip(int(keySize)) || !s.ReadUint32(&chainLength) {
-		return false
-	}
-	for range chainLength {
-		if !readJKSCertificate(s, new([]byte)) {
-			return false
-		}
-	}
-	return true
 }
 
 // FitsJKS reports whether the checksum at the end of a JKS file is right for a password.
@@ -107,45 +130,43 @@ func FitsJKS(data []byte, password string) bool {
 // checksumPrefix returns what Java hashes before a keystore's bytes.
 func checksumPrefix(password string) []byte { return append(toUTF16(password), "Mighty Aphrodite"...) }
 
-func (s *jks) Entries() (entries []Entry) {
-	for _, e := range s.entries {
-		if e.DER != nil {
-			entries = append(entries, e.Entry)
-		}
-	}
-	return entries
-}
+// Items returns all that it holds.
+func (s *JKS) Items() []Item { return s.items }
 
-func (s *jks) Remove(drop func(Entry) bool) {
-	s.entries = slices.DeleteFunc(s.entries, func(e jksEntry) bool { return e.DER != nil && drop(e.Entry) })
-}
+// Entries implements [Keystore].
+func (s *JKS) Entries() []Entry { return trustedIn(s.items) }
 
-func (s *jks) Add(entries ...Entry) {
+// Remove implements [Keystore].
+func (s *JKS) Remove(drop func(Entry) bool) { s.items = withoutTrusted(s.items, drop) }
+
+// Add implements [Keystore].
+func (s *JKS) Add(entries ...Entry) {
 	for _, e := range entries {
-		s.entries = append(s.entries, jksEntry{Entry: e})
+		s.items = append(s.items, Item{Entry: e})
 	}
 }
 
-func (s *jks) Encode() ([]byte, error) {
+// Encode implements [Keystore].
+func (s *JKS) Encode() ([]byte, error) {
 	const roomForFields = 64
 	prefix := checksumPrefix(s.password)
 	size := len(prefix) + roomForFields
-	for _, e := range s.entries {
+	for _, e := range s.items {
 		size += max(len(e.raw), len(e.Alias)+len(e.DER)+roomForFields)
 	}
 
 	data := append(slices.Grow(prefix, size), jksMagic...)
 	data = binary.BigEndian.AppendUint32(data, jksVersion)
-	data = binary.BigEndian.AppendUint32(data, uint32(len(s.entries)))
-	for _, e := range s.entries {
-		data = e.appendTo(data)
+	data = binary.BigEndian.AppendUint32(data, uint32(len(s.items)))
+	for _, e := range s.items {
+		data = appendJKSItem(data, e)
 	}
 	sum, err := fips.SHA1(data)
 	return append(data[len(prefix):], sum[:]...), err
 }
 
-// appendTo gives a new entry the date 1970, so that the same entries give the same bytes.
-func (e jksEntry) appendTo(data []byte) []byte {
+// appendJKSItem gives a new entry the date 1970, so that the same entries give the same bytes.
+func appendJKSItem(data []byte, e Item) []byte {
 	if e.raw != nil {
 		return append(data, e.raw...)
 	}

@@ -1,13 +1,15 @@
-// Package keystore adds trusted certificates to a Java keystore, JKS or PKCS#12,
-// and takes them out again. Every other entry keeps its bytes and its place, which
-// no library that decodes and encodes a whole store can promise.
+// Package keystore reads Java's keystores, JKS and PKCS#12, and adds and takes out
+// trusted certificates. Every other entry keeps its bytes and its place, which no
+// library that decodes and encodes a whole store can promise.
 package keystore
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
+	"slices"
 	"unicode/utf16"
+
+	"github.com/trustbundle/installer/internal/cert/pbe"
 )
 
 // Password is the one that Java's tools put on every trust store. It guards nothing.
@@ -26,6 +28,42 @@ type Entry struct {
 	DER   []byte
 }
 
+// An Item is anything that a keystore holds.
+type Item struct {
+	// Entry has no DER unless this is a certificate.
+	Entry
+	Kind Kind
+	// Purposes are the identifiers of those for which Java trusts it, or nil for no limit.
+	Purposes []byte
+
+	// raw is its encoding, or nil if that is still to be made.
+	raw []byte
+}
+
+// A Kind is a kind of [Item].
+type Kind int
+
+// The kinds. Java trusts only the first.
+const (
+	TrustedCertificate Kind = iota
+	Certificate
+	Key
+	Other
+)
+
+func trustedIn(items []Item) (entries []Entry) {
+	for _, item := range items {
+		if item.Kind == TrustedCertificate {
+			entries = append(entries, item.Entry)
+		}
+	}
+	return entries
+}
+
+func withoutTrusted(items []Item, drop func(Entry) bool) []Item {
+	return slices.DeleteFunc(slices.Clone(items), func(item Item) bool { return item.Kind == TrustedCertificate && drop(item.Entry) })
+}
+
 // A Keystore is one that is being edited.
 type Keystore interface {
 	// Entries returns its trusted certificates, and none of its keys.
@@ -40,10 +78,17 @@ type Keystore interface {
 
 // Open reads a keystore that has no password, an empty one, or [Password].
 func Open(data []byte) (Keystore, error) {
-	if bytes.HasPrefix(data, []byte(jksMagic)) {
+	if IsJKS(data) {
 		return openJKS(data)
 	}
-	return openPKCS12(data)
+	archive, err := ReadPKCS12(data)
+	if err == nil {
+		err = archive.Unlock("", new(int))
+	}
+	if errors.Is(err, pbe.ErrPassword) {
+		err = ErrPassword
+	}
+	return archive, err
 }
 
 // toUTF16 returns text as Java holds it, with the high byte first.

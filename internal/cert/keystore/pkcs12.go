@@ -12,6 +12,7 @@ import (
 	"golang.org/x/crypto/cryptobyte"
 	"golang.org/x/crypto/cryptobyte/asn1"
 
+	"github.com/trustbundle/installer/internal/cert/ber"
 	"github.com/trustbundle/installer/internal/cert/certfields"
 	"github.com/trustbundle/installer/internal/cert/pbe"
 )
@@ -19,7 +20,11 @@ import (
 const (
 	oidData          = "\x2a\x86\x48\x86\xf7\x0d\x01\x07\x01"
 	oidEncryptedData = "\x2a\x86\x48\x86\xf7\x0d\x01\x07\x06"
-	oidCertBag       = "\x2a\x86\x48\x86\xf7\x0d\x01\x0c\x0a\x01\x03"
+	oidBag           = "\x2a\x86\x48\x86\xf7\x0d\x01\x0c\x0a\x01"
+	oidKeyBag        = oidBag + "\x01"
+	oidSealedKeyBag  = oidBag + "\x02"
+	oidCertBag       = oidBag + "\x03"
+	oidSecretBag     = oidBag + "\x05"
 	oidX509          = "\x2a\x86\x48\x86\xf7\x0d\x01\x09\x16\x01"
 	oidFriendlyName  = "\x2a\x86\x48\x86\xf7\x0d\x01\x09\x14"
 	// Java trusts only a certificate that has this attribute, whose value lists purposes.
@@ -33,164 +38,171 @@ const (
 	tagExplicit  asn1.Tag = 0xa0 // [0], constructed
 )
 
-type pkcs12 struct {
+// A PKCS12 is an archive in that format.
+type PKCS12 struct {
 	parts []part
-	// macData is the content of its MacData, or nil if it has no password.
-	macData cryptobyte.String
-	key     pbe.Key
+	// macData is the content of its MacData, or nil if it has no password. It is the MAC of covered.
+	macData, covered []byte
+	key              pbe.Key
 }
 
 type part struct {
 	// raw is nil once the bags have changed.
-	raw  []byte
-	bags []bag
-}
-
-type bag struct {
-	// Entry has no DER unless this is a trusted certificate.
-	Entry
 	raw []byte
+	// A part that has ciphertext has no bags until the archive is unlocked.
+	algorithm  certfields.Algorithm
+	ciphertext []byte
+	isSealed   bool
+	bags       []Item
 }
 
-func openPKCS12(data cryptobyte.String) (Keystore, error) {
-	var file, version, info, macData cryptobyte.String
-	ok := data.ReadASN1(&file, asn1.SEQUENCE) && data.Empty() &&
-		file.ReadASN1(&version, asn1.INTEGER) && string(version) == pkcs12Version &&
-		file.ReadASN1(&info, asn1.SEQUENCE) && file.ReadOptionalASN1(&macData, nil, asn1.SEQUENCE)
-	if !ok {
-		return nil, ErrFormat
+// ReadPKCS12 reads the parts that are in the clear, which needs no password. Along with
+// [ErrFormat] it returns the items up to the fault.
+func ReadPKCS12(data []byte) (*PKCS12, error) {
+	outer := ber.Reader{Rest: data}
+	file := outer.Enter(asn1.SEQUENCE)
+	version := file.Next(asn1.INTEGER)
+	info := file.Enter(asn1.SEQUENCE)
+	isData := string(info.Next(asn1.OBJECT_IDENTIFIER)) == oidData
+	s := &PKCS12{covered: info.WrappedOctets(), macData: file.Optional(asn1.SEQUENCE)}
+	whole := ber.Reader{Rest: s.covered}
+	parts := whole.Enter(asn1.SEQUENCE)
+	isWhole := outer.Done() && file.Done() && info.Done() && whole.Done()
+	if string(version) != pkcs12Version || !isData || !isWhole {
+		return s, ErrFormat
 	}
-	parts, ok := readWrapped(info, oidData)
-	if !ok {
-		return nil, ErrFormat
-	}
-
-	rounds := 0
-	for _, key := range []pbe.Key{{Password: Password}, {}, {Absent: true}} {
-		key.Rounds = &rounds
-		store := &pkcs12{macData: macData, key: key}
-		if err := store.readParts(parts); !errors.Is(err, pbe.ErrPassword) {
-			return store, err
+	for len(parts.Rest) > 0 {
+		p, ok := readPart(parts.NextElement(asn1.SEQUENCE))
+		s.parts = append(s.parts, p)
+		if !ok {
+			return s, ErrFormat
 		}
 	}
-	return nil, ErrPassword
+	return s, nil
 }
 
-// readWrapped reads an OID and the octets that follow it.
-func readWrapped(s cryptobyte.String, wantOID string) (octets cryptobyte.String, ok bool) {
-	var oid, wrapper cryptobyte.String
-	ok = s.ReadASN1(&oid, asn1.OBJECT_IDENTIFIER) && string(oid) == wantOID &&
-		s.ReadASN1(&wrapper, tagExplicit) && wrapper.ReadASN1(&octets, asn1.OCTET_STRING)
-	return octets, ok
+func readPart(contentInfo ber.Element) (p part, ok bool) {
+	p.raw = contentInfo.Whole
+	info := ber.Reader{Rest: contentInfo.Content}
+	switch string(info.Next(asn1.OBJECT_IDENTIFIER)) {
+	case oidData:
+		p.bags, ok = readBags(info.WrappedOctets())
+	case oidEncryptedData:
+		encrypted := info.Enter(tagExplicit).Enter(asn1.SEQUENCE)
+		encrypted.Next(asn1.INTEGER) // This is its version.
+		content := encrypted.Enter(asn1.SEQUENCE)
+		content.Next(asn1.OBJECT_IDENTIFIER)
+		hasAlgorithm := certfields.ReadAlgorithm((*cryptobyte.String)(&content.Rest), &p.algorithm)
+		p.ciphertext, p.isSealed = content.Octets(tagImplicit), true
+		ok = hasAlgorithm && content.Done()
+	}
+	return p, ok
 }
 
-// elementsOf returns the members of a SEQUENCE of SEQUENCEs, each with its header.
-func elementsOf(s cryptobyte.String) (elements []cryptobyte.String, ok bool) {
-	var list cryptobyte.String
-	if !s.ReadASN1(&list, asn1.SEQUENCE) || !s.Empty() {
+func readBags(safeContents []byte) (items []Item, ok bool) {
+	whole := ber.Reader{Rest: safeContents}
+	bags := whole.Enter(asn1.SEQUENCE)
+	if !whole.Done() {
 		return nil, false
 	}
-	for !list.Empty() {
-		var element cryptobyte.String
-		if !list.ReadASN1Element(&element, asn1.SEQUENCE) {
-			return nil, false
+	for len(bags.Rest) > 0 {
+		item, ok := readBag(bags.NextElement(asn1.SEQUENCE))
+		if !ok {
+			return items, false
 		}
-		elements = append(elements, element)
+		items = append(items, item)
 	}
-	return elements, true
+	return items, true
 }
 
-// contentOf takes the header off one of those members.
-func contentOf(element cryptobyte.String) (content cryptobyte.String) {
-	element.ReadASN1(&content, asn1.SEQUENCE)
-	return content
+func readBag(safeBag ber.Element) (item Item, ok bool) {
+	bag := ber.Reader{Rest: safeBag.Content}
+	kind := string(bag.Next(asn1.OBJECT_IDENTIFIER))
+	wrapper := bag.Enter(tagExplicit)
+	attributes := ber.Reader{Rest: bag.Optional(asn1.SET)}
+	switch kind {
+	case oidKeyBag, oidSealedKeyBag, oidSecretBag:
+		return Item{Kind: Key, raw: safeBag.Whole}, bag.Done()
+	case oidCertBag:
+	default:
+		return Item{Kind: Other, raw: safeBag.Whole}, bag.Done()
+	}
+
+	value := wrapper.Enter(asn1.SEQUENCE)
+	isX509 := string(value.Next(asn1.OBJECT_IDENTIFIER)) == oidX509
+	item = Item{Kind: Certificate, Entry: Entry{DER: value.WrappedOctets()}, raw: safeBag.Whole}
+	for len(attributes.Rest) > 0 && !attributes.Failed {
+		attribute := attributes.Enter(asn1.SEQUENCE)
+		switch string(attribute.Next(asn1.OBJECT_IDENTIFIER)) {
+		case oidJavaTrust:
+			item.Kind, item.Purposes = TrustedCertificate, append([]byte{}, attribute.Next(asn1.SET)...)
+		case oidFriendlyName:
+			name := attribute.Enter(asn1.SET).Next(tagBMPString)
+			item.Alias = string(bytes.ReplaceAll(name, []byte{0}, nil)) // This is right for ASCII.
+		}
+	}
+	return item, isX509 && bag.Done() && wrapper.Done() && value.Done() && attributes.Done()
 }
 
-func (s *pkcs12) readParts(list cryptobyte.String) error {
+// Unlock reads the other parts. It tries the password, then an empty one, Java's and
+// none, and fails with [pbe.ErrPassword] if each is wrong. rounds counts the hashing done.
+func (s *PKCS12) Unlock(password string, rounds *int) (err error) {
+	keys := []pbe.Key{{}, {Password: Password}, {Absent: true}}
+	if password != "" {
+		keys = slices.Insert(keys, 0, pbe.Key{Password: password})
+	}
+	for _, s.key = range keys {
+		s.key.Rounds = rounds
+		if err = s.tryKey(); !errors.Is(err, pbe.ErrPassword) {
+			break
+		}
+	}
+	return err
+}
+
+func (s *PKCS12) tryKey() error {
 	if s.macData != nil {
-		if err := s.key.Verify(s.macData, list); err != nil {
+		if err := s.key.Verify(s.macData, s.covered); err != nil {
 			return err
 		}
 	}
-	parts, ok := elementsOf(list)
-	if !ok {
-		return ErrFormat
-	}
-	for _, raw := range parts {
-		plain, err := s.plainText(contentOf(raw))
+	for i, p := range s.parts {
+		if !p.isSealed {
+			continue
+		}
+		plain, err := s.key.Decrypt(p.algorithm, p.ciphertext)
 		if err != nil {
 			return err
 		}
-		bags, ok := elementsOf(plain)
-		if !ok {
-			return pbe.ErrPassword // A wrong one gives a good padding now and then.
+		// With no MAC, one wrong password in 256 gives a good padding.
+		if _, rest, ok := ber.Read(plain); !ok || len(rest) > 0 {
+			return pbe.ErrPassword
 		}
-		p := part{raw: raw}
-		for _, b := range bags {
-			p.bags = append(p.bags, bag{Entry: readBag(contentOf(b)), raw: b})
+		var ok bool
+		if s.parts[i].bags, ok = readBags(plain); !ok {
+			return ErrFormat
 		}
-		s.parts = append(s.parts, p)
 	}
 	return nil
 }
 
-func (s *pkcs12) plainText(info cryptobyte.String) ([]byte, error) {
-	if plain, isClear := readWrapped(info, oidData); isClear {
-		return plain, nil
-	}
-	var oid, wrapper, encrypted, content, ciphertext cryptobyte.String
-	var algorithm certfields.Algorithm
-	ok := info.ReadASN1(&oid, asn1.OBJECT_IDENTIFIER) && string(oid) == oidEncryptedData &&
-		info.ReadASN1(&wrapper, tagExplicit) && wrapper.ReadASN1(&encrypted, asn1.SEQUENCE) &&
-		encrypted.SkipASN1(asn1.INTEGER) && encrypted.ReadASN1(&content, asn1.SEQUENCE) &&
-		content.SkipASN1(asn1.OBJECT_IDENTIFIER) && certfields.ReadAlgorithm(&content, &algorithm) &&
-		content.ReadASN1(&ciphertext, tagImplicit)
-	if !ok {
-		return nil, ErrFormat
-	}
-	return s.key.Decrypt(algorithm, ciphertext)
-}
-
-// readBag returns the zero Entry for anything but a trusted certificate.
-func readBag(s cryptobyte.String) Entry {
-	var oid, wrapper, value, attributes cryptobyte.String
-	isCertificate := s.ReadASN1(&oid, asn1.OBJECT_IDENTIFIER) && string(oid) == oidCertBag &&
-		s.ReadASN1(&wrapper, tagExplicit) && wrapper.ReadASN1(&value, asn1.SEQUENCE) && s.ReadASN1(&attributes, asn1.SET)
-	if !isCertificate {
-		return Entry{}
-	}
-	var entry Entry
-	var attribute, values, name cryptobyte.String
-	for attributes.ReadASN1(&attribute, asn1.SEQUENCE) && attribute.ReadASN1(&oid, asn1.OBJECT_IDENTIFIER) {
-		switch string(oid) {
-		case oidJavaTrust:
-			entry.DER, _ = readWrapped(value, oidX509)
-		case oidFriendlyName:
-			if attribute.ReadASN1(&values, asn1.SET) && values.ReadASN1(&name, tagBMPString) {
-				entry.Alias = string(bytes.ReplaceAll(name, []byte{0}, nil)) // This is right for ASCII.
-			}
-		}
-	}
-	return entry
-}
-
-func (s *pkcs12) Entries() (entries []Entry) {
+// Items returns all that has been read of it.
+func (s *PKCS12) Items() (items []Item) {
 	for _, p := range s.parts {
-		for _, b := range p.bags {
-			if b.DER != nil {
-				entries = append(entries, b.Entry)
-			}
-		}
+		items = append(items, p.bags...)
 	}
-	return entries
+	return items
 }
 
-// Remove writes a part in the clear if it loses some of its bags. A key among the
-// rest has an encryption of its own.
-func (s *pkcs12) Remove(drop func(Entry) bool) {
+// Entries implements [Keystore].
+func (s *PKCS12) Entries() []Entry { return trustedIn(s.Items()) }
+
+// Remove implements [Keystore]. It writes a part in the clear if that loses some of its
+// bags. A key among the rest has an encryption of its own.
+func (s *PKCS12) Remove(drop func(Entry) bool) {
 	var parts []part
 	for _, p := range s.parts {
-		kept := slices.DeleteFunc(slices.Clone(p.bags), func(b bag) bool { return b.DER != nil && drop(b.Entry) })
+		kept := withoutTrusted(p.bags, drop)
 		switch {
 		case len(kept) == len(p.bags):
 			parts = append(parts, p)
@@ -201,7 +213,8 @@ func (s *pkcs12) Remove(drop func(Entry) bool) {
 	s.parts = parts
 }
 
-func (s *pkcs12) Add(entries ...Entry) {
+// Add implements [Keystore].
+func (s *PKCS12) Add(entries ...Entry) {
 	if len(entries) == 0 {
 		return
 	}
@@ -210,12 +223,13 @@ func (s *pkcs12) Add(entries ...Entry) {
 		name := sequence(oid(oidFriendlyName), element(asn1.SET, element(tagBMPString, toUTF16(e.Alias))))
 		trust := sequence(oid(oidJavaTrust), element(asn1.SET, oid(oidAnyPurpose)))
 		raw := sequence(oid(oidCertBag), element(tagExplicit, wrapped(oidX509, e.DER)), element(asn1.SET, trust, name))
-		p.bags = append(p.bags, bag{Entry: e, raw: raw})
+		p.bags = append(p.bags, Item{Entry: e, raw: raw})
 	}
 	s.parts = append(s.parts, p)
 }
 
-func (s *pkcs12) Encode() ([]byte, error) {
+// Encode implements [Keystore].
+func (s *PKCS12) Encode() ([]byte, error) {
 	var parts [][]byte
 	for _, p := range s.parts {
 		parts = append(parts, p.encode())
@@ -256,7 +270,7 @@ func element(tag asn1.Tag, contents ...[]byte) []byte {
 func sequence(contents ...[]byte) []byte { return element(asn1.SEQUENCE, contents...) }
 func oid(encoded string) []byte          { return element(asn1.OBJECT_IDENTIFIER, []byte(encoded)) }
 
-// wrapped is the inverse of [readWrapped], with the header around it.
+// wrapped returns a SEQUENCE of an identifier and the octets that it describes.
 func wrapped(kind string, octets []byte) []byte {
 	return sequence(oid(kind), element(tagExplicit, element(asn1.OCTET_STRING, octets)))
 }
