@@ -12,7 +12,7 @@ import (
 	"github.com/trustbundle/installer/internal/files/input"
 	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/internal/message/printable"
-	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/store/truststore"
 )
 
 // Options says what [Install] reads, checks and writes. No path has a default.
@@ -145,7 +145,7 @@ func (o *Options) toStdout() bool { return o.OutputBundle == "-" && o.Stdout != 
 // overwrites reports whether the output would change what is read from path.
 func (o *Options) overwrites(path string) bool {
 	if o.AddTo != "" {
-		return input.Overlaps(path, cmp.Or(o.Overlay.Dir, filepath.Join(o.AddTo, clientenv.OwnDir)), true)
+		return input.Overlaps(path, cmp.Or(o.Overlay.Dir, filepath.Join(o.AddTo, truststore.OwnDir)), true)
 	}
 	return !o.toStdout() && input.Overlaps(path, o.output(), o.OutputDir != "")
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/trustbundle/installer/internal/cert/clientfit"
 	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/internal/message/printable"
-	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/store/truststore"
 )
 
 // A plan decides what to install. It touches no file.
@@ -166,7 +166,7 @@ func (p *plan) noteJavaGaps() {
 		if len(faults) == 0 {
 			continue
 		}
-		why := " is left out of " + clientenv.JavaStore + ": " + faults.String()
+		why := " is left out of " + truststore.JavaStore + ": " + faults.String()
 		switch w := (Warning{WarnRefusedByJava, c.describe() + why}); {
 		case !p.private.contains(c.fingerprint):
 			p.report.Skipped = append(p.report.Skipped, Skipped{Source: c.origin.path, Reason: `"` + c.Subject() + `"` + why})

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/trustbundle/installer/internal/files/subpath"
 	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/store/truststore"
 	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
@@ -105,7 +107,7 @@ func chooseWithoutDirs(s *Settings, p *pod.Pod) error {
 func CheckMirrors(with, without []string) error {
 	mirrors := clientenv.Mirrors(with, without)
 	for _, dir := range with {
-		isCovered := slices.ContainsFunc(mirrors, func(mirror string) bool { return clientenv.IsWithin(dir, mirror) })
+		isCovered := slices.ContainsFunc(mirrors, func(mirror string) bool { return subpath.IsWithin(dir, mirror) })
 		if !isCovered && !slices.Contains(without, dir) {
 			return hint.With(
 				fmt.Errorf("%q holds another directory that is mirrored", dir),
@@ -117,8 +119,8 @@ func CheckMirrors(with, without []string) error {
 }
 
 func refuseMountPath(_ *Settings, p *pod.Pod) error {
-	if p.Meta().Annotations.Get(MountPathAnnotation) == clientenv.OwnDir {
+	if p.Meta().Annotations.Get(MountPathAnnotation) == truststore.OwnDir {
 		return nil
 	}
-	return hint.With(fmt.Errorf("the additive wiring keeps its files at %s", clientenv.OwnDir), "take the annotation out")
+	return hint.With(fmt.Errorf("the additive wiring keeps its files at %s", truststore.OwnDir), "take the annotation out")
 }

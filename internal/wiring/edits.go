@@ -9,7 +9,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/files/subpath"
 	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
@@ -78,7 +78,7 @@ const TokenDir = "/var/run/secrets"
 func (f Found) isToken(m pod.Mount) bool {
 	v, isDefined := f.Pod.Spec.Volume(m.Name)
 	mayHoldToken := !isDefined || v.Projected != nil || v.Secret != nil
-	return mayHoldToken && clientenv.IsWithin(path.Clean(m.MountPath), TokenDir)
+	return mayHoldToken && subpath.IsWithin(path.Clean(m.MountPath), TokenDir)
 }
 
 // withPlatformsUID keeps the UID that OpenShift has chosen where we left that open.

@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustbundle/installer/internal/files/subpath"
 	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/store/distro"
 	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
@@ -119,14 +121,14 @@ func (f Found) gapInContainer(c pod.Container, want Addition) string {
 	}
 	leadsToUs := func(name string) bool {
 		v, _ := lastVariable(c, name)
-		return slices.ContainsFunc(ourDirs, func(dir string) bool { return clientenv.IsWithin(v.Value, dir) })
+		return slices.ContainsFunc(ourDirs, func(dir string) bool { return subpath.IsWithin(v.Value, dir) })
 	}
 	s := f.Record.Settings
 	switch {
 	case !s.AllClients && !slices.Contains(f.Declined(), clientenv.Stargate) && !leadsToUs(clientenv.Stargate):
 		return "has a " + clientenv.Stargate + " of its own"
-	case s.Store && !leadsToUs("SSL_CERT_FILE") && !slices.Contains(ourDirs, clientenv.SystemDir):
-		return "has neither our " + clientenv.SystemDir + " nor our SSL_CERT_FILE, so common clients do not see the CAs"
+	case s.Store && !leadsToUs("SSL_CERT_FILE") && !slices.Contains(ourDirs, distro.UsualDir):
+		return "has neither our " + distro.UsualDir + " nor our SSL_CERT_FILE, so common clients do not see the CAs"
 	case s.Store && !leadsToUs("SSL_CERT_FILE") && !leadsToUs("SSL_CERT_DIR") && hasVariables(c, "SSL_CERT_FILE", "SSL_CERT_DIR"):
 		return "has an SSL_CERT_FILE and an SSL_CERT_DIR of its own, so common clients do not see the CAs"
 	}
@@ -144,7 +146,7 @@ func hasMount(c pod.Container, m pod.Mount) bool {
 
 func hidesAFileOf(own []pod.Mount, ours pod.Mount) bool {
 	return slices.ContainsFunc(own, func(m pod.Mount) bool {
-		return clientenv.IsWithin(path.Join("/", m.MountPath), ours.MountPath)
+		return subpath.IsWithin(path.Join("/", m.MountPath), ours.MountPath)
 	})
 }
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/trustbundle/installer/internal/message/hint"
-	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/store/truststore"
 	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
@@ -105,7 +105,7 @@ func (t target) installerFor(base pod.Container, s store) pod.Container {
 		c.Image, c.ImagePullPolicy = s.model.Image, s.model.ImagePullPolicy
 		c.WorkingDir = "/" // The image's own may be closed to the installer's UID.
 		c.Command = []string{path.Join(programDir, Installer)}
-		c.Args = []string{"--fallback-system-bundle", path.Join(programDir, clientenv.Bundle)}
+		c.Args = []string{"--fallback-system-bundle", path.Join(programDir, truststore.Bundle)}
 		c.VolumeMounts = append(c.VolumeMounts, pod.Mount{Name: ProgramVolume, MountPath: programDir, ReadOnly: true})
 	}
 
@@ -125,7 +125,7 @@ func (t target) outputFlags() []string {
 	if t.Settings.Store {
 		return []string{"--output-dir", mergedDir}
 	}
-	return []string{"--output-bundle", path.Join(mergedDir, clientenv.Bundle)}
+	return []string{"--output-bundle", path.Join(mergedDir, truststore.Bundle)}
 }
 
 const pinFlag = "--expected-fingerprint"

@@ -6,9 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustbundle/installer/internal/files/subpath"
 	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/internal/message/printable"
-	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/store/distro"
 	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
@@ -24,9 +25,9 @@ func CheckMountPath(dir string) error {
 		return refuse("is not canonical", fmt.Sprintf("write it as %q", path.Clean(dir)))
 	case dir == "/":
 		return refuse("is the root directory, and would hide the whole image", example)
-	case clientenv.IsWithin(dir, mergedDir):
+	case subpath.IsWithin(dir, mergedDir):
 		return refuse("is reserved: the installer writes to "+mergedDir, example)
-	case clientenv.IsWithin(dir, trustDir):
+	case subpath.IsWithin(dir, trustDir):
 		return refuse("is reserved: the installer reads from "+trustDir, example)
 	case strings.Contains(dir, ":"), strings.Contains(dir, "$("), !isPlainText:
 		return refuse(`has a ":", a "$(", a trailing space or a character that does not print`, example)
@@ -41,8 +42,8 @@ func (s Settings) storePaths() []string {
 	if !s.AllClients {
 		return paths
 	}
-	for _, system := range clientenv.SystemPaths() {
-		if !clientenv.Overlap(s.MountPath, system.Dir) {
+	for _, system := range distro.MountPoints() {
+		if !subpath.Overlap(s.MountPath, system.Dir) {
 			paths = append(paths, system.Dir)
 		}
 	}
@@ -66,7 +67,7 @@ func (t target) freePaths(c pod.Container, dirs []string, notes *Notes) (free []
 		case conflict != nil:
 			notes.warn(WarnMountLeftOut, fmt.Sprintf("%v; a client that reads only %s will not see the private CAs", conflict, dir))
 			leftOut = append(leftOut, dir)
-		case slices.Contains(leftOut, clientenv.HiddenBy(dir)):
+		case slices.Contains(leftOut, distro.HiddenBy(dir)):
 			leftOut = append(leftOut, dir)
 		default:
 			free = append(free, dir)
@@ -96,10 +97,10 @@ func ownMounts(c pod.Container) []pod.Mount {
 // NVCF's own.
 func (t target) mountConflict(c pod.Container, ours string) *Conflict {
 	conflict := overlapConflict(c, ours)
-	if conflict != nil || ours != clientenv.SystemDir || t.Version == (V1{}) {
+	if conflict != nil || ours != distro.UsualDir || t.Version == (V1{}) {
 		return conflict
 	}
-	conflict = overlapConflict(c, clientenv.SystemDirOfRHEL)
+	conflict = overlapConflict(c, distro.DirOfRHEL)
 	if conflict != nil {
 		conflict.Reason += ", and on RHEL " + ours + " is a link to it"
 	}
@@ -115,9 +116,9 @@ func overlapConflict(c pod.Container, ours string) *Conflict {
 		switch {
 		case ours == theirs:
 			relation = "is already the path of"
-		case clientenv.IsWithin(theirs, ours):
+		case subpath.IsWithin(theirs, ours):
 			relation = "contains"
-		case clientenv.IsWithin(ours, theirs):
+		case subpath.IsWithin(ours, theirs):
 			relation = "lies inside"
 		default:
 			continue

@@ -1,5 +1,7 @@
 package wiring
 
+import "github.com/trustbundle/installer/internal/store/distro"
+
 // The annotations that the wiring writes.
 const (
 	// Annotation holds the record in a Pod, and marks a ConfigMap as ours.
@@ -60,7 +62,7 @@ const DefaultContainer = "llm-worker"
 // What the installer's containers see.
 const (
 	installerCommand = "/usr/bin/" + Installer
-	systemBundle     = "/etc/ssl/certs/ca-certificates.crt"
+	systemBundle     = distro.UsualBundle
 	trustDir         = "/nvcf/trust"
 	mergedDir        = "/merged-certs"
 	terminationLog   = "/dev/termination-log"

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/store/truststore"
 	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
@@ -124,7 +125,7 @@ func storePathIn(c pod.Container) string {
 			continue
 		}
 		pointsThere := func(v pod.EnvVar) bool {
-			return v.Name == clientenv.Stargate && v.Value == path.Join(m.MountPath, clientenv.Bundle)
+			return v.Name == clientenv.Stargate && v.Value == path.Join(m.MountPath, truststore.Bundle)
 		}
 		if slices.ContainsFunc(c.Env, pointsThere) {
 			return m.MountPath

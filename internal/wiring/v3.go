@@ -7,7 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustbundle/installer/internal/files/subpath"
 	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/store/distro"
+	"github.com/trustbundle/installer/internal/store/truststore"
 	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
@@ -66,7 +69,7 @@ func (v V3) wire(t target, notes *Notes) (Wiring, error) {
 }
 
 func (t target) additiveConflict(c pod.Container) *Conflict {
-	if conflict := overlapConflict(c, clientenv.OwnDir); conflict != nil {
+	if conflict := overlapConflict(c, truststore.OwnDir); conflict != nil {
 		conflict.Kind, conflict.Fix = ConflictOwnDir, "move that mount, or exclude the container"
 		return conflict
 	}
@@ -89,7 +92,7 @@ func (t target) additiveConflict(c pod.Container) *Conflict {
 // additionFor returns the mirrors and the variables of a container.
 func (t target) additionFor(c pod.Container, notes *Notes) Addition {
 	volume := StepName(c.Name)
-	mounts := []pod.Mount{mirrorMount(volume, clientenv.OwnDir, true)}
+	mounts := []pod.Mount{mirrorMount(volume, truststore.OwnDir, true)}
 	mirrors := t.freePaths(c, clientenv.Mirrors(t.Settings.WithDirs, t.Settings.WithoutDirs), notes)
 	for _, dir := range mirrors {
 		mounts = append(mounts, mirrorMount(volume, dir, c.Context().ReadOnlyRootFilesystem))
@@ -98,7 +101,7 @@ func (t target) additionFor(c pod.Container, notes *Notes) Addition {
 	ownEnv := without(c.Env, hasAdditiveValue)
 	var env []pod.EnvVar
 	for _, v := range clientenv.Variables().Choose(clientenv.Additive, t.Settings.WithEnv, t.Settings.WithoutEnv) {
-		ours := pod.EnvVar{Name: v.Name, Value: v.OwnValue(clientenv.OwnDir)}
+		ours := pod.EnvVar{Name: v.Name, Value: v.OwnValue(truststore.OwnDir)}
 		wouldOverride := func(own pod.EnvVar) bool {
 			return own.Name == v.Name || own.Name == v.Outranks || overridesJavaStore(ours, own)
 		}
@@ -134,8 +137,8 @@ func leadsToMirror(v pod.EnvVar, mirrors []string) bool {
 		value = clientenv.JavaProperties(value)[""]
 	}
 	for place := range strings.SplitSeq(value, ":") {
-		isMirrored := slices.Contains(known.Target.SystemPlaces(), place) && slices.Contains(mirrors, clientenv.SystemDir)
-		if isMirrored || clientenv.IsWithin(place, clientenv.OwnDir) {
+		isMirrored := slices.Contains(known.Target.SystemPlaces(), place) && slices.Contains(mirrors, distro.UsualDir)
+		if isMirrored || subpath.IsWithin(place, truststore.OwnDir) {
 			return true
 		}
 	}
@@ -223,7 +226,7 @@ func hasAdditiveValue(v pod.EnvVar) bool {
 	if v.Name == clientenv.JavaLauncherOptions {
 		ours.Target = clientenv.TheJavaStore
 	}
-	return strings.HasSuffix(v.Value, v.Name) && v.Value == ours.OwnValue(clientenv.OwnDir)
+	return strings.HasSuffix(v.Value, v.Name) && v.Value == ours.OwnValue(truststore.OwnDir)
 }
 
 // isMirrorMount is also true of one that a webhook has copied from another container.

@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustbundle/installer/internal/files/subpath"
 	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/store/truststore"
 	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
@@ -131,7 +133,7 @@ func (t target) carryingCAs(c pod.Container) pod.Container {
 // the step called carrier has the inline CAs.
 func (t target) stepFor(served pod.Container, a Addition, carrier string) Step {
 	name := StepName(served.Name)
-	program, roots := path.Join(programDir, Installer), path.Join(programDir, clientenv.Bundle)
+	program, roots := path.Join(programDir, Installer), path.Join(programDir, truststore.Bundle)
 	if t.Settings.ImageVolume {
 		program, roots = path.Join(programDir, installerCommand), path.Join(programDir, systemBundle)
 	}
@@ -166,12 +168,12 @@ func (t target) withTrustSource(step pod.Container, carrier string) pod.Containe
 	case t.Settings.Source.Kind != Inline:
 		step.VolumeMounts = append(step.VolumeMounts, pod.Mount{Name: TrustVolume, MountPath: trustDir, ReadOnly: true})
 	case !t.Settings.ImageVolume:
-		file = path.Join(programDir, clientenv.TrustBundle)
+		file = path.Join(programDir, truststore.TrustBundle)
 	case step.Name == carrier:
 		return t.carryingCAs(step)
 	default:
 		// It sees this one file of the carrier's volume, and the pin vouches for that.
-		cas := path.Join(strings.TrimPrefix(clientenv.OwnDir, "/"), clientenv.TrustBundle)
+		cas := path.Join(strings.TrimPrefix(truststore.OwnDir, "/"), truststore.TrustBundle)
 		step.VolumeMounts = append(step.VolumeMounts, pod.Mount{Name: carrier, MountPath: file, SubPath: cas, ReadOnly: true})
 	}
 	step.Args = append(step.Args, "--trust-bundle", file)
@@ -193,7 +195,7 @@ func (t target) inExistingOrder(step string, after int, flags []string) []string
 func departureFlags(a Addition) []string {
 	var dirs, names, usualNames []string
 	for _, m := range a.Mounts {
-		if m.MountPath != clientenv.OwnDir {
+		if m.MountPath != truststore.OwnDir {
 			dirs = append(dirs, m.MountPath)
 		}
 	}
@@ -223,7 +225,7 @@ func flagsForMissing(flag string, values, others []string) (flags []string) {
 // mountedFlags tell a step which of the image's files its container will not see.
 func mountedFlags(served pod.Container) (flags []string) {
 	for _, mountPath := range ownPaths(served) {
-		if !clientenv.IsWithin(mountPath, TokenDir) {
+		if !subpath.IsWithin(mountPath, TokenDir) {
 			flags = append(flags, MountedFlag+mountPath)
 		}
 	}

@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustbundle/installer/internal/files/subpath"
 	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/store/truststore"
 	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
@@ -33,7 +35,7 @@ func (t target) stargateConflict(c pod.Container) *Conflict {
 	if t.Settings.AllClients || t.Admission || slices.Contains(t.Settings.WithoutEnv, clientenv.Stargate) {
 		return nil
 	}
-	ours := path.Join(t.Settings.MountPath, clientenv.Bundle)
+	ours := path.Join(t.Settings.MountPath, truststore.Bundle)
 	for _, v := range c.Env {
 		if v.Name == clientenv.Stargate && v.Value != ours {
 			return &Conflict{
@@ -72,7 +74,7 @@ func (n *Notes) warnVariableKept(c pod.Container, own pod.EnvVar) {
 // or a bundle that the container mounts into a system store.
 func withoutHidingOwnTrust(c pod.Container, env []pod.EnvVar, notes *Notes) []pod.EnvVar {
 	for _, mountPath := range ownPaths(c) {
-		mayHoldRoots := clientenv.IsWithin(mountPath, "/etc") || clientenv.IsWithin(mountPath, "/var/lib/ca-certificates")
+		mayHoldRoots := subpath.IsWithin(mountPath, "/etc") || subpath.IsWithin(mountPath, "/var/lib/ca-certificates")
 		if !mayHoldRoots {
 			continue
 		}
@@ -125,11 +127,11 @@ func (s Settings) leadsToStore(v pod.EnvVar, mounts []pod.Mount) bool {
 // one is the directory itself.
 func (s Settings) storeFiles() []string {
 	if !s.Store {
-		return []string{clientenv.Bundle}
+		return []string{truststore.Bundle}
 	}
-	files := append(clientenv.StoreFiles(), "")
+	files := append(truststore.Files(), "")
 	if s.AllClients {
-		for _, link := range clientenv.DistributionLinks() {
+		for _, link := range truststore.DistributionLinks() {
 			files = append(files, link.Name)
 		}
 	}

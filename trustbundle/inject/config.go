@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/trustbundle/installer/internal/store/distro"
+	"github.com/trustbundle/installer/internal/store/truststore"
 	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/trustbundle"
 )
@@ -138,8 +140,8 @@ const NoUID UID = wiring.NoUID
 const (
 	defaultConfigMapName = "nvcf-transport-trust-bundle"
 	defaultSourceKey     = "ca.crt"
-	defaultMountPath     = "/etc/ssl/certs"
-	ownMountPath         = "/etc/trustbundle"
+	defaultMountPath     = distro.UsualDir
+	ownMountPath         = truststore.OwnDir
 )
 
 // version returns the oldest version of the wiring that has all that c asks for.

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/trustbundle/installer/internal/files/atomicfs"
-	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/store/truststore"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
@@ -35,7 +35,7 @@ func copySelf(ctx context.Context, cfg *config, env Env) error {
 	if _, err := os.Stat(cfg.systemBundle); errors.Is(err, fs.ErrNotExist) {
 		return nil // an install that needs it will warn
 	}
-	_, err = atomicfs.WriteFile(ctx, filepath.Join(cfg.copyTo, clientenv.Bundle), contentOf(cfg.systemBundle))
+	_, err = atomicfs.WriteFile(ctx, filepath.Join(cfg.copyTo, truststore.Bundle), contentOf(cfg.systemBundle))
 	return err
 }
 
@@ -45,7 +45,7 @@ func copyCAs(ctx context.Context, cfg *config, env Env) error {
 	if err != nil {
 		return err
 	}
-	opts.SystemBundle, opts.OutputBundle, opts.OutputDir = "", filepath.Join(cfg.copyTo, clientenv.TrustBundle), ""
+	opts.SystemBundle, opts.OutputBundle, opts.OutputDir = "", filepath.Join(cfg.copyTo, truststore.TrustBundle), ""
 	_, err = trustbundle.Install(ctx, opts)
 	return err
 }

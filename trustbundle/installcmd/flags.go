@@ -17,13 +17,13 @@ import (
 	"github.com/trustbundle/installer/internal/files/input"
 	"github.com/trustbundle/installer/internal/files/watch"
 	"github.com/trustbundle/installer/internal/message/hint"
+	"github.com/trustbundle/installer/internal/store/distro"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
 const (
 	name = "nvcf-trust-bundle-install"
 
-	defaultSystemBundle = "/etc/ssl/certs/ca-certificates.crt"
 	defaultTrustBundle  = "/nvcf/trust/nvcf-ca-bundle.pem"
 	defaultOutputBundle = "/merged-certs/ca-certificates.crt"
 )
@@ -54,7 +54,7 @@ func (c *config) flagSet() *pflag.FlagSet {
 	f := pflag.NewFlagSet(name, pflag.ContinueOnError)
 	f.SortFlags = false
 	f.SetOutput(io.Discard)
-	f.StringVar(&c.systemBundle, "system-bundle", defaultSystemBundle,
+	f.StringVar(&c.systemBundle, "system-bundle", distro.UsualBundle,
 		"public roots at `PATH`, \"\" for none; if not given, the RHEL, SUSE and Alpine paths are tried too")
 	f.StringVar(&c.fallbackSystemBundle, "fallback-system-bundle", "",
 		"public roots at `PATH`, if the system bundle is missing or has no bytes")

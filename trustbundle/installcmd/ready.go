@@ -8,14 +8,14 @@ import (
 	"time"
 
 	"github.com/trustbundle/installer/internal/files/input"
-	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/store/truststore"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
 // bundlePath returns where the merged PEM file is.
 func (c *config) bundlePath() string {
 	if c.outputDir != "" {
-		return filepath.Join(input.Clean(c.outputDir), clientenv.Bundle)
+		return filepath.Join(input.Clean(c.outputDir), truststore.Bundle)
 	}
 	return c.outputBundle
 }
@@ -37,7 +37,7 @@ func awaitReady(ctx context.Context, cfg *config) error {
 func checkReady(cfg *config) error {
 	files := []string{cfg.bundlePath()}
 	if cfg.outputDir != "" {
-		for _, name := range clientenv.StoreFiles() {
+		for _, name := range truststore.Files() {
 			files = append(files, filepath.Join(input.Clean(cfg.outputDir), name))
 		}
 	}

@@ -4,21 +4,16 @@ import (
 	"os"
 
 	"github.com/trustbundle/installer/internal/files/input"
+	"github.com/trustbundle/installer/internal/store/distro"
 )
 
 func findSystemBundle() string {
-	for _, path := range [...]string{
-		defaultSystemBundle,
-		"/etc/pki/tls/certs/ca-bundle.crt",                  // RHEL
-		"/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", // RHEL
-		"/etc/ssl/ca-bundle.pem",                            // SUSE
-		"/etc/ssl/cert.pem",                                 // Alpine
-	} {
+	for _, path := range distro.Bundles() {
 		if _, err := os.Stat(path); !os.IsNotExist(err) {
 			return path
 		}
 	}
-	return defaultSystemBundle
+	return distro.UsualBundle
 }
 
 // isAbsent reports whether an image has no roots at path.

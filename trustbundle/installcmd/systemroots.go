@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/trustbundle/installer/internal/message/hint"
-	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/store/truststore"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
@@ -37,7 +37,7 @@ func (f *follower) outputHasSystemRoots(next trustbundle.Bundle) bool {
 	}
 	private := next
 	if f.cfg.outputDir != "" {
-		listed, _ := loadRegular("", filepath.Join(f.cfg.outputDir, clientenv.TrustBundle)) // an adopted bundle has no such list
+		listed, _ := loadRegular("", filepath.Join(f.cfg.outputDir, truststore.TrustBundle)) // an adopted bundle has no such list
 		private = trustbundle.Merge(next, listed)
 	} else if _, err := os.Stat(f.noSystemMark()); err == nil {
 		return false

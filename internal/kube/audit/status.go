@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/trustbundle/installer/internal/message/receipt"
-	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/store/distro"
 	"github.com/trustbundle/installer/internal/wiring"
 )
 
@@ -83,7 +83,7 @@ func (f *facts) addReceipt(step string, r receipt.Receipt, declined []string) {
 	for _, store := range r.Stores {
 		if !store.Reached {
 			f.unreached = append(f.unreached, fmt.Sprintf("%s: %s (%s): %s", container, store.Path, store.Kind, store.Reason))
-			missesSystemDir = missesSystemDir || store.Path == clientenv.SystemDir
+			missesSystemDir = missesSystemDir || store.Path == distro.UsualDir
 		}
 	}
 	for _, name := range r.GaveWay {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/store/truststore"
 	"github.com/trustbundle/installer/internal/wiring"
 )
 
@@ -45,7 +46,7 @@ func (m *model) addAdditive(request wiring.Request, w wiring.Wiring) {
 		FirstCarriesCAs: m.Settings.ImageVolume && m.Settings.Source.Kind == wiring.Inline,
 		ReservedVolumes: []string{wiring.TrustVolume, wiring.ProgramVolume},
 		UsualDirs:       clientenv.Mirrors(nil, nil),
-		VariablesDir:    path.Join(clientenv.OwnDir, clientenv.VariablesDir) + "/",
+		VariablesDir:    path.Join(truststore.OwnDir, clientenv.VariablesDir) + "/",
 
 		Command:       second.Command,
 		Args:          fixedArgs(second),

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/store/distro"
 	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/internal/wiring/pod"
 	"github.com/trustbundle/installer/trustbundle/inject"
@@ -35,7 +36,7 @@ type model struct {
 	Volumes []volume
 	Env     []pod.EnvVar
 	Mounts  []string
-	Hiding  []clientenv.SystemPath
+	Hiding  []distro.MountPoint
 	Yields  []yield
 	// RecordPrefix is the record, up to what differs from Pod to Pod.
 	RecordPrefix string
@@ -106,7 +107,7 @@ func (m *model) addCAs(pem string) {
 
 // addSystemStores adds the rules for a container's own mounts in those.
 func (m *model) addSystemStores() {
-	for _, system := range clientenv.SystemPaths() {
+	for _, system := range distro.MountPoints() {
 		if system.Hides != "" {
 			m.Hiding = append(m.Hiding, system)
 		}

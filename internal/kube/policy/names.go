@@ -2,6 +2,8 @@ package policy
 
 import (
 	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/store/distro"
+	"github.com/trustbundle/installer/internal/store/truststore"
 	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/internal/wiring/pod"
 )
@@ -54,9 +56,9 @@ func allNames() names {
 		StepMemory:     wiring.StepMemory,
 		EnoughMemory:   wiring.EnoughMemory,
 
-		OwnDir:              clientenv.OwnDir,
-		SystemDir:           clientenv.SystemDir,
-		SystemDirOfRHEL:     clientenv.SystemDirOfRHEL,
+		OwnDir:              truststore.OwnDir,
+		SystemDir:           distro.UsualDir,
+		SystemDirOfRHEL:     distro.DirOfRHEL,
 		TokenDir:            wiring.TokenDir + "/",
 		JavaOptions:         clientenv.JavaOptions,
 		JavaLauncherOptions: clientenv.JavaLauncherOptions,

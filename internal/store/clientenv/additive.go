@@ -6,14 +6,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trustbundle/installer/internal/files/subpath"
 	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/internal/message/printable"
+	"github.com/trustbundle/installer/internal/store/distro"
+	"github.com/trustbundle/installer/internal/store/truststore"
 )
 
-// OwnDir is where an image or a container has the files that our variables name.
-const OwnDir = "/etc/trustbundle"
-
-// VariablesDir is the directory in [OwnDir] that has a file for each variable.
+// VariablesDir is the directory in [truststore.OwnDir] that has a file for each variable.
 const VariablesDir = "env"
 
 // OwnValue returns the value that leads the variable to its own file, in a store at dir.
@@ -28,17 +28,10 @@ func (v Variable) OwnValue(dir string) string {
 // Mirrors returns the directories that an overlay has a copy of: the usual ones,
 // with some more and without some others. None of them is inside another.
 func Mirrors(with, without []string) (dirs []string) {
-	usual := []string{
-		"/etc/ssl/certs",
-		"/usr/local/share/ca-certificates",
-		"/etc/pki/ca-trust",
-		"/var/lib/ca-certificates",
-		"/etc/pki/trust",
-	}
 	isLeftOut := func(dir string) bool { return slices.Contains(without, dir) }
-	candidates := slices.DeleteFunc(slices.Concat(usual, with), isLeftOut)
+	candidates := slices.DeleteFunc(slices.Concat(distro.Homes(), with), isLeftOut)
 	for i, dir := range candidates {
-		if !slices.ContainsFunc(candidates[:i], func(earlier string) bool { return Overlap(dir, earlier) }) {
+		if !slices.ContainsFunc(candidates[:i], func(earlier string) bool { return subpath.Overlap(dir, earlier) }) {
 			dirs = append(dirs, dir)
 		}
 	}
@@ -54,8 +47,8 @@ func CheckMirror(dir string) error {
 		why = "is not an absolute path in its shortest form"
 	case !isPlain:
 		why = `has a ":", a ",", a "$", a trailing space or a character that does not print`
-	case Overlap(dir, OwnDir):
-		why = "is at, above or inside " + OwnDir
+	case subpath.Overlap(dir, truststore.OwnDir):
+		why = "is at, above or inside " + truststore.OwnDir
 	default:
 		return nil
 	}
@@ -69,12 +62,3 @@ func IsVariableName(name string) bool {
 	const allowed = "-._abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ" + digits
 	return strings.Trim(name, ".") != "" && strings.Trim(name, allowed) == "" && !strings.Contains(digits, name[:1])
 }
-
-// IsWithin compares cleaned paths by element: /etc/ssl/certs2 is not within /etc/ssl/certs.
-func IsWithin(p, dir string) bool {
-	rest, hasPrefix := strings.CutPrefix(p, dir)
-	return hasPrefix && (rest == "" || rest[0] == '/' || dir == "/")
-}
-
-// Overlap reports whether one of two cleaned paths is within the other.
-func Overlap(a, b string) bool { return IsWithin(a, b) || IsWithin(b, a) }

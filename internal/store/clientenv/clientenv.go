@@ -6,21 +6,9 @@ package clientenv
 import (
 	"path"
 	"slices"
-)
 
-// The files of a trust store, besides OpenSSL's hash names.
-const (
-	Bundle        = "ca-certificates.crt"
-	TrustBundle   = "trust-bundle.pem" // the private CAs alone
-	JavaStore     = "java/cacerts"
-	RHELAlias     = "ca-bundle.crt"
-	AdoptiumAlias = "adoptium/cacerts"
+	"github.com/trustbundle/installer/internal/store/truststore"
 )
-
-// StoreFiles returns the names that every complete store has.
-func StoreFiles() []string {
-	return []string{Bundle, TrustBundle, JavaStore, RHELAlias, AdoptiumAlias}
-}
 
 // Variables that get treatment of their own.
 const (
@@ -174,60 +162,13 @@ func (t Table) Choose(level Wiring, with, without []string) (chosen Table) {
 func (v Variable) Value(dir string) string {
 	switch {
 	case v.Target == TheBundle:
-		return path.Join(dir, Bundle)
+		return path.Join(dir, truststore.Bundle)
 	case v.Target == TheDirectory:
 		return dir
 	case v.Name == JavaLauncherOptions:
 		// The image's own options, which a Pod cannot see, may give another password, or
 		// its command line another store. An empty password opens every JKS.
-		return JavaOption("", path.Join(dir, JavaStore)) + " " + JavaOption("Password", "")
+		return JavaOption("", path.Join(dir, truststore.JavaStore)) + " " + JavaOption("Password", "")
 	}
-	return JavaOption("", path.Join(dir, JavaStore))
+	return JavaOption("", path.Join(dir, truststore.JavaStore))
 }
-
-// A SystemPath is a directory in which a distribution keeps its roots, and for
-// which a store with [DistributionLinks] can stand in.
-type SystemPath struct {
-	Dir string
-	// Hides is a path that some images link into Dir, so that a mount there
-	// would be hidden by one at Dir.
-	Hides string
-}
-
-// SystemPaths returns the table of them. It too is only ever appended to.
-func SystemPaths() []SystemPath {
-	return []SystemPath{
-		{Dir: "/etc/ssl/certs"},
-		{Dir: "/etc/pki/ca-trust/extracted"},                       // RHEL, Fedora, Amazon Linux
-		{Dir: "/var/lib/ca-certificates", Hides: "/etc/ssl/certs"}, // SUSE
-	}
-}
-
-// HiddenBy returns the path that a mount at dir may hide, or "".
-func HiddenBy(dir string) string {
-	for _, p := range SystemPaths() {
-		if p.Dir == dir {
-			return p.Hides
-		}
-	}
-	return ""
-}
-
-// A Link is a further name in a store.
-type Link struct{ Name, Target string }
-
-// DistributionLinks returns the names that RHEL and SUSE have under their
-// [SystemPaths]. Each of [HashDirectories] has the hash names too.
-func DistributionLinks() []Link {
-	return []Link{
-		{"pem/tls-ca-bundle.pem", "../" + Bundle},
-		{"pem/" + Bundle, "../" + Bundle},
-		{"pem/directory-hash", "../openssl"},
-		{"openssl/ca-bundle.trust.crt", "../" + Bundle},
-		{"ca-bundle.pem", Bundle},
-		{"java-cacerts", JavaStore},
-	}
-}
-
-// HashDirectories returns the subdirectories that go with [DistributionLinks].
-func HashDirectories() []string { return []string{"pem", "openssl"} }

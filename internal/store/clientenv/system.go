@@ -3,30 +3,20 @@ package clientenv
 import (
 	"path"
 	"slices"
-)
 
-// SystemDir is where most images keep their roots. On RHEL it is a link to SystemDirOfRHEL.
-const (
-	SystemDir       = "/etc/ssl/certs"
-	SystemDirOfRHEL = "/etc/pki/tls/certs"
+	"github.com/trustbundle/installer/internal/files/subpath"
+	"github.com/trustbundle/installer/internal/store/distro"
 )
 
 // SystemPlaces returns where clients look for a target when no variable names it.
 func (t Target) SystemPlaces() []string {
 	switch t {
 	case TheDirectory:
-		return []string{SystemDir, SystemDirOfRHEL, "/var/lib/ca-certificates/pem"}
+		return distro.HashDirs()
 	case TheJavaStore:
-		return []string{
-			"/etc/ssl/certs/java/cacerts", "/etc/pki/java/cacerts",
-			"/etc/pki/ca-trust/extracted/java/cacerts", "/var/lib/ca-certificates/java-cacerts",
-		}
+		return distro.Keystores()
 	}
-	return []string{
-		"/etc/ssl/certs/ca-certificates.crt", "/etc/ssl/certs/ca-bundle.crt", "/etc/ssl/cert.pem", "/etc/ssl/ca-bundle.pem",
-		"/etc/pki/tls/certs/ca-bundle.crt", "/etc/pki/tls/cert.pem", "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
-		"/var/lib/ca-certificates/ca-bundle.pem",
-	}
+	return distro.Bundles()
 }
 
 // OwnTrust is the mounts by which a container gives some clients roots of its own choice.
@@ -52,7 +42,7 @@ func (t Target) OwnTrust() (own OwnTrust) {
 
 // Includes reports whether a mount at a cleaned path is one of them.
 func (own OwnTrust) Includes(mountPath string) bool {
-	isInside := func(dir string) bool { return IsWithin(mountPath, dir) }
+	isInside := func(dir string) bool { return subpath.IsWithin(mountPath, dir) }
 	return slices.Contains(own.At, mountPath) || slices.ContainsFunc(own.Inside, isInside)
 }
 

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/trustbundle/installer/internal/store/distro"
 	"github.com/trustbundle/installer/internal/store/truststore"
 )
 
@@ -110,7 +111,7 @@ func (hashDirectory) isToGo(t *tree, c change, file string) bool {
 		}
 	}
 	// p11-kit names a file for the certificate, and ends that name in .pem.
-	if !truststore.IsHashName(name) && (!strings.HasSuffix(name, ".pem") || slices.Contains(mainBundles(), file)) {
+	if !truststore.IsHashName(name) && (!strings.HasSuffix(name, ".pem") || slices.Contains(distro.Bundles(), file)) {
 		return false
 	}
 	text, _ := t.read(file)

@@ -22,7 +22,7 @@ import (
 	"github.com/trustbundle/installer/internal/files/atomicfs"
 	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/internal/message/printable"
-	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/store/truststore"
 )
 
 // Options say which file system to add to, and in what way.
@@ -151,7 +151,7 @@ func (img *Image) Foresee(a Addition) []Store {
 	}
 	stores, _ := img.update(a)
 	if img.opts.Overlay == "" && !img.ownDirIsOurs() {
-		stores = append(stores, Store{Kind: Own, Path: clientenv.OwnDir, Unreached: errNotOurs.Error()})
+		stores = append(stores, Store{Kind: Own, Path: truststore.OwnDir, Unreached: errNotOurs.Error()})
 	}
 	return stores
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/store/truststore"
 )
 
 // pointJava returns the file that a JVM needs as its trust store: a copy of the keystore
@@ -14,7 +15,7 @@ func (l *leads) pointJava() (name, gaveWay string) {
 	for _, variable := range []string{"_JAVA_OPTIONS", clientenv.JavaLauncherOptions, clientenv.JavaOptions} {
 		chosen := clientenv.JavaProperties(string(l.launcherOptions(variable)))[""]
 		switch {
-		case chosen == "", chosen == path.Join(clientenv.OwnDir, jdkCopy):
+		case chosen == "", chosen == path.Join(truststore.OwnDir, jdkCopy):
 		case l.isReached(chosen):
 			return "", ""
 		default:
@@ -47,7 +48,7 @@ func (l *leads) javaInOverlay(v clientenv.Variable) (gaveWay string) {
 	var arguments []byte
 	name, gaveWay := l.pointJava()
 	if name != "" {
-		arguments = appendArgument(arguments, clientenv.JavaProperty+"="+path.Join(clientenv.OwnDir, name))
+		arguments = appendArgument(arguments, clientenv.JavaProperty+"="+path.Join(truststore.OwnDir, name))
 	}
 	l.addFile(file{name: fileOf(v), data: append(arguments, l.launcherOptions(v.Name)...)})
 	return gaveWay

@@ -14,9 +14,11 @@ import (
 	"github.com/trustbundle/installer/internal/cert/certfile"
 	"github.com/trustbundle/installer/internal/files/atomicfs"
 	"github.com/trustbundle/installer/internal/files/input"
+	"github.com/trustbundle/installer/internal/files/subpath"
 	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/internal/message/printable"
 	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/store/truststore"
 )
 
 // overlayMark is an empty directory in an overlay. Without it nothing there is deleted.
@@ -39,7 +41,7 @@ func (img *Image) planMirrors() []mirror {
 		}
 	}
 	for i, m := range mirrors {
-		holdsIt := func(other mirror) bool { return other.source != m.source && clientenv.IsWithin(m.source, other.source) }
+		holdsIt := func(other mirror) bool { return other.source != m.source && subpath.IsWithin(m.source, other.source) }
 		isTwin := func(other mirror) bool { return other.source == m.source }
 		mirrors[i].isCopy = !slices.ContainsFunc(mirrors, holdsIt) && !slices.ContainsFunc(mirrors[:i], isTwin)
 	}
@@ -71,7 +73,7 @@ func (img *Image) addInOverlay(ctx context.Context, a Addition) (Result, error) 
 	l.addOwnBundles(a)
 	r.Variables = l.inOverlay()
 	l.nameStandIns(r.Stores)
-	r.Stores = append(r.Stores, Store{Kind: Own, Path: clientenv.OwnDir})
+	r.Stores = append(r.Stores, Store{Kind: Own, Path: truststore.OwnDir})
 	r.Oddities = distinct(slices.Concat(c.oddities, r.Oddities, l.oddities))
 
 	err = errors.Join(img.tree.firstFailure, img.linkMirrors(), writeFiles(overlay, l.files), c.finish())
@@ -92,7 +94,7 @@ func (img *Image) overlayError(err error) error {
 // openOverlay locks the overlay, and empties what an earlier run has left in it.
 func (img *Image) openOverlay(ctx context.Context, mirrors []mirror) (*os.Root, error) {
 	dir := img.opts.Overlay
-	for _, m := range append(slices.Clip(mirrors), mirror{source: clientenv.OwnDir}) {
+	for _, m := range append(slices.Clip(mirrors), mirror{source: truststore.OwnDir}) {
 		source := filepath.Join(img.opts.Root, m.source)
 		if input.Overlaps(source, dir, true) || input.Overlaps(dir, source, true) {
 			err := fmt.Errorf("it overlaps the image's %s", m.source)
@@ -197,20 +199,20 @@ func (l *leads) addOwnBundles(a Addition) {
 	for _, der := range a.CAs {
 		private = certfile.AppendPEM(private, der)
 	}
-	l.addFile(file{name: clientenv.TrustBundle, data: private})
+	l.addFile(file{name: truststore.TrustBundle, data: private})
 	if main := l.mainBundle(); l.isReached(main.name) {
-		l.addFile(file{name: clientenv.Bundle, target: l.linkTo(".", main.name)})
+		l.addFile(file{name: truststore.Bundle, target: l.linkTo(".", main.name)})
 		return
 	}
 	for _, der := range a.All {
 		all = certfile.AppendPEM(all, der)
 	}
-	l.addFile(file{name: clientenv.Bundle, data: all})
+	l.addFile(file{name: truststore.Bundle, data: all})
 }
 
 func writeFiles(overlay *os.Root, files []file) error {
 	for _, f := range files {
-		name := "." + path.Join(clientenv.OwnDir, f.name)
+		name := "." + path.Join(truststore.OwnDir, f.name)
 		err := makeAll(overlay, path.Dir(name))
 		if f.target != "" {
 			err = errors.Join(err, overlay.Symlink(f.target, name))

@@ -24,8 +24,8 @@ var errNotOurs = errors.New("it holds files of the image's own")
 
 // ownDir returns the resolved path of our own store.
 func (img *Image) ownDir() string {
-	dir, _ := img.tree.resolve(clientenv.OwnDir)
-	return cmp.Or(dir, clientenv.OwnDir)
+	dir, _ := img.tree.resolve(truststore.OwnDir)
+	return cmp.Or(dir, truststore.OwnDir)
 }
 
 // writeOwnStore writes a whole trust store, and in it the files that variables need.
@@ -39,7 +39,7 @@ func (img *Image) writeOwnStore(ctx context.Context, a Addition, stores []Store)
 	if err == nil {
 		err = img.publish(ctx, dir, a, l.files)
 	}
-	own := []Store{{Kind: Own, Path: clientenv.OwnDir, Unreached: reasonOf(err)}}
+	own := []Store{{Kind: Own, Path: truststore.OwnDir, Unreached: reasonOf(err)}}
 	if err != nil && img.opts.FallbackDir != "" {
 		dir = img.opts.FallbackDir
 		err = img.publish(ctx, dir, a, l.files)
@@ -60,7 +60,7 @@ func (img *Image) writeOwnStore(ctx context.Context, a Addition, stores []Store)
 
 // prepareOwnDir makes sure that publishing there follows no link out of the image.
 func (img *Image) prepareOwnDir() error {
-	dir, err := img.tree.resolve(clientenv.OwnDir)
+	dir, err := img.tree.resolve(truststore.OwnDir)
 	if err != nil {
 		return err
 	}
@@ -116,7 +116,7 @@ func (img *Image) publish(ctx context.Context, dir string, a Addition, more []fi
 
 // removeOwnStore leaves alone a directory with files that someone else has put there.
 func (img *Image) removeOwnStore() Store {
-	own, dir := Store{Kind: Own, Path: clientenv.OwnDir}, img.ownDir()
+	own, dir := Store{Kind: Own, Path: truststore.OwnDir}, img.ownDir()
 	img.tree.sweep(dir)
 	if !img.tree.exists(dir) {
 		return own

@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/trustbundle/installer/internal/store/distro"
 )
 
 // A Kind is a kind of store.
@@ -58,51 +60,6 @@ func (p place) directory() string {
 		return p.path
 	}
 	return path.Dir(p.path)
-}
-
-// What an image gets if it has no store of these kinds. They are Debian's, where Go,
-// Alpine and a ca-certificates package that is installed later look too.
-const (
-	usualBundle  = "/etc/ssl/certs/ca-certificates.crt"
-	usualHashes  = "/etc/ssl/certs"
-	usualAnchors = "/usr/local/share/ca-certificates"
-)
-
-// mainBundles are the names of each distribution's bundle for TLS. The first that an
-// image has is its main one.
-func mainBundles() []string {
-	return []string{
-		usualBundle,
-		"/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", // RHEL, Fedora, Amazon Linux
-		"/etc/pki/tls/certs/ca-bundle.crt",
-		"/etc/pki/tls/cert.pem",
-		"/var/lib/ca-certificates/ca-bundle.pem", // SUSE
-		"/etc/ssl/ca-bundle.pem",
-		"/etc/ssl/cert.pem", // Alpine, Wolfi
-		"/etc/ssl/certs/ca-bundle.crt",
-	}
-}
-
-// systemPlaces are the other stores of the distributions. Many are links to one another.
-func systemPlaces() []place {
-	return []place{
-		{kind: Bundle, name: "/etc/pki/ca-trust/extracted/openssl/ca-bundle.trust.crt"},
-
-		{kind: HashDirectory, name: usualHashes},
-		{kind: HashDirectory, name: "/etc/pki/ca-trust/extracted/pem/directory-hash"},
-		{kind: HashDirectory, name: "/var/lib/ca-certificates/pem"},
-		{kind: HashDirectory, name: "/var/lib/ca-certificates/openssl"},
-
-		{kind: Anchors, name: usualAnchors},
-		{kind: Anchors, name: "/etc/pki/ca-trust/source/anchors"},
-		{kind: Anchors, name: "/etc/pki/trust/anchors"},
-
-		{kind: Java, name: "/etc/ssl/certs/java/cacerts"},
-		{kind: Java, name: "/etc/ssl/certs/adoptium/cacerts"},
-		{kind: Java, name: "/etc/pki/ca-trust/extracted/java/cacerts"},
-		{kind: Java, name: "/etc/pki/java/cacerts"},
-		{kind: Java, name: "/var/lib/ca-certificates/java-cacerts"},
-	}
 }
 
 // usualJDKs are where packages and images put a JDK.
@@ -193,23 +150,38 @@ func (f *finder) mayExist(name string) bool {
 	return !isMissing(err)
 }
 
+// findSystemStores gives an image Debian's places for the kinds of store that it lacks.
+// Go, Alpine and a ca-certificates package that is installed later look there too.
 func (f *finder) findSystemStores() {
-	bundles := slices.DeleteFunc(mainBundles(), func(name string) bool { return !f.mayExist(name) })
+	bundles := f.existing(distro.Bundles())
+	hashDirs, anchors := f.existing(distro.HashDirs()), f.existing(distro.Anchors())
 	if len(bundles) == 0 {
-		bundles = []string{usualBundle}
+		bundles = []string{distro.UsualBundle}
 	}
-	for i, name := range bundles {
+	if bundles[0] == distro.UsualBundle {
+		hashDirs = slices.Insert(hashDirs, 0, distro.UsualDir)
+	}
+	if len(anchors) == 0 {
+		anchors = []string{distro.UsualAnchors}
+	}
+	for i, name := range slices.Concat(bundles, f.existing(distro.TrustedBundles())) {
+		if resolved, _ := f.resolve(name); name != distro.UsualBundle && slices.Contains(bundles, resolved) {
+			name = resolved
+		}
 		f.add(place{kind: Bundle, name: name, isGenerated: true, isMain: i == 0})
 	}
+	f.addGenerated(HashDirectory, hashDirs)
+	f.addGenerated(Anchors, anchors)
+	f.addGenerated(Java, f.existing(distro.Keystores()))
+}
 
-	all := systemPlaces()
-	hasAnchors := slices.ContainsFunc(all, func(p place) bool { return p.kind == Anchors && f.mayExist(p.name) })
-	for _, p := range all {
-		isDue := p.name == usualAnchors && !hasAnchors || p.name == usualHashes && bundles[0] == usualBundle
-		if isDue || f.mayExist(p.name) {
-			p.isGenerated = true
-			f.add(p)
-		}
+func (f *finder) existing(names []string) []string {
+	return slices.DeleteFunc(names, func(name string) bool { return !f.mayExist(name) })
+}
+
+func (f *finder) addGenerated(kind Kind, names []string) {
+	for _, name := range names {
+		f.add(place{kind: kind, name: name, isGenerated: true})
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/files/subpath"
 )
 
 // maxFileSize is some fifty times that of a distribution's bundle.
@@ -61,7 +61,7 @@ func (t *tree) locate(resolved string) (*os.Root, string) {
 // inMirror returns the path that a resolved one has in the overlay, if it has one.
 func (t *tree) inMirror(resolved string) (string, bool) {
 	for _, m := range t.mirrors {
-		if m.isCopy && clientenv.IsWithin(resolved, m.source) {
+		if m.isCopy && subpath.IsWithin(resolved, m.source) {
 			return m.dir + strings.TrimPrefix(resolved, m.source), true
 		}
 	}
@@ -78,7 +78,7 @@ func (t *tree) hide(mounted []string) {
 }
 
 func (t *tree) isMounted(p string) bool {
-	return slices.ContainsFunc(t.mounted, func(dir string) bool { return clientenv.IsWithin(p, dir) })
+	return slices.ContainsFunc(t.mounted, func(dir string) bool { return subpath.IsWithin(p, dir) })
 }
 
 // resolve returns a path with no links in it. Its end need not exist.

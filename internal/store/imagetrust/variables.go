@@ -9,6 +9,8 @@ import (
 
 	"github.com/trustbundle/installer/internal/cert/certfields"
 	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/store/distro"
+	"github.com/trustbundle/installer/internal/store/truststore"
 )
 
 // A Variable says what is to become of one in a container's environment.
@@ -150,7 +152,7 @@ func (l *leads) bundleInPlace(v clientenv.Variable) Variable {
 		return Variable{}
 	}
 
-	isInOwnStore := path.Dir(absolute(preset)) == clientenv.OwnDir
+	isInOwnStore := path.Dir(absolute(preset)) == truststore.OwnDir
 	if isInOwnStore {
 		return Variable{}
 	}
@@ -158,7 +160,7 @@ func (l *leads) bundleInPlace(v clientenv.Variable) Variable {
 	if !isBundle {
 		return Variable{GaveWay: namesNoBundle}
 	}
-	isItsOwnFile := absolute(preset) == v.OwnValue(clientenv.OwnDir)
+	isItsOwnFile := absolute(preset) == v.OwnValue(truststore.OwnDir)
 	if old, _ := l.tree.read(absolute(preset)); bytes.Equal(old, text) && !isItsOwnFile {
 		return Variable{}
 	}
@@ -176,11 +178,11 @@ func (l *leads) usualBundleFor(v clientenv.Variable) string {
 	}
 	i := slices.IndexFunc(l.places, isOwnCertifi)
 	if v.Otherwise != clientenv.Certifi || i < 0 {
-		return clientenv.Bundle
+		return truststore.Bundle
 	}
 	text, ok := l.withCAs(l.places[i].name, true)
 	if !ok {
-		return clientenv.Bundle
+		return truststore.Bundle
 	}
 	keepAll := func([]byte, bool) bool { return false }
 	return l.addFile(file{name: fileOf(v), data: editBundle(text, slices.Concat(l.Roots(), l.SeededRoots()), keepAll)})
@@ -190,7 +192,7 @@ func (l *leads) usualBundleFor(v clientenv.Variable) string {
 func (l *leads) inOverlay() (variables []Variable) {
 	chosen := clientenv.Variables().Choose(clientenv.Additive, l.opts.WithEnv, l.opts.WithoutEnv)
 	for _, v := range chosen {
-		lead := Variable{Name: v.Name, Value: v.OwnValue(clientenv.OwnDir)}
+		lead := Variable{Name: v.Name, Value: v.OwnValue(truststore.OwnDir)}
 		switch v.Target {
 		case clientenv.TheJavaStore:
 			lead.GaveWay = l.javaInOverlay(v)
@@ -239,7 +241,7 @@ func (l *leads) linkTo(dir, name string) string {
 	if !isMirrored {
 		return absolute(name)
 	}
-	depth := strings.Count(path.Join(clientenv.OwnDir, dir), "/")
+	depth := strings.Count(path.Join(truststore.OwnDir, dir), "/")
 	return strings.Repeat("../", depth) + mirrored[1:]
 }
 
@@ -247,7 +249,7 @@ func (l *leads) linkTo(dir, name string) string {
 func (l *leads) directoryInOverlay(v clientenv.Variable) (gaveWay string) {
 	dirs := strings.FieldsFunc(l.env.get(v.Name), func(r rune) bool { return r == ':' })
 	if len(dirs) == 0 {
-		dirs = []string{usualHashes}
+		dirs = []string{distro.UsualDir}
 	}
 	if !slices.ContainsFunc(dirs, l.isReached) {
 		gaveWay = "it names a directory that lacks the CAs"

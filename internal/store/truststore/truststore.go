@@ -14,7 +14,6 @@ import (
 	"github.com/trustbundle/installer/internal/cert/certfile"
 	"github.com/trustbundle/installer/internal/cert/fips"
 	"github.com/trustbundle/installer/internal/files/atomicfs"
-	"github.com/trustbundle/installer/internal/store/clientenv"
 )
 
 // Content is what a store holds.
@@ -28,16 +27,16 @@ type Content struct {
 // Layout returns the files of a store.
 func Layout(c Content) (atomicfs.Tree, error) {
 	files := []atomicfs.File{
-		{Name: clientenv.Bundle, Content: func(w io.Writer) error { return certfile.WritePEM(w, c.All) }},
-		{Name: clientenv.TrustBundle, Content: func(w io.Writer) error { return certfile.WritePEM(w, c.Private) }},
-		{Name: clientenv.JavaStore, Content: func(w io.Writer) error { return writeJKS(w, c.All) }},
-		{Name: clientenv.RHELAlias, Link: clientenv.Bundle},
-		{Name: clientenv.AdoptiumAlias, Link: "../" + clientenv.JavaStore},
+		{Name: Bundle, Content: func(w io.Writer) error { return certfile.WritePEM(w, c.All) }},
+		{Name: TrustBundle, Content: func(w io.Writer) error { return certfile.WritePEM(w, c.Private) }},
+		{Name: JavaStore, Content: func(w io.Writer) error { return writeJKS(w, c.All) }},
+		{Name: rhelAlias, Link: Bundle},
+		{Name: adoptiumAlias, Link: "../" + JavaStore},
 	}
 	var hashDirectories []string
 	if c.DistributionPaths {
-		hashDirectories = clientenv.HashDirectories()
-		for _, link := range clientenv.DistributionLinks() {
+		hashDirectories = hashSubdirectories()
+		for _, link := range DistributionLinks() {
 			files = append(files, atomicfs.File{Name: link.Name, Link: link.Target})
 		}
 	}
@@ -60,7 +59,7 @@ func Layout(c Content) (atomicfs.Tree, error) {
 		}})
 		taken[hash]++
 	}
-	return atomicfs.Tree{ID: c.ID, Files: files, Adopt: clientenv.Bundle, Owns: owns}, nil
+	return atomicfs.Tree{ID: c.ID, Files: files, Adopt: Bundle, Owns: owns}, nil
 }
 
 // SubjectHash is OpenSSL's X509_NAME_hash, as it stands in a file's name.
@@ -77,11 +76,11 @@ func SubjectHash(der []byte) (string, error) {
 }
 
 func owns(name string) bool {
-	if slices.Contains(clientenv.StoreFiles(), name) ||
-		slices.ContainsFunc(clientenv.DistributionLinks(), func(link clientenv.Link) bool { return link.Name == name }) {
+	if slices.Contains(Files(), name) ||
+		slices.ContainsFunc(DistributionLinks(), func(link Link) bool { return link.Name == name }) {
 		return true
 	}
-	if dir, base, _ := strings.Cut(name, "/"); slices.Contains(clientenv.HashDirectories(), dir) {
+	if dir, base, _ := strings.Cut(name, "/"); slices.Contains(hashSubdirectories(), dir) {
 		name = base
 	}
 	return IsHashName(name)

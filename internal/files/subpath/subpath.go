@@ -1,0 +1,14 @@
+// Package subpath compares the paths of a container, which are cleaned and have forward slashes.
+package subpath
+
+import "strings"
+
+// IsWithin reports whether p is at or below dir. It compares by element, so
+// /etc/ssl/certs2 is not within /etc/ssl/certs.
+func IsWithin(p, dir string) bool {
+	rest, hasPrefix := strings.CutPrefix(p, dir)
+	return hasPrefix && (rest == "" || rest[0] == '/' || dir == "/")
+}
+
+// Overlap reports whether one of two paths is within the other.
+func Overlap(a, b string) bool { return IsWithin(a, b) || IsWithin(b, a) }

@@ -1,0 +1,34 @@
+package truststore
+
+// OwnDir is where an image or a container has its store of ours.
+const OwnDir = "/etc/trustbundle"
+
+// The files of a trust store, besides OpenSSL's hash names.
+const (
+	Bundle        = "ca-certificates.crt"
+	TrustBundle   = "trust-bundle.pem" // the private CAs alone
+	JavaStore     = "java/cacerts"
+	rhelAlias     = "ca-bundle.crt"
+	adoptiumAlias = "adoptium/cacerts"
+)
+
+// Files returns the names that every complete store has.
+func Files() []string { return []string{Bundle, TrustBundle, JavaStore, rhelAlias, adoptiumAlias} }
+
+// A Link is a further name in a store.
+type Link struct{ Name, Target string }
+
+// DistributionLinks returns the names with which a store can stand in for RHEL's and SUSE's directories.
+func DistributionLinks() []Link {
+	return []Link{
+		{"pem/tls-ca-bundle.pem", "../" + Bundle},
+		{"pem/" + Bundle, "../" + Bundle},
+		{"pem/directory-hash", "../openssl"},
+		{"openssl/ca-bundle.trust.crt", "../" + Bundle},
+		{"ca-bundle.pem", Bundle},
+		{"java-cacerts", JavaStore},
+	}
+}
+
+// hashSubdirectories go with [DistributionLinks], and have the hash names too.
+func hashSubdirectories() []string { return []string{"pem", "openssl"} }
