@@ -28,7 +28,7 @@ func installInImage(ctx context.Context, opts *Options) (Report, error) {
 
 	p, err := planForImage(img, opts)
 	if err == nil && opts.Strict {
-		err = p.refuseUnreached(img.Foresee(p.addition()))
+		err = p.refuseUnreached(img.Foresee(p.trust()))
 	}
 	if err == nil && opts.BeforeWrite != nil {
 		err = opts.BeforeWrite(p.report)
@@ -95,8 +95,8 @@ func (p *plan) joinImageRoots() {
 	p.report.Counts.Duplicates += read - p.all.Len()
 }
 
-func (p *plan) addition() imagetrust.Addition {
-	a := imagetrust.Addition{CAs: slices.Collect(p.private.ders()), All: slices.Collect(p.all.ders())}
+func (p *plan) trust() imagetrust.Trust {
+	a := imagetrust.Trust{CAs: slices.Collect(p.private.ders()), All: slices.Collect(p.all.ders())}
 	if len(p.in.system.certs) > 0 {
 		isPrivate := func(c Certificate) bool { return p.private.contains(c.fingerprint) }
 		a.Seed = slices.Collect(p.all.without(isPrivate).ders())
@@ -105,7 +105,7 @@ func (p *plan) addition() imagetrust.Addition {
 }
 
 func (p *plan) addTo(ctx context.Context, img *imagetrust.Image) error {
-	result, err := img.Add(ctx, p.addition())
+	result, err := img.Add(ctx, p.trust())
 	if err != nil {
 		return err
 	}

@@ -18,7 +18,7 @@ import (
 var ErrNoImage = errors.New(`no image for the installer: none was given, and the Pod has no init container "init" with an image`)
 
 // installers returns the init containers of the replacing wiring.
-func (t target) installers(s style, served []pod.Container, stores []store, notes *Notes) ([]pod.Container, error) {
+func (t target) installers(s style, served []pod.Container, stores []filledVolume, notes *Notes) ([]pod.Container, error) {
 	base, err := t.installerBase(served, notes)
 	if err != nil {
 		return nil, err
@@ -94,7 +94,7 @@ func asCopier(base pod.Container) pod.Container {
 	return base
 }
 
-func (t target) installerFor(base pod.Container, s store) pod.Container {
+func (t target) installerFor(base pod.Container, s filledVolume) pod.Container {
 	c := base
 	c.Args = []string{"--system-bundle", systemBundle}
 	c.VolumeMounts = []pod.Mount{

@@ -22,8 +22,8 @@ type style interface {
 	holdNextContainer(sidecar *pod.Container, ready []string)
 }
 
-// A store is a volume that one run of the installer fills.
-type store struct {
+// A filledVolume is one that one run of the installer fills.
+type filledVolume struct {
 	volume string
 	// model is a container whose image supplies the system's roots, or nil for the
 	// installer's own image.
@@ -101,33 +101,33 @@ func (t target) newPullSecrets() (secrets []pod.Reference) {
 }
 
 // storesFor returns one store, or with KeepImageRoots one for each distinct image.
-func (t target) storesFor(served []pod.Container) (stores []store) {
+func (t target) storesFor(served []pod.Container) (stores []filledVolume) {
 	if !t.Settings.KeepImageRoots {
-		return []store{{volume: MergedVolume}}
+		return []filledVolume{{volume: MergedVolume}}
 	}
 	for _, c := range served {
-		if storeOf(c, stores) != (store{}) {
+		if storeOf(c, stores) != (filledVolume{}) {
 			continue
 		}
 		volume := MergedVolume
 		if len(stores) > 0 {
 			volume += "-" + strconv.Itoa(len(stores)+1)
 		}
-		stores = append(stores, store{volume: volume, model: &c})
+		stores = append(stores, filledVolume{volume: volume, model: &c})
 	}
 	return stores
 }
 
-func storeOf(c pod.Container, stores []store) store {
+func storeOf(c pod.Container, stores []filledVolume) filledVolume {
 	for _, s := range stores {
 		if s.model == nil || s.model.Image == c.Image {
 			return s
 		}
 	}
-	return store{}
+	return filledVolume{}
 }
 
-func (t target) storeVolumes(stores []store) []pod.Volume {
+func (t target) storeVolumes(stores []filledVolume) []pod.Volume {
 	source := t.Settings.Source.volume()
 	if t.Settings.readsPinFile() {
 		source.ConfigMap.Items = append(source.ConfigMap.Items, pod.Item{Key: PinKey, Path: PinKey})

@@ -222,7 +222,7 @@ func (V3) namesIn(p *pod.Pod) Record {
 }
 
 func hasAdditiveValue(v pod.EnvVar) bool {
-	ours := clientenv.Variable{Name: v.Name}
+	ours := clientenv.Definition{Name: v.Name}
 	if v.Name == clientenv.JavaLauncherOptions {
 		ours.Target = clientenv.TheJavaStore
 	}

@@ -22,7 +22,7 @@ func (s Settings) storeVariables() (env []pod.EnvVar) {
 	case s.AllClients:
 		level = clientenv.AllClients
 	case s.Store:
-		level = clientenv.Store
+		level = clientenv.CommonClients
 	}
 	for _, v := range clientenv.ReplacingVariables().Choose(level, s.WithEnv, s.WithoutEnv) {
 		env = append(env, pod.EnvVar{Name: v.Name, Value: v.Value(s.MountPath)})

@@ -88,7 +88,7 @@ func (e *environment) warn(code trustbundle.WarningCode, message string) {
 	e.warnings = append(e.warnings, trustbundle.Warning{Code: code, Message: printable.String(message)})
 }
 
-func (e *environment) setFile(v clientenv.Variable, bundle string) {
+func (e *environment) setFile(v clientenv.Definition, bundle string) {
 	old := e.get(v.Name)
 	if old == "" && v.Entrypoint == clientenv.IfSetAndSafe {
 		return

@@ -17,7 +17,7 @@ import (
 const VariablesDir = "env"
 
 // OwnValue returns the value that leads the variable to its own file, in a store at dir.
-func (v Variable) OwnValue(dir string) string {
+func (v Definition) OwnValue(dir string) string {
 	file := path.Join(dir, VariablesDir, v.Name)
 	if v.Target == TheJavaStore {
 		return "@" + file

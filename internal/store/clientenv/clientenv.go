@@ -1,6 +1,5 @@
-// Package clientenv holds the names of a trust store's files, and the variables
-// and mounts that lead TLS clients to them, for entrypoint mode and the Pod
-// wiring alike.
+// Package clientenv holds the one table of the variables that lead TLS clients to their
+// roots. It says what each one means, and when a value that is there may be replaced.
 package clientenv
 
 import (
@@ -21,12 +20,12 @@ const (
 	JavaLauncherOptions = "JDK_JAVA_OPTIONS"
 )
 
-// A Variable is an environment variable that leads some clients to their roots.
-type Variable struct {
+// A Definition says what an environment variable means to the clients that read it.
+type Definition struct {
 	Name   string
 	Target Target
-	// Pod is the least wiring that sets it in a Pod.
-	Pod Wiring
+	// Pod is the least level that sets it in a Pod.
+	Pod Level
 	// Entrypoint says when entrypoint mode sets it.
 	Entrypoint Rule
 	// Letter stands for it in version 1 of the wiring record.
@@ -62,13 +61,13 @@ const (
 	TheJavaStore
 )
 
-// A Wiring is how much of a Pod's environment is wired. Each includes those before it.
-type Wiring int
+// A Level is how much of a Pod's environment is wired. Each includes those before it.
+type Level int
 
-// The wirings. No Pod has Never.
+// The levels. No Pod has Never.
 const (
-	Plain Wiring = iota
-	Store
+	Plain Level = iota
+	CommonClients
 	AllClients
 	Additive
 	Never
@@ -88,10 +87,10 @@ const (
 // Variables returns the table of variables.
 func Variables() Table {
 	return append(ReplacingVariables(),
-		Variable{Name: "DENO_CERT", Pod: Additive, Entrypoint: IfSafe, OnlyAdds: true},
-		Variable{Name: "HTTPLIB2_CA_CERTS", Pod: Additive, Entrypoint: IfSafe},
-		Variable{Name: "PIP_CERT", Pod: Never, Entrypoint: IfSetAndSafe},
-		Variable{Name: "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE", Pod: Never, Entrypoint: IfSetAndSafe},
+		Definition{Name: "DENO_CERT", Pod: Additive, Entrypoint: IfSafe, OnlyAdds: true},
+		Definition{Name: "HTTPLIB2_CA_CERTS", Pod: Additive, Entrypoint: IfSafe},
+		Definition{Name: "PIP_CERT", Pod: Never, Entrypoint: IfSetAndSafe},
+		Definition{Name: "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE", Pod: Never, Entrypoint: IfSetAndSafe},
 	)
 }
 
@@ -100,14 +99,14 @@ func Variables() Table {
 func ReplacingVariables() Table {
 	return Table{
 		{Name: Stargate, Pod: Plain, Letter: "s"},
-		{Name: "SSL_CERT_FILE", Pod: Store, Letter: "f", Otherwise: SystemStore},
-		{Name: "CURL_CA_BUNDLE", Pod: Store, Letter: "c", Otherwise: SystemStore, Outranks: "SSL_CERT_FILE"},
-		{Name: "REQUESTS_CA_BUNDLE", Pod: Store, Letter: "r", Otherwise: Certifi, Outranks: "CURL_CA_BUNDLE"},
-		{Name: "GIT_SSL_CAINFO", Pod: Store, Letter: "g", Otherwise: SystemStore},
+		{Name: "SSL_CERT_FILE", Pod: CommonClients, Letter: "f", Otherwise: SystemStore},
+		{Name: "CURL_CA_BUNDLE", Pod: CommonClients, Letter: "c", Otherwise: SystemStore, Outranks: "SSL_CERT_FILE"},
+		{Name: "REQUESTS_CA_BUNDLE", Pod: CommonClients, Letter: "r", Otherwise: Certifi, Outranks: "CURL_CA_BUNDLE"},
+		{Name: "GIT_SSL_CAINFO", Pod: CommonClients, Letter: "g", Otherwise: SystemStore},
 		// Node would start faster with the private CAs alone, but its built-in
 		// roots lack any that were added to the system's.
-		{Name: "NODE_EXTRA_CA_CERTS", Pod: Store, Letter: "n", OnlyAdds: true},
-		{Name: "SSL_CERT_DIR", Target: TheDirectory, Pod: Store, Letter: "d", Otherwise: SystemStore},
+		{Name: "NODE_EXTRA_CA_CERTS", Pod: CommonClients, Letter: "n", OnlyAdds: true},
+		{Name: "SSL_CERT_DIR", Target: TheDirectory, Pod: CommonClients, Letter: "d", Otherwise: SystemStore},
 		{Name: JavaOptions, Target: TheJavaStore, Pod: Never},
 		{Name: JavaLauncherOptions, Target: TheJavaStore, Pod: AllClients, Entrypoint: Untouched},
 		{Name: "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", Pod: AllClients, Entrypoint: IfSafe},
@@ -122,16 +121,16 @@ func ReplacingVariables() Table {
 }
 
 // A Table is a list of variables.
-type Table []Variable
+type Table []Definition
 
 // Lookup returns the variable that has a name.
-func (t Table) Lookup(name string) (Variable, bool) {
+func (t Table) Lookup(name string) (Definition, bool) {
 	for _, v := range t {
 		if v.Name == name {
 			return v, true
 		}
 	}
-	return Variable{}, false
+	return Definition{}, false
 }
 
 // Has reports whether a variable is in the table.
@@ -140,13 +139,13 @@ func (t Table) Has(name string) bool {
 	return ok
 }
 
-// Choose returns the variables that a wiring sets, with some more and without some
+// Choose returns the variables that a level sets, with some more and without some
 // others. One that the table lacks comes last, and names the bundle.
-func (t Table) Choose(level Wiring, with, without []string) (chosen Table) {
+func (t Table) Choose(level Level, with, without []string) (chosen Table) {
 	all := slices.Clip(t)
 	for _, name := range with {
 		if !t.Has(name) {
-			all = append(all, Variable{Name: name})
+			all = append(all, Definition{Name: name})
 		}
 	}
 	for _, v := range all {
@@ -159,7 +158,7 @@ func (t Table) Choose(level Wiring, with, without []string) (chosen Table) {
 }
 
 // Value returns the variable's value for a store at dir.
-func (v Variable) Value(dir string) string {
+func (v Definition) Value(dir string) string {
 	switch {
 	case v.Target == TheBundle:
 		return path.Join(dir, truststore.Bundle)

@@ -48,7 +48,7 @@ func (own OwnTrust) Includes(mountPath string) bool {
 
 // ReplacesSystemRoots reports whether the clients of a variable that the wiring usually
 // sets stop reading the system's place for its target.
-func (v Variable) ReplacesSystemRoots() bool {
+func (v Definition) ReplacesSystemRoots() bool {
 	isUsual := v.Pod > Plain && v.Pod < Never
 	return isUsual && !v.OnlyAdds
 }

@@ -49,7 +49,7 @@ type Options struct {
 type Result struct {
 	Changed   bool
 	Stores    []Store
-	Variables []Variable
+	Variables []Assignment
 	// Oddities are things in the image that may keep a client from trusting the CAs.
 	Oddities []string
 }
@@ -132,8 +132,8 @@ func (img *Image) SeededRoots() (roots [][]byte) {
 	return roots
 }
 
-// An Addition is what an image is to trust.
-type Addition struct {
+// A Trust is what an image is to trust.
+type Trust struct {
 	// CAs are the private ones.
 	CAs [][]byte
 	// Seed is the public roots for an image that has none.
@@ -143,7 +143,7 @@ type Addition struct {
 }
 
 // Foresee returns the stores as [Image.Add] would report them, as far as reading shows.
-func (img *Image) Foresee(a Addition) []Store {
+func (img *Image) Foresee(a Trust) []Store {
 	img.tree.isDry = true
 	defer func() { img.tree.isDry, img.tree.changed, img.tree.mirrors = false, false, nil }()
 	if img.opts.Overlay != "" {
@@ -158,7 +158,7 @@ func (img *Image) Foresee(a Addition) []Store {
 
 // Add gives every store the CAs. Without an overlay it also retires those of earlier
 // runs. An overlay keeps those, since the unwired container trusts them.
-func (img *Image) Add(ctx context.Context, a Addition) (Result, error) {
+func (img *Image) Add(ctx context.Context, a Trust) (Result, error) {
 	if img.opts.Overlay != "" {
 		return img.addInOverlay(ctx, a)
 	}
@@ -173,7 +173,7 @@ func (img *Image) Add(ctx context.Context, a Addition) (Result, error) {
 // Undo takes out all that any run has added. It fails if something has to stay.
 func (img *Image) Undo() (Result, error) {
 	var r Result
-	r.Stores, r.Oddities = img.update(Addition{})
+	r.Stores, r.Oddities = img.update(Trust{})
 	r.Stores = append(r.Stores, img.removeOwnStore())
 	img.removeMadeDirs()
 	r.Changed = img.tree.changed
@@ -202,7 +202,7 @@ func (img *Image) removeMadeDirs() {
 
 // update brings each store to the addition. An anchor says which copies of its CA
 // are ours, so it is the first thing written and the last to go.
-func (img *Image) update(a Addition) (stores []Store, oddities []string) {
+func (img *Image) update(a Trust) (stores []Store, oddities []string) {
 	c := img.changeFor(a.CAs)
 	c.seed, c.warn = a.Seed, func(oddity string) { oddities = append(oddities, oddity) }
 	errs := make([]error, len(img.places))

@@ -38,13 +38,13 @@ func (l *leads) pointJava() (name, gaveWay string) {
 	return l.addFile(file{name: jdkCopy, data: edited}), reasonOf(err)
 }
 
-func (l *leads) javaInPlace() Variable {
+func (l *leads) javaInPlace() Assignment {
 	name, gaveWay := l.pointJava()
-	return Variable{file: name, GaveWay: gaveWay}
+	return Assignment{file: name, GaveWay: gaveWay}
 }
 
 // javaInOverlay writes a file of arguments for Java's launcher.
-func (l *leads) javaInOverlay(v clientenv.Variable) (gaveWay string) {
+func (l *leads) javaInOverlay(v clientenv.Definition) (gaveWay string) {
 	var arguments []byte
 	name, gaveWay := l.pointJava()
 	if name != "" {

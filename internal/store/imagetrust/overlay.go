@@ -50,7 +50,7 @@ func (img *Image) planMirrors() []mirror {
 
 // addInOverlay makes the overlay afresh. It is not in use yet, so a failure is an error,
 // and keeps the container from starting with a part of its files.
-func (img *Image) addInOverlay(ctx context.Context, a Addition) (Result, error) {
+func (img *Image) addInOverlay(ctx context.Context, a Trust) (Result, error) {
 	mirrors := img.planMirrors()
 	overlay, err := img.openOverlay(ctx, mirrors)
 	if err != nil {
@@ -194,7 +194,7 @@ func (img *Image) linkMirrors() error {
 }
 
 // addOwnBundles gives our own store the private CAs, and a bundle that follows the image's.
-func (l *leads) addOwnBundles(a Addition) {
+func (l *leads) addOwnBundles(a Trust) {
 	var private, all []byte
 	for _, der := range a.CAs {
 		private = certfile.AppendPEM(private, der)

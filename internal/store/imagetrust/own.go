@@ -30,7 +30,7 @@ func (img *Image) ownDir() string {
 
 // writeOwnStore writes a whole trust store, and in it the files that variables need.
 // It returns that store, and also the one in the fallback directory if that was needed.
-func (img *Image) writeOwnStore(ctx context.Context, a Addition, stores []Store) ([]Store, []Variable) {
+func (img *Image) writeOwnStore(ctx context.Context, a Trust, stores []Store) ([]Store, []Assignment) {
 	l := img.newLeads(a, stores)
 	variables := l.inPlace()
 	root, err := filepath.Abs(img.opts.Root)
@@ -48,7 +48,7 @@ func (img *Image) writeOwnStore(ctx context.Context, a Addition, stores []Store)
 
 	if err != nil {
 		// The store is reported, and a word on each variable would bury that.
-		return own, slices.DeleteFunc(variables, func(v Variable) bool { return v.file != "" })
+		return own, slices.DeleteFunc(variables, func(v Assignment) bool { return v.file != "" })
 	}
 	for i, v := range variables {
 		if v.file != "" {
@@ -84,7 +84,7 @@ func (img *Image) ownDirIsOurs() bool {
 	return isMissing(err) || err == nil && !slices.ContainsFunc(names, isForeign)
 }
 
-func (img *Image) publish(ctx context.Context, dir string, a Addition, more []file) error {
+func (img *Image) publish(ctx context.Context, dir string, a Trust, more []file) error {
 	id := sha256.New()
 	for _, der := range slices.Concat(a.All, a.CAs) {
 		id.Write(der)

@@ -13,8 +13,8 @@ import (
 	"github.com/trustbundle/installer/internal/store/truststore"
 )
 
-// A Variable says what is to become of one in a container's environment.
-type Variable struct {
+// An Assignment says what is to become of a variable in a container's environment.
+type Assignment struct {
 	Name string
 	// Value is what to set it to, or "" to leave it as it is.
 	Value string
@@ -28,7 +28,7 @@ type Variable struct {
 	file string
 }
 
-func (v Variable) valueFor(file string, env environment) string {
+func (v Assignment) valueFor(file string, env environment) string {
 	if v.Name == clientenv.JavaOptions {
 		// Of two settings of one property the JVM takes the last, so what is there stays.
 		return strings.TrimSpace(env.get(v.Name) + " " + clientenv.JavaOption("", file))
@@ -59,7 +59,7 @@ type leads struct {
 	oddities []string
 }
 
-func (img *Image) newLeads(a Addition, stores []Store) *leads {
+func (img *Image) newLeads(a Trust, stores []Store) *leads {
 	l := &leads{Image: img, env: img.opts.Environ, cas: a.CAs, reached: map[string]bool{}}
 	for i, p := range img.places {
 		if stores[i].Unreached == "" {
@@ -105,7 +105,7 @@ func (l *leads) withCAs(name string, takesLeaves bool) ([]byte, bool) {
 }
 
 // presetOf returns what a variable's clients read now, and whether that comes from another variable.
-func (l *leads) presetOf(v clientenv.Variable) (value string, isInherited bool) {
+func (l *leads) presetOf(v clientenv.Definition) (value string, isInherited bool) {
 	if value := l.env.get(v.Name); value != "" || v.Outranks == "" {
 		return value, false
 	}
@@ -117,12 +117,12 @@ func (l *leads) addFile(f file) string {
 	return f.name
 }
 
-func fileOf(v clientenv.Variable) string { return path.Join(clientenv.VariablesDir, v.Name) }
+func fileOf(v clientenv.Definition) string { return path.Join(clientenv.VariablesDir, v.Name) }
 
 // inPlace returns the variables that a program needs after the image's own stores were added to.
-func (l *leads) inPlace() (variables []Variable) {
+func (l *leads) inPlace() (variables []Assignment) {
 	for _, v := range clientenv.Variables() {
-		var lead Variable
+		var lead Assignment
 		switch {
 		case v.Name == clientenv.JavaOptions:
 			lead = l.javaInPlace()
@@ -138,39 +138,39 @@ func (l *leads) inPlace() (variables []Variable) {
 	return variables
 }
 
-func (l *leads) bundleInPlace(v clientenv.Variable) Variable {
+func (l *leads) bundleInPlace(v clientenv.Definition) Assignment {
 	preset, isInherited := l.presetOf(v)
 	isNeedless := v.Pod == clientenv.Never ||
 		v.Otherwise == clientenv.SystemStore && l.reachesAll(Bundle) ||
 		v.Otherwise == clientenv.Certifi && l.reachesAll(Bundle) && l.reachesAll(Certifi)
 	switch {
 	case preset == "" && isNeedless, preset != "" && isInherited:
-		return Variable{}
+		return Assignment{}
 	case preset == "":
-		return Variable{file: l.usualBundleFor(v)}
+		return Assignment{file: l.usualBundleFor(v)}
 	case l.isReached(preset):
-		return Variable{}
+		return Assignment{}
 	}
 
 	isInOwnStore := path.Dir(absolute(preset)) == truststore.OwnDir
 	if isInOwnStore {
-		return Variable{}
+		return Assignment{}
 	}
 	text, isBundle := l.withCAs(preset, false)
 	if !isBundle {
-		return Variable{GaveWay: namesNoBundle}
+		return Assignment{GaveWay: namesNoBundle}
 	}
 	isItsOwnFile := absolute(preset) == v.OwnValue(truststore.OwnDir)
 	if old, _ := l.tree.read(absolute(preset)); bytes.Equal(old, text) && !isItsOwnFile {
-		return Variable{}
+		return Assignment{}
 	}
-	return Variable{file: l.addFile(file{name: fileOf(v), data: text}), Replaces: !isItsOwnFile}
+	return Assignment{file: l.addFile(file{name: fileOf(v), data: text}), Replaces: !isItsOwnFile}
 }
 
 // usualBundleFor returns the file for a variable that the image leaves unset. That is
 // the image's bundle with the CAs. Python's clients also keep the roots of a certifi
 // that is not the distribution's, since that is what they read without the variable.
-func (l *leads) usualBundleFor(v clientenv.Variable) string {
+func (l *leads) usualBundleFor(v clientenv.Definition) string {
 	isOwnCertifi := func(p place) bool {
 		isPipsCopy := !strings.HasSuffix(p.name, "-packages/certifi/cacert.pem")
 		isDistributions := strings.HasPrefix(p.path, "/usr/lib")
@@ -189,10 +189,10 @@ func (l *leads) usualBundleFor(v clientenv.Variable) string {
 }
 
 // inOverlay gives each variable that the container will have a file of its own.
-func (l *leads) inOverlay() (variables []Variable) {
+func (l *leads) inOverlay() (variables []Assignment) {
 	chosen := clientenv.Variables().Choose(clientenv.Additive, l.opts.WithEnv, l.opts.WithoutEnv)
 	for _, v := range chosen {
-		lead := Variable{Name: v.Name, Value: v.OwnValue(truststore.OwnDir)}
+		lead := Assignment{Name: v.Name, Value: v.OwnValue(truststore.OwnDir)}
 		switch v.Target {
 		case clientenv.TheJavaStore:
 			lead.GaveWay = l.javaInOverlay(v)
@@ -206,13 +206,13 @@ func (l *leads) inOverlay() (variables []Variable) {
 	for _, v := range clientenv.Variables() {
 		preset := l.env.get(v.Name)
 		if !chosen.Has(v.Name) && v.Target == clientenv.TheBundle && preset != "" && !l.isReached(preset) {
-			variables = append(variables, Variable{Name: v.Name, GaveWay: namesOtherRoots})
+			variables = append(variables, Assignment{Name: v.Name, GaveWay: namesOtherRoots})
 		}
 	}
 	return variables
 }
 
-func (l *leads) bundleInOverlay(v clientenv.Variable) (gaveWay string) {
+func (l *leads) bundleInOverlay(v clientenv.Definition) (gaveWay string) {
 	preset, isInherited := l.presetOf(v)
 	if preset == "" {
 		if name := l.usualBundleFor(v); name != fileOf(v) {
@@ -246,7 +246,7 @@ func (l *leads) linkTo(dir, name string) string {
 }
 
 // directoryInOverlay makes one directory of links where the image names several.
-func (l *leads) directoryInOverlay(v clientenv.Variable) (gaveWay string) {
+func (l *leads) directoryInOverlay(v clientenv.Definition) (gaveWay string) {
 	dirs := strings.FieldsFunc(l.env.get(v.Name), func(r rune) bool { return r == ':' })
 	if len(dirs) == 0 {
 		dirs = []string{distro.UsualDir}
