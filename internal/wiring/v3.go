@@ -103,7 +103,7 @@ func (t target) additionFor(c pod.Container, notes *Notes) Addition {
 	for _, v := range clientenv.Variables().Choose(clientenv.Additive, t.Settings.WithEnv, t.Settings.WithoutEnv) {
 		ours := pod.EnvVar{Name: v.Name, Value: v.OwnValue(truststore.OwnDir)}
 		wouldOverride := func(own pod.EnvVar) bool {
-			return own.Name == v.Name || own.Name == v.Outranks || overridesJavaStore(ours, own)
+			return own.Name == v.Name || own.Name == v.Outranks || v.OverridesJavaStore(own.Name, own.Value)
 		}
 		if !slices.ContainsFunc(ownEnv, wouldOverride) {
 			env = append(env, ours)
@@ -131,12 +131,8 @@ func mirrorMount(volume, dir string, readOnly bool) pod.Mount {
 
 // leadsToMirror reports whether a container's own variable names a store that gains the CAs.
 func leadsToMirror(v pod.EnvVar, mirrors []string) bool {
-	known, _ := clientenv.Variables().Lookup(v.Name)
-	value := v.Value
-	if known.Target == clientenv.TheJavaStore {
-		value = clientenv.JavaProperties(value)[""]
-	}
-	for place := range strings.SplitSeq(value, ":") {
+	known := clientenv.Variables().Define(v.Name)
+	for _, place := range known.Places(v.Value) {
 		isMirrored := slices.Contains(known.Target.SystemPlaces(), place) && slices.Contains(mirrors, distro.UsualDir)
 		if isMirrored || subpath.IsWithin(place, truststore.OwnDir) {
 			return true
@@ -222,11 +218,7 @@ func (V3) namesIn(p *pod.Pod) Record {
 }
 
 func hasAdditiveValue(v pod.EnvVar) bool {
-	ours := clientenv.Definition{Name: v.Name}
-	if v.Name == clientenv.JavaLauncherOptions {
-		ours.Target = clientenv.TheJavaStore
-	}
-	return strings.HasSuffix(v.Value, v.Name) && v.Value == ours.OwnValue(truststore.OwnDir)
+	return strings.HasSuffix(v.Value, v.Name) && v.Value == clientenv.Variables().Define(v.Name).OwnValue(truststore.OwnDir)
 }
 
 // isMirrorMount is also true of one that a webhook has copied from another container.

@@ -60,7 +60,8 @@ func (t target) variablesFor(c pod.Container, wanted []pod.EnvVar, mounts []pod.
 		}
 	}
 	return without(wanted, func(ours pod.EnvVar) bool {
-		wouldOverride := func(own pod.EnvVar) bool { return own.Name == ours.Name || overridesJavaStore(ours, own) }
+		v := clientenv.Variables().Define(ours.Name)
+		wouldOverride := func(own pod.EnvVar) bool { return own.Name == v.Name || v.OverridesJavaStore(own.Name, own.Value) }
 		return slices.ContainsFunc(c.Env, wouldOverride)
 	})
 }
@@ -94,27 +95,18 @@ func withoutHidingOwnTrust(c pod.Container, env []pod.EnvVar, notes *Notes) []po
 	return env
 }
 
-// overridesJavaStore reports whether our variable would take a JVM from a store that
-// it was given in the container's own, which the launcher reads earlier.
-func overridesJavaStore(ours, own pod.EnvVar) bool {
-	return ours.Name == clientenv.JavaLauncherOptions && own.Name == clientenv.JavaOptions && namesOtherRoots(own)
-}
-
 // namesOtherRoots reports whether a variable tells some client where its roots are.
 func namesOtherRoots(v pod.EnvVar) bool {
 	known, isKnown := clientenv.ReplacingVariables().Lookup(v.Name)
-	if known.Target == clientenv.TheJavaStore {
-		return strings.Contains(v.Value, clientenv.JavaProperty+"=")
-	}
-	return isKnown && (v.Value != "" || v.ValueFrom != nil)
+	mayNameRoots := v.ValueFrom != nil && known.Target != clientenv.TheJavaStore
+	return isKnown && (known.Places(v.Value) != nil || mayNameRoots)
 }
 
 // leadsToStore reports whether a container's own variable names something that we mount.
 func (s Settings) leadsToStore(v pod.EnvVar, mounts []pod.Mount) bool {
-	isSeparator := func(r rune) bool { return r == ':' || r == '=' || r == ' ' }
-	for word := range strings.FieldsFuncSeq(v.Value, isSeparator) {
+	for _, place := range clientenv.Variables().Define(v.Name).Places(v.Value) {
 		for _, m := range mounts {
-			name, isInside := strings.CutPrefix(word+"/", m.MountPath+"/")
+			name, isInside := strings.CutPrefix(place+"/", m.MountPath+"/")
 			if isInside && slices.Contains(s.storeFiles(), strings.Trim(name, "/")) {
 				return true
 			}

@@ -24,28 +24,27 @@ const (
 
 // An environment is that of the command, while it is being pointed at the output.
 type environment struct {
-	entries  []string // NAME=value
+	entries  clientenv.Environ
 	report   trustbundle.Report
 	warnings []trustbundle.Warning
 }
 
 // environFor returns environ with the variables that a client needs after an install.
-func environFor(cfg *config, report trustbundle.Report, environ []string) ([]string, []trustbundle.Warning, error) {
+func environFor(cfg *config, report trustbundle.Report, environ clientenv.Environ) ([]string, []trustbundle.Warning, error) {
 	if cfg.addTo == "" {
 		return pointClientsAt(report, cfg.outputDir != "", environ)
 	}
-	e := environment{entries: slices.Clone(environ)}
 	for _, v := range report.Variables {
 		if v.Value != "" {
-			e.set(v.Name, v.Value)
+			environ = environ.With(v.Name, v.Value)
 		}
 	}
-	return e.entries, nil, nil
+	return environ, nil, nil
 }
 
 // pointClientsAt returns environ with the clients' variables set. Their paths
 // are absolute, since the command may change its directory.
-func pointClientsAt(report trustbundle.Report, isStore bool, environ []string) ([]string, []trustbundle.Warning, error) {
+func pointClientsAt(report trustbundle.Report, isStore bool, environ clientenv.Environ) ([]string, []trustbundle.Warning, error) {
 	output, err := input.Abs(report.Output)
 	if err == nil {
 		_, err = os.Stat(output)
@@ -53,7 +52,7 @@ func pointClientsAt(report trustbundle.Report, isStore bool, environ []string) (
 	if err != nil {
 		return nil, nil, err
 	}
-	e := environment{entries: slices.Clone(environ), report: report}
+	e := environment{entries: environ, report: report}
 	for _, v := range clientenv.Variables() {
 		switch {
 		case v.Entrypoint == clientenv.Untouched:
@@ -62,7 +61,7 @@ func pointClientsAt(report trustbundle.Report, isStore bool, environ []string) (
 		case v.Target == clientenv.TheBundle:
 			e.setFile(v, output)
 		case v.Target == clientenv.TheDirectory && isStore:
-			e.setDirectory(v.Name, output)
+			e.setDirectory(v, output)
 		case v.Target == clientenv.TheJavaStore && isStore:
 			e.addJavaOptions(v.Value(output))
 		}
@@ -70,47 +69,29 @@ func pointClientsAt(report trustbundle.Report, isStore bool, environ []string) (
 	return e.entries, e.warnings, nil
 }
 
-func (e *environment) get(name string) string {
-	for _, entry := range e.entries {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
-
-func (e *environment) set(name, value string) {
-	e.entries = slices.DeleteFunc(e.entries, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
-	e.entries = append(e.entries, name+"="+value)
-}
-
 func (e *environment) warn(code trustbundle.WarningCode, message string) {
 	e.warnings = append(e.warnings, trustbundle.Warning{Code: code, Message: printable.String(message)})
 }
 
 func (e *environment) setFile(v clientenv.Definition, bundle string) {
-	old := e.get(v.Name)
-	if old == "" && v.Entrypoint == clientenv.IfSetAndSafe {
-		return
-	}
+	old := e.entries.Get(v.Name)
 	var loss string
 	if old != "" && old != bundle {
 		loss = e.lossOf(loadRegular("", old))
 	}
 	// Some take words such as "false", which are no file that has gone missing.
-	if _, err := os.Stat(old); old != "" && err != nil && !strings.Contains(old, "/") && v.Entrypoint != clientenv.Always {
+	_, statErr := os.Stat(old)
+	if isWord := old != "" && statErr != nil && !strings.Contains(old, "/"); isWord && !v.MayReplace(old, true) {
 		loss = "is not a file"
 	}
 	switch {
-	case loss == "":
-	case v.Entrypoint == clientenv.Always:
+	case v.MayReplace(old, loss != ""):
 		e.warnReplaced(v.Name, old, loss)
-	default:
+		e.entries = e.entries.With(v.Name, bundle)
+	case loss != "":
 		e.warn(trustbundle.WarnVariableKept, fmt.Sprintf("%s is kept, so its clients will not see the private CAs: %s %s; "+
 			"unset it, or add its CAs with --trust-bundle", v.Name, old, loss))
-		return
 	}
-	e.set(v.Name, bundle)
 }
 
 func (e *environment) warnReplaced(name, old, loss string) {
@@ -122,16 +103,17 @@ func (e *environment) warnReplaced(name, old, loss string) {
 	}
 }
 
-func (e *environment) setDirectory(name, store string) {
+func (e *environment) setDirectory(v clientenv.Definition, store string) {
+	name := v.Name
 	if strings.Contains(store, ":") {
 		// Its two halves would be trusted in its place.
 		e.warn(warnUnusablePath, name+` is not set, since clients would split `+store+` at the ":"; choose another directory`)
 		return
 	}
-	if old := e.get(name); old != store {
-		e.warnReplaced(name, old, e.lossOf(loadDirectories(old), nil))
+	if old := e.entries.Get(name); old != store {
+		e.warnReplaced(name, old, e.lossOf(loadDirectories(v.Places(old)), nil))
 	}
-	e.set(name, store)
+	e.entries = e.entries.With(name, store)
 }
 
 // lossOf says what is lost by no longer trusting old, or returns "". A
@@ -165,10 +147,10 @@ func loadRegular(password, path string) (trustbundle.Bundle, error) {
 	return loaded.Bundle, err
 }
 
-// loadDirectories reads a list of directories as Go does: every file, as far as it can.
-func loadDirectories(list string) trustbundle.Bundle {
+// loadDirectories reads directories as Go does: every file, as far as it can.
+func loadDirectories(dirs []string) trustbundle.Bundle {
 	var bundles []trustbundle.Bundle
-	for _, dir := range filepath.SplitList(list) {
+	for _, dir := range dirs {
 		if !input.IsDir(dir) {
 			continue
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/trustbundle/installer/internal/files/input"
 	"github.com/trustbundle/installer/internal/files/watch"
 	"github.com/trustbundle/installer/internal/message/hint"
+	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/internal/store/distro"
 	"github.com/trustbundle/installer/trustbundle"
 )
@@ -283,7 +284,7 @@ func (c *config) options(env Env) (trustbundle.Options, error) {
 		opts.FallbackDir = filepath.Join(os.TempDir(), "trustbundle-"+rand.Text())
 	}
 	for _, name := range c.trustVariables {
-		value := (&environment{entries: env.Environ}).get(name)
+		value := clientenv.Environ(env.Environ).Get(name)
 		if value == "" {
 			return opts, hint.With(
 				fmt.Errorf("$%s: no certificate: the variable is unset or empty", name),

@@ -10,10 +10,9 @@ import (
 	"github.com/trustbundle/installer/trustbundle"
 )
 
-// addJavaOptions points the JVM at the store. Of two settings of one property it
-// takes the last, so what is there stays.
+// addJavaOptions points the JVM at the store.
 func (e *environment) addJavaOptions(storeOption string) {
-	options := e.get(clientenv.JavaOptions)
+	options := e.entries.Get(clientenv.JavaOptions)
 	theirs, ours := clientenv.JavaProperties(options), clientenv.JavaProperties(storeOption)
 	if !isASCII(storeOption) && !e.hasUTF8Locale() {
 		e.warn(
@@ -21,8 +20,11 @@ func (e *environment) addJavaOptions(storeOption string) {
 			"Java cannot open "+ours[""]+" without a UTF-8 locale; set LC_ALL=C.UTF-8, or choose a path in ASCII",
 		)
 	}
-	for _, later := range []string{clientenv.JavaLauncherOptions, "_JAVA_OPTIONS"} {
-		if store := clientenv.JavaProperties(e.get(later))[""]; store != "" && store != ours[""] {
+	for _, later := range clientenv.JavaVariables() {
+		if later == clientenv.JavaOptions {
+			break
+		}
+		if store := clientenv.JavaProperties(e.entries.Get(later))[""]; store != "" && store != ours[""] {
 			e.warn(
 				trustbundle.WarnVariableKept,
 				later+" names another trust store and comes last, so Java will not see the private CAs; take that option out",
@@ -35,19 +37,19 @@ func (e *environment) addJavaOptions(storeOption string) {
 	if theirs[""] != "" {
 		e.warnReplaced("The trust store in "+clientenv.JavaOptions, theirs[""], e.lossOf(loadRegular(theirs["Password"], theirs[""])))
 	}
-	options += " " + storeOption
+	options = clientenv.AddJavaOption(options, storeOption)
 	// What was given for their store would make Java refuse ours. Where nothing was,
 	// ours could harm a store that the command line names.
 	for _, setting := range [...][2]string{{"Password", keystore.Password}, {"Type", "JKS"}, {"Provider", "SUN"}} {
 		if theirs[setting[0]] != "" {
-			options += " " + clientenv.JavaOption(setting[0], setting[1])
+			options = clientenv.AddJavaOption(options, clientenv.JavaOption(setting[0], setting[1]))
 		}
 	}
-	e.set(clientenv.JavaOptions, strings.TrimPrefix(options, " "))
+	e.entries = e.entries.With(clientenv.JavaOptions, options)
 }
 
 func (e *environment) hasUTF8Locale() bool {
-	locale := strings.ToLower(cmp.Or(e.get("LC_ALL"), e.get("LC_CTYPE"), e.get("LANG")))
+	locale := strings.ToLower(cmp.Or(e.entries.Get("LC_ALL"), e.entries.Get("LC_CTYPE"), e.entries.Get("LANG")))
 	return strings.Contains(locale, "utf-8") || strings.Contains(locale, "utf8")
 }
 

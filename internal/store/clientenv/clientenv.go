@@ -133,6 +133,13 @@ func (t Table) Lookup(name string) (Definition, bool) {
 	return Definition{}, false
 }
 
+// Define is [Table.Lookup] for any name. One that the table lacks names a bundle.
+func (t Table) Define(name string) Definition {
+	v, _ := t.Lookup(name)
+	v.Name = name
+	return v
+}
+
 // Has reports whether a variable is in the table.
 func (t Table) Has(name string) bool {
 	_, ok := t.Lookup(name)

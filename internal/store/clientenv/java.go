@@ -8,6 +8,18 @@ import (
 // JavaProperty starts the names of the JVM's properties about its trust store.
 const JavaProperty = "-Djavax.net.ssl.trustStore"
 
+// JavaVariables returns those that hold a JVM's options. Each outranks those after it.
+func JavaVariables() []string { return []string{"_JAVA_OPTIONS", JavaLauncherOptions, JavaOptions} }
+
+// AddJavaOption returns options with one more. Of two settings of one property the JVM
+// takes the last, so what is there stays.
+func AddJavaOption(options, option string) string {
+	if options == "" {
+		return option
+	}
+	return options + " " + option
+}
+
 // JavaOption sets the property that is [JavaProperty] and suffix.
 func JavaOption(suffix, value string) string {
 	option := JavaProperty + suffix + "=" + value

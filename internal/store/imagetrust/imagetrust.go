@@ -22,6 +22,7 @@ import (
 	"github.com/trustbundle/installer/internal/files/atomicfs"
 	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/internal/message/printable"
+	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/internal/store/truststore"
 )
 
@@ -30,7 +31,7 @@ type Options struct {
 	// Root is the directory that the image has as its "/".
 	Root string
 	// Environ is the image's environment. It leads to JDKs, Pythons and bundles.
-	Environ []string
+	Environ clientenv.Environ
 	// FallbackDir, if set, takes our own store where that cannot be written in Root.
 	FallbackDir string
 
@@ -88,7 +89,7 @@ func Open(ctx context.Context, opts Options) (*Image, error) {
 		}
 	}
 	img.tree.hide(opts.Mounted)
-	img.places = findPlaces(img.tree, environment(opts.Environ))
+	img.places = findPlaces(img.tree, opts.Environ)
 	img.anchors = readAnchors(img.tree, img.places)
 	return img, nil
 }

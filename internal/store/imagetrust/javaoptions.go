@@ -12,7 +12,7 @@ import (
 // pointJava returns the file that a JVM needs as its trust store: a copy of the keystore
 // of the image's first JDK, with the CAs. It returns "" if it needs none or cannot have one.
 func (l *leads) pointJava() (name, gaveWay string) {
-	for _, variable := range []string{"_JAVA_OPTIONS", clientenv.JavaLauncherOptions, clientenv.JavaOptions} {
+	for _, variable := range clientenv.JavaVariables() {
 		chosen := clientenv.JavaProperties(string(l.launcherOptions(variable)))[""]
 		switch {
 		case chosen == "", chosen == path.Join(truststore.OwnDir, jdkCopy):
@@ -57,7 +57,7 @@ func (l *leads) javaInOverlay(v clientenv.Definition) (gaveWay string) {
 // launcherOptions returns the options in a variable as a file of arguments. One such
 // file cannot name another, so the content of each stands in its place.
 func (l *leads) launcherOptions(variable string) (arguments []byte) {
-	for _, word := range clientenv.JavaWords(l.env.get(variable)) {
+	for _, word := range clientenv.JavaWords(l.env.Get(variable)) {
 		name, isFile := strings.CutPrefix(word, "@")
 		if !isFile {
 			arguments = appendArgument(arguments, word)

@@ -3,8 +3,8 @@ package imagetrust
 import (
 	"path"
 	"slices"
-	"strings"
 
+	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/internal/store/distro"
 )
 
@@ -83,39 +83,14 @@ func browsers() [][]string {
 	}
 }
 
-// An environment is a list of NAME=VALUE.
-type environment []string
-
-// get returns the last value of a variable, or "".
-func (e environment) get(name string) string {
-	for _, entry := range slices.Backward(e) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
-
-// directories returns the absolute paths in some variables.
-func (e environment) directories(names ...string) (dirs []string) {
-	for _, name := range names {
-		for dir := range strings.SplitSeq(e.get(name), ":") {
-			if path.IsAbs(dir) && !strings.Contains(dir, "*") {
-				dirs = append(dirs, path.Clean(dir))
-			}
-		}
-	}
-	return dirs
-}
-
 // A finder gathers the places of one image, each once.
 type finder struct {
 	*tree
-	env    environment
+	env    clientenv.Environ
 	places []place
 }
 
-func findPlaces(t *tree, env environment) []place {
+func findPlaces(t *tree, env clientenv.Environ) []place {
 	f := finder{tree: t, env: env}
 	f.findSystemStores()
 	for _, name := range jdkKeystores(t, env) {
@@ -186,8 +161,8 @@ func (f *finder) addGenerated(kind Kind, names []string) {
 }
 
 // homesOf returns the directory above the "bin" of each program of a name on PATH.
-func homesOf(t *tree, env environment, program string) (homes []string) {
-	for _, dir := range env.directories("PATH") {
+func homesOf(t *tree, env clientenv.Environ, program string) (homes []string) {
+	for _, dir := range env.Dirs("PATH") {
 		if resolved, ok := t.find(path.Join(dir, program)); ok {
 			homes = append(homes, path.Dir(dir), path.Dir(path.Dir(resolved)))
 		}
@@ -197,9 +172,9 @@ func homesOf(t *tree, env environment, program string) (homes []string) {
 
 // jdkKeystores returns the keystore that each JDK reads. The JDK that "java" starts
 // comes first, and then that of JAVA_HOME.
-func jdkKeystores(t *tree, env environment) (names []string) {
-	homes := slices.Concat(homesOf(t, env, "java"), env.directories("JAVA_HOME"), usualJDKs())
-	for _, prefix := range env.directories("CONDA_PREFIX") {
+func jdkKeystores(t *tree, env clientenv.Environ) (names []string) {
+	homes := slices.Concat(homesOf(t, env, "java"), env.Dirs("JAVA_HOME"), usualJDKs())
+	for _, prefix := range env.Dirs("CONDA_PREFIX") {
 		homes = append(homes, path.Join(prefix, "lib/jvm"))
 	}
 	for _, home := range distinct(homes) {
@@ -213,17 +188,17 @@ func jdkKeystores(t *tree, env environment) (names []string) {
 
 func (f *finder) findPythons() {
 	prefixes := slices.Concat(
-		f.env.directories("VIRTUAL_ENV", "CONDA_PREFIX"),
+		f.env.Dirs("VIRTUAL_ENV", "CONDA_PREFIX"),
 		homesOf(f.tree, f.env, "python3"),
 		homesOf(f.tree, f.env, "python"),
 		usualPythons(),
 	)
-	for _, dir := range f.env.directories("PATH") {
+	for _, dir := range f.env.Dirs("PATH") {
 		if path.Base(dir) == "shims" { // pyenv's
 			prefixes = append(prefixes, path.Join(dir, "../versions/*"))
 		}
 	}
-	for _, home := range f.env.directories("HOME") {
+	for _, home := range f.env.Dirs("HOME") {
 		prefixes = append(prefixes, path.Join(home, ".local"))
 	}
 

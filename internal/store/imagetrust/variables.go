@@ -28,10 +28,9 @@ type Assignment struct {
 	file string
 }
 
-func (v Assignment) valueFor(file string, env environment) string {
+func (v Assignment) valueFor(file string, env clientenv.Environ) string {
 	if v.Name == clientenv.JavaOptions {
-		// Of two settings of one property the JVM takes the last, so what is there stays.
-		return strings.TrimSpace(env.get(v.Name) + " " + clientenv.JavaOption("", file))
+		return clientenv.AddJavaOption(env.Get(v.Name), clientenv.JavaOption("", file))
 	}
 	return file
 }
@@ -51,7 +50,7 @@ const (
 // leads works out how variables lead the clients that the stores do not reach.
 type leads struct {
 	*Image
-	env environment
+	env clientenv.Environ
 	cas [][]byte
 	// reached has the resolved path of each store that has the CAs.
 	reached  map[string]bool
@@ -104,14 +103,6 @@ func (l *leads) withCAs(name string, takesLeaves bool) ([]byte, bool) {
 	return editBundle(text, l.cas, l.changeFor(l.cas).drops), true
 }
 
-// presetOf returns what a variable's clients read now, and whether that comes from another variable.
-func (l *leads) presetOf(v clientenv.Definition) (value string, isInherited bool) {
-	if value := l.env.get(v.Name); value != "" || v.Outranks == "" {
-		return value, false
-	}
-	return l.env.get(v.Outranks), true
-}
-
 func (l *leads) addFile(f file) string {
 	l.files = append(l.files, f)
 	return f.name
@@ -128,7 +119,7 @@ func (l *leads) inPlace() (variables []Assignment) {
 			lead = l.javaInPlace()
 		case v.Target == clientenv.TheBundle:
 			lead = l.bundleInPlace(v)
-		case v.Target == clientenv.TheDirectory && l.env.get(v.Name) == "" && !l.reachesAll(HashDirectory):
+		case v.Target == clientenv.TheDirectory && l.env.Get(v.Name) == "" && !l.reachesAll(HashDirectory):
 			lead.file = "."
 		}
 		if lead.Name = v.Name; lead.file != "" || lead.GaveWay != "" {
@@ -139,8 +130,8 @@ func (l *leads) inPlace() (variables []Assignment) {
 }
 
 func (l *leads) bundleInPlace(v clientenv.Definition) Assignment {
-	preset, isInherited := l.presetOf(v)
-	isNeedless := v.Pod == clientenv.Never ||
+	preset, isInherited := v.Preset(l.env)
+	isNeedless := v.IsOnlyReplaced() ||
 		v.Otherwise == clientenv.SystemStore && l.reachesAll(Bundle) ||
 		v.Otherwise == clientenv.Certifi && l.reachesAll(Bundle) && l.reachesAll(Certifi)
 	switch {
@@ -204,7 +195,7 @@ func (l *leads) inOverlay() (variables []Assignment) {
 		variables = append(variables, lead)
 	}
 	for _, v := range clientenv.Variables() {
-		preset := l.env.get(v.Name)
+		preset := l.env.Get(v.Name)
 		if !chosen.Has(v.Name) && v.Target == clientenv.TheBundle && preset != "" && !l.isReached(preset) {
 			variables = append(variables, Assignment{Name: v.Name, GaveWay: namesOtherRoots})
 		}
@@ -213,7 +204,7 @@ func (l *leads) inOverlay() (variables []Assignment) {
 }
 
 func (l *leads) bundleInOverlay(v clientenv.Definition) (gaveWay string) {
-	preset, isInherited := l.presetOf(v)
+	preset, isInherited := v.Preset(l.env)
 	if preset == "" {
 		if name := l.usualBundleFor(v); name != fileOf(v) {
 			l.addFile(file{name: fileOf(v), target: "../" + name})
@@ -247,7 +238,7 @@ func (l *leads) linkTo(dir, name string) string {
 
 // directoryInOverlay makes one directory of links where the image names several.
 func (l *leads) directoryInOverlay(v clientenv.Definition) (gaveWay string) {
-	dirs := strings.FieldsFunc(l.env.get(v.Name), func(r rune) bool { return r == ':' })
+	dirs := v.Places(l.env.Get(v.Name))
 	if len(dirs) == 0 {
 		dirs = []string{distro.UsualDir}
 	}

@@ -1,0 +1,51 @@
+package clientenv
+
+import "strings"
+
+// Places returns what a value leads the variable's clients to: a bundle, some
+// directories, or Java's store. It returns nil if the value leads nowhere.
+func (v Definition) Places(value string) []string {
+	switch v.Target {
+	case TheDirectory:
+		return strings.FieldsFunc(value, func(r rune) bool { return r == ':' })
+	case TheJavaStore:
+		value = JavaProperties(value)[""]
+	}
+	if value == "" {
+		return nil
+	}
+	return []string{value}
+}
+
+// Preset returns the value that the variable's clients follow now, and whether they
+// take that from the variable which this one outranks.
+func (v Definition) Preset(env Environ) (value string, isInherited bool) {
+	if value := env.Get(v.Name); value != "" || v.Outranks == "" {
+		return value, false
+	}
+	return env.Get(v.Outranks), true
+}
+
+// OverridesJavaStore reports whether setting this variable would take a JVM from a store
+// that another variable has chosen, and that the launcher reads earlier.
+func (v Definition) OverridesJavaStore(other, value string) bool {
+	return v.Name == JavaLauncherOptions && other == JavaOptions && v.Places(value) != nil
+}
+
+// IsOnlyReplaced reports whether setting it does harm, so that it is changed only where
+// it has a value already.
+func (v Definition) IsOnlyReplaced() bool { return v.Entrypoint == IfSetAndSafe }
+
+// MayReplace reports whether a program that we start may get our value in the place of
+// old. losesCAs is whether old leads to a CA that ours lacks.
+func (v Definition) MayReplace(old string, losesCAs bool) bool {
+	switch v.Entrypoint {
+	case Always:
+		return true
+	case IfSafe:
+		return !losesCAs
+	case IfSetAndSafe:
+		return old != "" && !losesCAs
+	}
+	return false
+}
