@@ -28,6 +28,10 @@ func openDir(ctx context.Context, path string) (*directory, error) {
 	if err := mkdirAll(path); err != nil {
 		return nil, err
 	}
+	return lockDir(ctx, path)
+}
+
+func lockDir(ctx context.Context, path string) (*directory, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -43,20 +47,12 @@ func openDir(ctx context.Context, path string) (*directory, error) {
 // Lock keeps other callers out of a directory that exists, where its file system
 // can lock one, until unlock is called or the process ends.
 func Lock(ctx context.Context, path string) (unlock func(), err error) {
-	f, err := os.Open(path)
+	d, err := lockDir(ctx, path)
 	if err != nil {
-		return nil, err
-	}
-	d := &directory{path: path, file: f}
-	if err := d.lock(ctx); err != nil {
-		d.close()
 		return nil, explain(path, err)
 	}
 	return d.close, nil
 }
-
-// SyncDir makes the changes to an open directory durable, where its file system can.
-func SyncDir(f *os.File) error { return syncOpenDir(f) }
 
 // lock polls, because a blocking flock cannot be cancelled.
 func (d *directory) lock(ctx context.Context) error {

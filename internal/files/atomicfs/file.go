@@ -17,7 +17,7 @@ import (
 	"time"
 )
 
-const stagePrefix = ".trustbundle-stage-"
+const stagePrefix = StageName + "-"
 
 // WriteFile makes path a regular file with the given content and reports
 // whether it had to write. A symlink at path is replaced, not followed.

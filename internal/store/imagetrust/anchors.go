@@ -8,6 +8,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/trustbundle/installer/internal/files/atomicfs"
 )
 
 type anchors struct {
@@ -39,7 +41,7 @@ func (all *anchors) read(t *tree, dir string, depth int) {
 	for _, name := range names {
 		file := path.Join(dir, name)
 		text, err := t.read(file)
-		if err != nil && depth < deepest && name != stageName {
+		if err != nil && depth < deepest && name != atomicfs.StageName {
 			all.read(t, file, depth+1)
 		}
 		if !isText(text) {

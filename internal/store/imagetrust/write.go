@@ -16,18 +16,14 @@ const (
 	fileMode = 0o644
 	dirMode  = 0o755
 
-	// stageName is a directory for work in progress. Go and rustls trust every file
-	// in a directory of certificates, but they do not descend.
-	stageName = ".trustbundle-stage"
 	// madeMark is an empty directory in each one that the image lacked.
 	madeMark = ".trustbundle-made"
 )
 
 var errOwner = errors.New("this user cannot replace it and keep its owner")
 
-// alter makes one change to a resolved path, and makes that durable. The function gets
-// the directory that holds the path.
-func (t *tree) alter(resolved string, do func(dir *os.Root, name string) error) error {
+// alter makes one change to a resolved path, and makes that durable.
+func (t *tree) alter(resolved string, change atomicfs.Change) error {
 	_, isMirrored := t.inMirror(resolved)
 	switch {
 	case t.isMounted(resolved):
@@ -37,7 +33,8 @@ func (t *tree) alter(resolved string, do func(dir *os.Root, name string) error) 
 	case t.isDry:
 		return nil
 	}
-	err := t.alterNow(resolved, do)
+	root, name := t.locate(resolved)
+	err := atomicfs.Apply(root, name, change)
 	if err == nil {
 		t.changed = true
 	} else if t.firstFailure == nil {
@@ -46,54 +43,19 @@ func (t *tree) alter(resolved string, do func(dir *os.Root, name string) error) 
 	return err
 }
 
-func (t *tree) alterNow(resolved string, do func(dir *os.Root, name string) error) error {
-	root, name := t.locate(resolved)
-	dir, err := root.OpenRoot(path.Dir(name))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	defer func() { _ = dir.RemoveAll(stageName) }() // The next run tries again.
-	if err := do(dir, path.Base(name)); err != nil {
-		return err
-	}
-	f, err := dir.Open(".")
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	return atomicfs.SyncDir(f)
-}
-
 // write replaces a file atomically. It keeps the mode and the owner of the one that is there.
 func (t *tree) write(resolved string, data []byte) error {
 	if err := t.makeDirs(path.Dir(resolved)); err != nil {
 		return err
 	}
-	return t.alter(resolved, func(dir *os.Root, name string) error {
-		const staged = stageName + "/new"
-		if err := dir.Mkdir(stageName, dirMode); err != nil {
-			return err
-		}
-		f, err := dir.OpenFile(staged, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fileMode)
-		if err != nil {
-			return err
-		}
-		old, _ := dir.Lstat(name)
-		if err := errors.Join(t.fill(f, data, old), f.Close()); err != nil {
-			return err
-		}
-		return dir.Rename(staged, name)
-	})
+	old, _ := t.lstat(resolved)
+	return t.alter(resolved, atomicfs.Replace(data, func(f *os.File) error { return t.setAccess(f, old) }))
 }
 
-// fill makes a new file fit to replace old, which may be nil.
-func (t *tree) fill(f *os.File, data []byte, old fs.FileInfo) error {
-	if _, err := f.Write(data); err != nil {
-		return err
-	}
+// setAccess makes a new file fit to replace old, which may be nil.
+func (t *tree) setAccess(f *os.File, old fs.FileInfo) error {
 	if old == nil || !old.Mode().IsRegular() {
-		return errors.Join(f.Chmod(fileMode), f.Sync())
+		return f.Chmod(fileMode)
 	}
 	if err := f.Chmod(old.Mode()); err != nil {
 		return err
@@ -102,7 +64,7 @@ func (t *tree) fill(f *os.File, data []byte, old fs.FileInfo) error {
 	if err := f.Chown(ownerOf(old)); err != nil && t.overlay == nil {
 		return errOwner
 	}
-	return f.Sync()
+	return nil
 }
 
 // writeIfChanged is write for a file that is wholly ours.
@@ -122,7 +84,7 @@ func (t *tree) remove(resolved string) error {
 
 // removeAll takes a directory away in one step.
 func (t *tree) removeAll(resolved string) error {
-	return t.alter(resolved, func(dir *os.Root, name string) error { return dir.Rename(name, stageName) })
+	return t.alter(resolved, atomicfs.RemoveAll)
 }
 
 // rename gives a file of the same directory the resolved path.
@@ -141,14 +103,7 @@ func (t *tree) makeDirs(resolved string) error {
 	if err := t.makeDirs(path.Dir(resolved)); err != nil {
 		return err
 	}
-	return t.alter(resolved, func(dir *os.Root, name string) error {
-		for _, made := range []string{stageName, stageName + "/" + madeMark} {
-			if err := errors.Join(dir.Mkdir(made, dirMode), dir.Chmod(made, dirMode)); err != nil {
-				return err
-			}
-		}
-		return dir.Rename(stageName, name)
-	})
+	return t.alter(resolved, atomicfs.MakeDir(madeMark))
 }
 
 // unmakeDirs removes a directory and those above it, as far as we have made them and
@@ -181,7 +136,7 @@ func (t *tree) sweep(resolved string) {
 		return
 	}
 	for dir := resolved; ; dir = path.Dir(dir) {
-		stage := path.Join(dir, stageName)
+		stage := path.Join(dir, atomicfs.StageName)
 		if _, err := t.lstat(stage); err == nil {
 			_ = t.root.RemoveAll("." + stage) // If it stays, the write that needs its name says why.
 		}
