@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/trustbundle/installer/trustbundle"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
 
@@ -237,5 +238,16 @@ func TestOnlyOurOwnIsRemoved(t *testing.T) {
 	)
 	if _, err := wire(inject.Config{Mode: inject.ModeSystem}, []byte(borrowed)); err == nil {
 		t.Error("removed a volume that the user mounts")
+	}
+}
+
+func TestApplyKeepsTheFieldsThatItDoesNotKnow(t *testing.T) {
+	const unknown = `"future":{"z":18446744073709551617,"a":null,"m":1.10}`
+	pod := `{` + unknown + `,"spec":{"containers":[{"name":"llm-worker",` + unknown + `}]}}`
+	injector := must(inject.New(inject.Config{Bundle: must(trustbundle.Load("../../testdata/router-ca.pem")), Image: "installer"}))
+
+	wired := string(must(injector.Apply([]byte(pod))))
+	if strings.Count(wired, unknown) != 2 || !strings.Contains(wired, "initContainers") {
+		t.Errorf("the wired Pod is %s", wired)
 	}
 }

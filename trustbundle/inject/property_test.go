@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	jsonpatch "github.com/evanphx/json-patch/v5"
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
@@ -96,18 +95,6 @@ func TestWiringDependsOnlyOnTheLastSettings(t *testing.T) {
 		}
 		stored.ImagePullSecrets = second.ImagePullSecrets // the first record has only those that it added
 		isCurrent(t, stored, rewired)
-	})
-}
-
-func TestApplyAgreesWithTheAPIServersLibrary(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		pod := drawPod(t)
-		for _, cfg := range []inject.Config{drawConfig(t), drawConfig(t), {Mode: inject.ModeSystem}} {
-			injector := must(inject.New(cfg))
-			want := must(must(jsonpatch.DecodePatch(must(json.Marshal(must(injector.Patch(pod)))))).Apply(pod))
-			same(t, "Apply", want, must(injector.Apply(pod)))
-			pod = want
-		}
 	})
 }
 
