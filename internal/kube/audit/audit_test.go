@@ -1,9 +1,6 @@
 package audit
 
 import (
-	"bufio"
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -291,22 +288,4 @@ func TestBrokenInputIsAnError(t *testing.T) {
 			}
 		})
 	}
-}
-
-func FuzzSplitterAgreesWithEncodingJSON(f *testing.F) {
-	f.Add([]byte(`{"a": "\\\"]", "b": [1, {"items": []}]}`))
-	f.Add([]byte(plainPod))
-	f.Fuzz(func(t *testing.T, item []byte) {
-		var want bytes.Buffer
-		if json.Compact(&want, item) != nil {
-			return
-		}
-		list := fmt.Sprintf(`{"kind": "List", "items": [%s, %[1]s]}`, item)
-		s := splitter{in: bufio.NewReaderSize(strings.NewReader(list), 16)}
-		var got []string
-		err := s.each(func(o rawObject) { got = append(got, string(o.data)) })
-		if err != nil || len(got) != 2 || got[1] != want.String() {
-			t.Errorf("got %q, %v", got, err)
-		}
-	})
 }

@@ -74,7 +74,7 @@ func (inv *Inventory) add(entries []entry) {
 
 // A batch is some objects that one processor decodes.
 type batch struct {
-	objects []rawObject
+	objects []yamldoc.JSONObject
 	size    int
 
 	done    chan struct{}
@@ -85,9 +85,9 @@ type batch struct {
 func (b *batch) decode(name string) {
 	defer close(b.done)
 	for _, o := range b.objects {
-		entries, err := decode(o.data, o.impliedKind)
+		entries, err := decode(o.Data, o.ImpliedKind)
 		if err != nil {
-			b.err = fmt.Errorf("%s:%d: %w", name, o.line, err)
+			b.err = fmt.Errorf("%s:%d: %w", name, o.Line, err)
 			return
 		}
 		b.entries = append(b.entries, entries...)
@@ -97,7 +97,7 @@ func (b *batch) decode(name string) {
 // readJSON cuts the stream into batches, has those decoded on every processor, and
 // adds them in their order. It returns the token for a list's next page, or "".
 func (inv *Inventory) readJSON(name string, r *bufio.Reader) (next string, err error) {
-	s := &splitter{in: r, line: 1}
+	s := yamldoc.NewJSONSplitter(r)
 	batches := make(chan *batch, runtime.GOMAXPROCS(0))
 	var splitErr error
 	go func() {
@@ -110,10 +110,10 @@ func (inv *Inventory) readJSON(name string, r *bufio.Reader) (next string, err e
 		decodeErr = cmp.Or(decodeErr, b.err)
 		inv.add(b.entries)
 	}
-	return s.next, cmp.Or(decodeErr, splitErr)
+	return s.NextPage, cmp.Or(decodeErr, splitErr)
 }
 
-func splitIntoBatches(name string, s *splitter, batches chan<- *batch) error {
+func splitIntoBatches(name string, s *yamldoc.JSONSplitter, batches chan<- *batch) error {
 	const batchSize = 128 << 10
 	next := new(batch)
 	send := func() {
@@ -122,16 +122,16 @@ func splitIntoBatches(name string, s *splitter, batches chan<- *batch) error {
 		batches <- next
 		next = new(batch)
 	}
-	err := s.each(func(o rawObject) {
+	err := s.Each(func(o yamldoc.JSONObject) {
 		next.objects = append(next.objects, o)
-		next.size += len(o.data)
+		next.size += len(o.Data)
 		if next.size > batchSize {
 			send()
 		}
 	})
 	send()
 	if err != nil {
-		return hint.With(fmt.Errorf("%s:%d: %w", name, s.line, err), "check that the file is whole")
+		return hint.With(fmt.Errorf("%s:%d: %w", name, s.Line, err), "check that the file is whole")
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package yamldoc
 
 import (
 	"bytes"
-	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
@@ -135,27 +134,4 @@ func mayHaveAliases(text []byte) bool {
 		seen[alias] = true
 	}
 	return false
-}
-
-// splitJSONItems finds the items of the array under the key "items" of valid JSON.
-func splitJSONItems(text []byte) (spans []span) {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	var value json.RawMessage
-	_, _ = decoder.Token() // the opening brace
-	for decoder.More() {
-		key, _ := decoder.Token()
-		if key != "items" {
-			_ = decoder.Decode(&value)
-			continue
-		}
-		if bracket, _ := decoder.Token(); bracket != json.Delim('[') {
-			return nil
-		}
-		for decoder.More() && decoder.Decode(&value) == nil {
-			end := int(decoder.InputOffset())
-			spans = append(spans, span{end - len(value), end})
-		}
-		break
-	}
-	return spans
 }

@@ -2,26 +2,12 @@ package yamldoc
 
 import (
 	"bytes"
-	"encoding/json"
 	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
-
-// splitJSON returns nil unless data is JSON objects from end to end.
-func splitJSON(data []byte) (texts [][]byte) {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	for start := 0; start < len(data); {
-		if !bytes.HasPrefix(bytes.TrimSpace(data[start:]), []byte("{")) || decoder.Decode(new(struct{})) != nil {
-			return nil
-		}
-		end := len(data) - len(bytes.TrimLeft(data[decoder.InputOffset():], " \t\r\n"))
-		texts, start = append(texts, data[start:end]), end
-	}
-	return texts
-}
 
 // splitYAML cuts before each "---" and after each "...". At the start of a line
 // those are markers everywhere, even inside a scalar.
