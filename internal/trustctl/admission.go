@@ -16,7 +16,6 @@ import (
 type admissionFlags struct {
 	wiringFlags
 	skipNamespaces []string
-	profile        string
 }
 
 func (f *admissionFlags) register(flags *pflag.FlagSet) {
@@ -27,7 +26,8 @@ func (f *admissionFlags) register(flags *pflag.FlagSet) {
 		nil,
 		"leave the namespace `NAME` alone, as kube-system always is; repeatable",
 	)
-	flags.StringVar(&f.profile, "profile", wiring.Enabled, "serve the Pods whose label "+wiring.Label+" has the value `NAME`")
+	f.cfg.Profile = wiring.Enabled
+	profileSetting().register(flags, &f.cfg)
 }
 
 // admissionNotes returns advice on a wiring.
@@ -45,9 +45,9 @@ var objectName = regexp.MustCompile(`^[a-z0-9]([-.a-z0-9]{0,200}[a-z0-9])?$`)
 
 // config returns the wiring, but for the CAs of --ca.
 func (f *admissionFlags) config() (inject.Config, error) {
-	cfg := f.over(inject.Config{AllContainers: true, Inline: len(f.cas) > 0, Admission: true, Profile: f.profile})
+	cfg := f.over(inject.Config{AllContainers: true, Inline: len(f.cas) > 0, Admission: true, Profile: f.cfg.Profile})
 	switch {
-	case f.profile == "":
+	case f.cfg.Profile == "":
 		return cfg, usageError("--profile is empty: give a name, or leave the flag out")
 	case len(f.cas) == 0 && !f.hasForeignSource():
 		return cfg, usageError("nothing to trust: give --ca, --from-configmap, --from-secret or --from-cluster-trust-bundle")

@@ -62,39 +62,6 @@ func conflictFix(conflict *inject.ConflictError) string {
 	return conflict.Hint()
 }
 
-// flagsFor returns the flag for a field of [inject.Config], and then any others
-// that bear on it.
-func flagsFor(field string) []string {
-	return strings.Fields(map[string]string{
-		"Additive":               "--additive --watch",
-		"CopyResources":          "--copy-resources --additive",
-		"ImageVolume":            "--image-volume --additive",
-		"Profile":                "--profile",
-		"WithDirs":               "--with-dir --without-dir --additive",
-		"WithoutDirs":            "--without-dir --additive",
-		"AllClients":             "--all-clients",
-		"AllContainers":          "--all-containers --exclude",
-		"Containers":             "--container",
-		"Exclude":                "--exclude",
-		"FromClusterTrustBundle": "--from-cluster-trust-bundle",
-		"FromConfigMap":          "--from-configmap",
-		"FromSecret":             "--from-secret",
-		"HashConfigMapName":      "--configmap-hash",
-		"Image":                  "--image",
-		"ImagePullSecrets":       "--image-pull-secret",
-		"Inline":                 "--inline --ca --watch",
-		"KeepImageRoots":         "--keep-image-roots",
-		"Pins":                   "--expected-fingerprint --unpinned",
-		"SidecarCPU":             "--sidecar-cpu --watch",
-		"SidecarMemory":          "--sidecar-memory --watch",
-		"Store":                  "--store",
-		"Unpinned":               "--unpinned",
-		"Watch":                  "--watch --ca --configmap-hash",
-		"WithEnv":                "--with-env",
-		"WithoutEnv":             "--without-env",
-	}[field])
-}
-
 // messageOf returns an error's text, with a flag in the place of a field's name.
 func messageOf(err error) string {
 	var setting *inject.SettingError

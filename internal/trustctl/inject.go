@@ -48,8 +48,9 @@ takes the installer from the image of the init container "init".`,
 	}
 	flags := cmd.Flags()
 	f.register(flags)
-	flags.StringVar(&f.cfg.ConfigMapName, "configmap-name", "", "call the ConfigMap `NAME` (default nvcf-transport-trust-bundle)")
-	flags.BoolVar(&f.cfg.HashConfigMapName, "configmap-hash", false, "make the ConfigMap immutable, and name it by its pin")
+	for _, s := range configMapSettings() {
+		s.register(flags, &f.cfg)
+	}
 	flags.StringArrayVarP(&f.values, "values", "f", nil,
 		"read NVCF's settings from `FILE`; repeatable, later files win, and flags win over files")
 	flags.Var(&f.podPaths, "pod-path", "find more Pod templates at `KIND=a.b[].c`; repeatable")

@@ -47,8 +47,8 @@ new Pod that has the label trustbundle.github.io/inject=enabled, or whose namesp
 }
 
 func (a *app) policy(f *policyFlags) error {
-	if f.profile != wiring.Enabled && !f.set.Changed("name") {
-		f.name += "-" + strings.ToLower(strings.ReplaceAll(f.profile, "_", "-"))
+	if f.cfg.Profile != wiring.Enabled && !f.set.Changed("name") {
+		f.name += "-" + strings.ToLower(strings.ReplaceAll(f.cfg.Profile, "_", "-"))
 	}
 	opts := policy.Options{APIVersion: policy.APIVersion(f.apiVersion), Name: f.name, SkipNamespaces: f.skipNamespaces}
 	switch {

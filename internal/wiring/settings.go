@@ -9,7 +9,8 @@ import (
 )
 
 // Settings are what was asked for, before a Pod's own choices. Records hold their
-// JSON, so fields are only ever added, and at the end.
+// JSON, so fields are only ever added, and at the end. Each but Source has the name of
+// its field in inject.Config, and is filled from that.
 type Settings struct {
 	Source Source `json:"source"`
 	// Pins are those in the installer's arguments. A sidecar that follows our own

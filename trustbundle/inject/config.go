@@ -2,6 +2,7 @@ package inject
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 
 	"github.com/trustbundle/installer/internal/store/distro"
@@ -155,35 +156,30 @@ func (c Config) version() wiring.Version {
 	return wiring.V1{}
 }
 
-// newerField returns the name of a field that is set and needs more than version 1
-// of the wiring, or "".
+// newerField returns the name of a field that is set and that NVCF's wiring lacks, or "".
+// Those are the fields after QUICInsecure.
 func (c Config) newerField() string {
-	for _, field := range []struct {
-		name  string
-		isSet bool
-	}{
-		{"Additive", c.Additive},
-		{"AllContainers", c.AllContainers},
-		{"AllClients", c.AllClients},
-		{"Inline", c.Inline},
-		{"FromConfigMap", c.FromConfigMap.Name != ""},
-		{"FromSecret", c.FromSecret.Name != ""},
-		{"FromClusterTrustBundle", c.FromClusterTrustBundle != ""},
-		{"Pins", len(c.Pins) > 0},
-		{"Unpinned", c.Unpinned},
-		{"Exclude", len(c.Exclude) > 0},
-		{"WithEnv", len(c.WithEnv) > 0},
-		{"WithoutEnv", len(c.WithoutEnv) > 0},
-		{"KeepImageRoots", c.KeepImageRoots},
-		{"SidecarCPU", c.SidecarCPU != ""},
-		{"SidecarMemory", c.SidecarMemory != ""},
-		{"Admission", c.Admission},
-	} {
-		if field.isSet {
-			return field.name
+	if c.Additive {
+		return "Additive" // It implies others, which the caller has not set.
+	}
+	value := reflect.ValueOf(c)
+	last, _ := value.Type().FieldByName("QUICInsecure")
+	for i := last.Index[0] + 1; i < value.NumField(); i++ {
+		if isSet(value.Field(i)) {
+			return value.Type().Field(i).Name
 		}
 	}
 	return ""
+}
+
+func isSet(field reflect.Value) bool {
+	switch field.Kind() {
+	case reflect.Slice:
+		return field.Len() > 0
+	case reflect.Struct:
+		return !field.FieldByName("Name").IsZero() // A key alone names no source.
+	}
+	return !field.IsZero()
 }
 
 // withDefaults also leaves c sharing no slice with its caller.
@@ -196,11 +192,11 @@ func (c Config) withDefaults() Config {
 	if c.Additive && c.MountPath == defaultMountPath {
 		c.MountPath = ownMountPath // NVCF's default asks for the bundle there, and the mirror has it.
 	}
-	lists := []*[]string{
-		&c.ImagePullSecrets, &c.Containers, &c.Exclude, &c.WithEnv, &c.WithoutEnv, &c.WithDirs, &c.WithoutDirs,
-	}
-	for _, list := range lists {
-		*list = asSet(*list)
+	fields := reflect.ValueOf(&c).Elem()
+	for i := range fields.NumField() {
+		if list, isList := fields.Field(i).Addr().Interface().(*[]string); isList {
+			*list = asSet(*list)
+		}
 	}
 	if len(c.Containers) == 0 && !c.AllContainers {
 		c.Containers = []string{wiring.DefaultContainer}

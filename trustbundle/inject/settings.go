@@ -2,6 +2,7 @@ package inject
 
 import (
 	"errors"
+	"reflect"
 	"strings"
 
 	"github.com/trustbundle/installer/internal/wiring"
@@ -9,31 +10,22 @@ import (
 	"github.com/trustbundle/installer/trustbundle"
 )
 
+// copySettings copies each field that the two types have under one name. So a setting
+// reaches the record, and comes back from it, by being declared in both.
+func copySettings[To, From Config | wiring.Settings](to *To, from *From) {
+	target, source := reflect.ValueOf(to).Elem(), reflect.ValueOf(from).Elem()
+	for _, field := range reflect.VisibleFields(source.Type()) {
+		if twin := target.FieldByName(field.Name); twin.IsValid() {
+			twin.Set(source.FieldByIndex(field.Index).Convert(twin.Type()))
+		}
+	}
+}
+
 // settings returns a valid Config with its defaults in the form that Pods store.
 func (c Config) settings() wiring.Settings {
-	s := wiring.Settings{
-		Source:           c.sources()[0],
-		Pins:             c.pins(),
-		Image:            c.Image,
-		ImagePullSecrets: c.ImagePullSecrets,
-		RunAsUser:        int64(c.RunAsUser),
-		Containers:       c.Containers,
-		AllContainers:    c.AllContainers,
-		Exclude:          c.Exclude,
-		MountPath:        c.MountPath,
-		Store:            c.Store,
-		AllClients:       c.AllClients,
-		WithEnv:          c.WithEnv,
-		WithoutEnv:       c.WithoutEnv,
-		KeepImageRoots:   c.KeepImageRoots,
-		Watch:            c.Watch,
-		SidecarCPU:       c.SidecarCPU,
-		SidecarMemory:    c.SidecarMemory,
-		ImageVolume:      c.ImageVolume,
-		WithDirs:         c.WithDirs,
-		WithoutDirs:      c.WithoutDirs,
-		CopyResources:    c.CopyResources,
-	}
+	var s wiring.Settings
+	copySettings(&s, &c)
+	s.Source, s.Pins = c.sources()[0], c.pins()
 	if c.ConfigMapKey != wiring.DefaultFile {
 		s.Source.File = c.ConfigMapKey
 	}
@@ -83,31 +75,11 @@ func ConfigOf(podJSON []byte) (Config, error) {
 
 func configWithoutSource(r wiring.Record) Config {
 	s := r.Settings
-	c := Config{
-		Admission:        r.Admission,
-		ConfigMapKey:     s.Source.File,
-		Image:            s.Image,
-		ImagePullSecrets: s.ImagePullSecrets,
-		RunAsUser:        UID(s.RunAsUser),
-		Containers:       s.Containers,
-		AllContainers:    s.AllContainers,
-		Exclude:          s.Exclude,
-		Store:            s.Store,
-		AllClients:       s.AllClients,
-		WithEnv:          s.WithEnv,
-		WithoutEnv:       s.WithoutEnv,
-		KeepImageRoots:   s.KeepImageRoots,
-		Watch:            s.Watch,
-		SidecarCPU:       s.SidecarCPU,
-		SidecarMemory:    s.SidecarMemory,
-		Additive:         r.Version == wiring.V3{},
-		ImageVolume:      s.ImageVolume,
-		WithDirs:         s.WithDirs,
-		WithoutDirs:      s.WithoutDirs,
-		CopyResources:    s.CopyResources,
-	}
-	if s.MountPath != usualMountPath(s.AllClients) {
-		c.MountPath = s.MountPath
+	c := Config{Admission: r.Admission, ConfigMapKey: s.Source.File, Additive: r.Version == wiring.V3{}}
+	copySettings(&c, &s)
+	c.Pins = nil // The source decides which field has them.
+	if s.MountPath == usualMountPath(s.AllClients) {
+		c.MountPath = ""
 	}
 	return c
 }

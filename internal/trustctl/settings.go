@@ -1,0 +1,159 @@
+package trustctl
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"github.com/trustbundle/installer/internal/wiring"
+	"github.com/trustbundle/installer/trustbundle"
+	"github.com/trustbundle/installer/trustbundle/inject"
+)
+
+// A setting is the flag for one field of [inject.Config]. Parsing, --update and the
+// wording of errors all follow from it.
+type setting struct {
+	flag, field, usage string
+	// related are other flags that may mend an error about it.
+	related []string
+}
+
+// sharedSettings returns those of inject, webhook and policy, in the order of their help.
+func sharedSettings() []setting {
+	return []setting{
+		{
+			flag: "additive", field: "Additive", related: []string{"--watch"},
+			usage: "add the CAs to each container's own stores (recommended); implies --all-clients",
+		},
+		{
+			flag: "inline", field: "Inline", related: []string{"--ca", "--watch"},
+			usage: "put the CAs of --ca into the Pod, and not into a ConfigMap",
+		},
+		{
+			flag: "from-configmap", field: "FromConfigMap",
+			usage: "trust what the ConfigMap `NAME[:KEY]` holds (default key ca.crt)",
+		},
+		{
+			flag: "from-secret", field: "FromSecret",
+			usage: "trust what the Secret `NAME[:KEY]` holds (default key ca.crt)",
+		},
+		{
+			flag: "from-cluster-trust-bundle", field: "FromClusterTrustBundle",
+			usage: "trust what the ClusterTrustBundle `NAME` holds",
+		},
+		{
+			flag: "expected-fingerprint", field: "Pins", related: []string{"--unpinned"},
+			usage: "require that source to have the fingerprint `PIN`; repeatable",
+		},
+		{flag: "unpinned", field: "Unpinned", usage: "trust that source whatever it holds"},
+		{flag: "image", field: "Image", usage: "run the installer from `IMAGE`"},
+		{
+			flag: "image-pull-secret", field: "ImagePullSecrets",
+			usage: "add the pull secret `NAME` to the Pod; repeatable",
+		},
+		{
+			flag: "all-containers", field: "AllContainers", related: []string{"--exclude"},
+			usage: "serve every container and init container; implies --all-clients",
+		},
+		{flag: "exclude", field: "Exclude", usage: "do not serve the container `NAME`; repeatable"},
+		{flag: "container", field: "Containers", usage: "serve the container `NAME`; repeatable"},
+		{
+			flag: "all-clients", field: "AllClients",
+			usage: "--store, with every safe variable and the paths of other distributions",
+		},
+		{flag: "store", field: "Store", usage: "install a whole trust store, and set the common clients' variables"},
+		{flag: "with-env", field: "WithEnv", usage: "point the variable `NAME` at the bundle too; repeatable"},
+		{flag: "without-env", field: "WithoutEnv", usage: "leave the variable `NAME` alone; repeatable"},
+		{
+			flag: "mount-path", field: "MountPath",
+			usage: "mount the bundle at `DIR` (default /etc/ssl/certs; with --all-clients, /etc/trustbundle)",
+		},
+		{flag: "keep-image-roots", field: "KeepImageRoots", usage: "merge with the roots of each container's own image"},
+		{
+			flag: "run-as-user", field: "RunAsUser",
+			usage: "run the installer as `UID`, or \"none\" for OpenShift (default the Pod's, else 65532)",
+		},
+		{
+			flag: "watch", field: "Watch", related: []string{"--ca", "--configmap-hash"},
+			usage: "run the installer as a sidecar that follows its source",
+		},
+		{
+			flag: "sidecar-cpu", field: "SidecarCPU", related: []string{"--watch"},
+			usage: "give the sidecar the CPU `QUANTITY`",
+		},
+		{
+			flag: "sidecar-memory", field: "SidecarMemory", related: []string{"--watch"},
+			usage: "give the sidecar the memory `QUANTITY`",
+		},
+		{
+			flag: "image-volume", field: "ImageVolume", related: []string{"--additive"},
+			usage: "with --additive, mount the installer's image as a volume, which saves a step",
+		},
+		{
+			flag: "with-dir", field: "WithDirs", related: []string{"--without-dir", "--additive"},
+			usage: "with --additive, mirror `DIR` too, such as a JDK's lib/security; repeatable",
+		},
+		{
+			flag: "without-dir", field: "WithoutDirs", related: []string{"--additive"},
+			usage: "with --additive, do not mirror `DIR`; repeatable",
+		},
+		{
+			flag: "copy-resources", field: "CopyResources", related: []string{"--additive"},
+			usage: "with --additive, give each step its container's CPU and memory, for a LimitRange's minimum",
+		},
+	}
+}
+
+// configMapSettings returns those that only inject has.
+func configMapSettings() []setting {
+	return []setting{
+		{flag: "configmap-name", field: "ConfigMapName", usage: "call the ConfigMap `NAME` (default nvcf-transport-trust-bundle)"},
+		{flag: "configmap-hash", field: "HashConfigMapName", usage: "make the ConfigMap immutable, and name it by its pin"},
+	}
+}
+
+func profileSetting() setting {
+	return setting{flag: "profile", field: "Profile", usage: "serve the Pods whose label " + wiring.Label + " has the value `NAME`"}
+}
+
+func allSettings() []setting {
+	return slices.Concat(sharedSettings(), configMapSettings(), []setting{profileSetting()})
+}
+
+// in returns the setting's field of a Config.
+func (s setting) in(cfg *inject.Config) reflect.Value {
+	return reflect.ValueOf(cfg).Elem().FieldByName(s.field)
+}
+
+// register makes the flag write to its field of cfg. What that holds now is the default.
+func (s setting) register(f *pflag.FlagSet, cfg *inject.Config) {
+	switch field := s.in(cfg).Addr().Interface().(type) {
+	case *bool:
+		f.BoolVar(field, s.flag, *field, s.usage)
+	case *string:
+		f.StringVar(field, s.flag, *field, s.usage)
+	case *[]string:
+		f.StringArrayVar(field, s.flag, *field, s.usage)
+	case *inject.UID:
+		f.Var((*uidFlag)(field), s.flag, s.usage)
+	case *inject.ConfigMapKeyRef:
+		f.Var(keyRefFlag{&field.Name, &field.Key}, s.flag, s.usage)
+	case *inject.SecretKeyRef:
+		f.Var(keyRefFlag{&field.Name, &field.Key}, s.flag, s.usage)
+	case *[]trustbundle.BundleFingerprint:
+		f.Var((*pinsFlag)(field), s.flag, s.usage)
+	default:
+		panic("no kind of flag for the field " + s.field)
+	}
+}
+
+// flagsFor returns the flag for a field of [inject.Config], and then any others that bear on it.
+func flagsFor(field string) []string {
+	for _, s := range allSettings() {
+		if s.field == field {
+			return append([]string{"--" + s.flag}, s.related...)
+		}
+	}
+	return nil
+}
