@@ -28,7 +28,7 @@ func installInImage(ctx context.Context, opts *Options) (Report, error) {
 
 	p, err := planForImage(img, opts)
 	if err == nil && opts.Strict {
-		err = p.refuseUnreached(img.Foresee(p.trust()))
+		err = p.foresee(img)
 	}
 	if err == nil && opts.BeforeWrite != nil {
 		err = opts.BeforeWrite(p.report)
@@ -110,12 +110,10 @@ func (p *plan) addTo(ctx context.Context, img *imagetrust.Image) error {
 		return err
 	}
 	p.report.addResult(result)
-	if p.opts.Strict {
-		if err := p.refuseUnreached(result.Stores); err != nil {
-			return err
-		}
+	p.warn(warningsOf(result)...)
+	if err := p.checkStrict(); err != nil {
+		return err
 	}
-	p.report.Warnings = append(p.report.Warnings, unreachedWarnings(result.Stores)...)
 	if !slices.ContainsFunc(p.report.Stores, func(s Store) bool { return s.Reached }) {
 		err := fmt.Errorf("cannot add to %s: no store was reached", printable.String(p.opts.AddTo))
 		return hint.With(err, "run it as a user who can write the image's stores, which is usually root")
@@ -123,22 +121,27 @@ func (p *plan) addTo(ctx context.Context, img *imagetrust.Image) error {
 	return nil
 }
 
-// refuseUnreached is strict mode's verdict on some stores.
-func (p *plan) refuseUnreached(stores []imagetrust.Store) error {
-	warnings := unreachedWarnings(stores)
-	if len(warnings) == 0 {
-		return nil
-	}
-	p.report.Warnings = append(p.report.Warnings, warnings...)
-	err := fmt.Errorf("%w for %s: [%s]", ErrStrict, printable.Count(len(warnings), "warning"), WarnUnreached)
-	return hint.With(err, "mend what the warnings name, or do without strict mode")
+// foresee is strict mode's verdict before anything is written.
+func (p *plan) foresee(img *imagetrust.Image) error {
+	p.warn(warningsOf(img.Foresee(p.trust()))...)
+	return p.checkStrict()
 }
 
-func unreachedWarnings(stores []imagetrust.Store) (warnings []Warning) {
-	for _, s := range stores {
+func warningsOf(result imagetrust.Result) (warnings []Warning) {
+	warn := func(code WarningCode, format string, args ...any) {
+		warnings = append(warnings, Warning{code, printable.String(fmt.Sprintf(format, args...))})
+	}
+	for _, oddity := range result.Oddities {
+		warn(WarnOddStore, "%s", oddity)
+	}
+	for _, v := range result.Variables {
+		if v.GaveWay != "" {
+			warn(WarnVariableKept, "%s is kept, so its clients may not see the private CAs: %s", v.Name, v.GaveWay)
+		}
+	}
+	for _, s := range result.Stores {
 		if s.Unreached != "" {
-			message := fmt.Sprintf("%s (%s): %s", s.Path, s.Kind, s.Unreached)
-			warnings = append(warnings, Warning{WarnUnreached, printable.String(message)})
+			warn(WarnUnreached, "%s (%s): %s", s.Path, s.Kind, s.Unreached)
 		}
 	}
 	return warnings
@@ -149,15 +152,8 @@ func (r *Report) addResult(result imagetrust.Result) {
 	for _, s := range result.Stores {
 		r.Stores = append(r.Stores, Store{Kind: StoreKind(s.Kind), Path: s.Path, Reached: s.Unreached == "", Reason: s.Unreached})
 	}
-	for _, oddity := range result.Oddities {
-		r.Warnings = append(r.Warnings, Warning{WarnOddStore, printable.String(oddity)})
-	}
 	for _, v := range result.Variables {
 		r.Variables = append(r.Variables, Variable{Name: v.Name, Value: v.Value, Replaces: v.Replaces, GaveWay: v.GaveWay})
-		if v.GaveWay != "" {
-			message := fmt.Sprintf("%s is kept, so its clients may not see the private CAs: %s", v.Name, v.GaveWay)
-			r.Warnings = append(r.Warnings, Warning{WarnVariableKept, printable.String(message)})
-		}
 	}
 }
 
@@ -165,7 +161,7 @@ func undo(img *imagetrust.Image, opts *Options) (Report, error) {
 	report := Report{Output: opts.AddTo, Certificates: []Summary{}, Warnings: []Warning{}}
 	result, err := img.Undo()
 	report.addResult(result)
-	report.Warnings = append(report.Warnings, unreachedWarnings(result.Stores)...)
+	report.Warnings = append(report.Warnings, warningsOf(result)...)
 	if err == nil && opts.Strict && slices.ContainsFunc(report.Stores, func(s Store) bool { return !s.Reached }) {
 		err = fmt.Errorf("%w: a store was not reached", ErrStrict)
 	}

@@ -32,7 +32,7 @@ func (b Bundle) Warnings(now time.Time) []Warning {
 // lint is Warnings for a bundle that will be installed as a part of whole.
 func (b Bundle) lint(now time.Time, whole Bundle) []Warning {
 	l := linter{now: now, whole: whole, counts: map[WarningCode]int{}}
-	for c := range whole.All() { // first, since these cost the most
+	for c := range b.All() { // first, since these cost the most
 		l.checkWholeBundleLoads(c)
 	}
 	l.warnings = append(l.warnings, b.notes...)
@@ -58,6 +58,19 @@ func (b Bundle) lint(now time.Time, whole Bundle) []Warning {
 			l.checkTwins(c, f, p)
 		}
 	}
+	return l.finish()
+}
+
+// lintAsPublicRoots returns only the warnings that cost a client every other certificate too.
+func (b Bundle) lintAsPublicRoots() []Warning {
+	l := linter{counts: map[WarningCode]int{}}
+	for c := range b.All() {
+		l.checkWholeBundleLoads(c)
+	}
+	return l.finish()
+}
+
+func (l *linter) finish() []Warning {
 	for _, code := range l.overflowed {
 		rest := printable.Count(l.counts[code]-maxPerCode, "more certificate")
 		l.warnings = append(l.warnings, Warning{code, "the same holds for " + rest})

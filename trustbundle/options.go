@@ -43,9 +43,9 @@ type Options struct {
 	// ForClients must be able to load the result. A system root that would stop
 	// one is left out, and a private CA that it cannot load is an error.
 	ForClients []Client
-	// Strict makes a warning an error, but for [WarnRefusedByGnuTLS] and
-	// [WarnRefusedByRustls]. Those about dates count only if no
-	// private CA is valid now, or pods would begin to fail by the calendar.
+	// Strict makes a warning an error, unless it is about a public root. Those about
+	// dates count only if no private CA is valid now, or Pods would begin to fail by
+	// the calendar.
 	Strict bool
 	// Now is the time to judge dates by. The zero value means the clock's.
 	Now time.Time

@@ -92,9 +92,10 @@ func (p *plan) warnAboutTheRun() {
 	}
 }
 
-func (p *plan) warn(w Warning) {
-	p.report.Warnings = append(p.report.Warnings, w)
-	if w.Code.countsInStrictMode() {
+// warn adds warnings that strict mode counts.
+func (p *plan) warn(warnings ...Warning) {
+	p.report.Warnings = append(p.report.Warnings, warnings...)
+	for _, w := range warnings {
 		p.strict = append(p.strict, w.Code)
 	}
 }
@@ -149,9 +150,10 @@ func (p *plan) fitClients() error {
 }
 
 func (p *plan) warnAboutCertificates() {
-	for _, w := range p.private.lint(p.opts.Now, p.all) {
-		p.warn(w)
-	}
+	// The user cannot mend a public root, so strict mode does not count its warnings.
+	public := p.all.without(func(c Certificate) bool { return p.private.contains(c.fingerprint) })
+	p.report.Warnings = append(p.report.Warnings, public.lintAsPublicRoots()...)
+	p.warn(p.private.lint(p.opts.Now, p.all)...)
 	if p.opts.OutputDir != "" {
 		p.noteJavaGaps()
 	}
@@ -161,19 +163,15 @@ func (p *plan) warnAboutCertificates() {
 // worth a warning, or one odd public root would fail every strict install.
 func (p *plan) noteJavaGaps() {
 	for c := range p.all.All() {
-		fields := c.fields()
-		faults := clientfit.Java.LoadFaults(fields)
+		faults := clientfit.Java.LoadFaults(c.fields())
 		if len(faults) == 0 {
 			continue
 		}
 		why := " is left out of " + truststore.JavaStore + ": " + faults.String()
-		switch w := (Warning{WarnRefusedByJava, c.describe() + why}); {
-		case !p.private.contains(c.fingerprint):
+		if p.private.contains(c.fingerprint) {
+			p.warn(Warning{WarnRefusedByJava, c.describe() + why})
+		} else {
 			p.report.Skipped = append(p.report.Skipped, Skipped{Source: c.origin.path, Reason: `"` + c.Subject() + `"` + why})
-		case len(clientfit.JavaBasicFaults(fields)) > 0:
-			p.warn(w)
-		default:
-			p.report.Warnings = append(p.report.Warnings, w)
 		}
 	}
 }
@@ -192,7 +190,7 @@ func (p *plan) checkStrict() error {
 	if !p.opts.Strict {
 		return nil
 	}
-	counted := p.strict
+	counted := slices.Clone(p.strict)
 	if slices.ContainsFunc(p.private.certs, func(c Certificate) bool { return c.fields().ValidAt(p.opts.Now) }) {
 		counted = slices.DeleteFunc(counted, WarningCode.aboutDates)
 	}

@@ -43,7 +43,7 @@ const (
 	WarnDistrustUnmatched WarningCode = "distrust-unmatched" // no such certificate to leave out
 )
 
-// Warnings about an image, with [Options.AddTo]. Strict mode counts only the first.
+// Warnings about an image, with [Options.AddTo].
 const (
 	WarnUnreached    WarningCode = "store-unreached"
 	WarnOddStore     WarningCode = "odd-store"     // something of the image's own is damaged or cannot be copied
@@ -52,10 +52,4 @@ const (
 
 func (c WarningCode) aboutDates() bool {
 	return c == WarnExpired || c == WarnNotYetValid || c == WarnExpiringSoon
-}
-
-// countsInStrictMode is false for what passed it in an earlier release, so that
-// an upgrade stops no Pod.
-func (c WarningCode) countsInStrictMode() bool {
-	return c != WarnRefusedByGnuTLS && c != WarnRefusedByRustls && c != WarnKeystoreChecksum
 }

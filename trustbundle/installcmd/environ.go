@@ -15,8 +15,7 @@ import (
 	"github.com/trustbundle/installer/trustbundle"
 )
 
-// The warnings of entrypoint mode. They come after the install, so --strict does
-// not count them.
+// The warnings of entrypoint mode.
 const (
 	warnVariableReplaced trustbundle.WarningCode = "variable-replaced"
 	warnUnusablePath     trustbundle.WarningCode = "unusable-path"
@@ -46,9 +45,6 @@ func environFor(cfg *config, report trustbundle.Report, environ clientenv.Enviro
 // are absolute, since the command may change its directory.
 func pointClientsAt(report trustbundle.Report, isStore bool, environ clientenv.Environ) ([]string, []trustbundle.Warning, error) {
 	output, err := input.Abs(report.Output)
-	if err == nil {
-		_, err = os.Stat(output)
-	}
 	if err != nil {
 		return nil, nil, err
 	}

@@ -88,7 +88,7 @@ func (c *config) flagSet() *pflag.FlagSet {
 	f.Var(&c.distrust, "distrust", "leave out the certificate with this `SHA256` fingerprint; repeatable")
 	f.Var(&c.forClients, "for-client",
 		"make sure that the client `NAME` can load the result: gnutls, go, java or rustls; repeatable")
-	f.BoolVar(&c.strict, "strict", false, "fail on warnings; on those about dates, only if no private CA is valid now")
+	f.BoolVar(&c.strict, "strict", false, "fail on warnings, but for those about public roots; on dates only if no private CA is valid now")
 	f.BoolVar(&c.watch, "watch", false, "stay, and install again whenever an input changes")
 	f.DurationVar(&c.interval, "interval", watch.DefaultInterval, "with --watch, look at the inputs every `DURATION`")
 	f.BoolVar(&c.ready, "ready", false, "for probes: only check that a complete output exists")

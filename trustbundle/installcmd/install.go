@@ -2,6 +2,7 @@ package installcmd
 
 import (
 	"context"
+	"fmt"
 	"os"
 
 	"github.com/trustbundle/installer/internal/message/printable"
@@ -13,19 +14,66 @@ const warnNoReceipt trustbundle.WarningCode = "no-receipt"
 
 // install is one install, with what the command adds to the library's.
 func install(ctx context.Context, opts trustbundle.Options, cfg *config) (trustbundle.Report, error) {
+	var foreseen []trustbundle.Warning
+	if callersCheck := opts.BeforeWrite; cfg.strict {
+		opts.BeforeWrite = func(report trustbundle.Report) error {
+			foreseen = foreseeWarnings(cfg, report, opts.Environ)
+			if err := refuseWarnings(foreseen); err != nil || callersCheck == nil {
+				return err
+			}
+			return callersCheck(report)
+		}
+	}
 	report, err := trustbundle.Install(ctx, opts)
 	nameFlags(report.Warnings)
-	if !cfg.setsVariables() {
-		report.Warnings = append(report.Warnings, unsetWarnings(report)...)
-	}
-	if err != nil || cfg.receipt == "" {
+	report.Warnings = append(report.Warnings, foreseen...)
+	if err != nil {
 		return report, err
 	}
-	// The bundle is in place, so this cannot fail the run.
-	if err := writeReceipt(cfg.receipt, report); err != nil {
-		report.Warnings = append(report.Warnings, trustbundle.Warning{Code: warnNoReceipt, Message: printable.String(err.Error())})
+
+	var late []trustbundle.Warning
+	if !cfg.setsVariables() {
+		late = unsetWarnings(report)
+	}
+	if cfg.receipt != "" {
+		// It is written in place, because the termination log is a bind-mounted file.
+		late = append(late, receiptWarnings(os.WriteFile(cfg.receipt, receipt.Of(report).Line(), 0o644))...)
+	}
+	report.Warnings = append(report.Warnings, late...)
+	if cfg.strict {
+		return report, refuseWarnings(late)
 	}
 	return report, nil
+}
+
+// foreseeWarnings returns those that the command would add after the install, so that
+// --strict can refuse it while the old output stands.
+func foreseeWarnings(cfg *config, report trustbundle.Report, environ []string) (warnings []trustbundle.Warning) {
+	if cfg.setsVariables() {
+		_, warnings, _ = environFor(cfg, report, environ) // The run reports an error itself.
+	}
+	if cfg.receipt != "" {
+		f, err := os.OpenFile(cfg.receipt, os.O_WRONLY|os.O_CREATE, 0o644)
+		if err == nil {
+			err = f.Close()
+		}
+		warnings = append(warnings, receiptWarnings(err)...)
+	}
+	return warnings
+}
+
+func refuseWarnings(warnings []trustbundle.Warning) error {
+	if len(warnings) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%w for %s: [%s]", trustbundle.ErrStrict, printable.Count(len(warnings), "warning"), warnings[0].Code)
+}
+
+func receiptWarnings(err error) []trustbundle.Warning {
+	if err == nil {
+		return nil
+	}
+	return []trustbundle.Warning{{Code: warnNoReceipt, Message: printable.String(err.Error())}}
 }
 
 // unsetWarnings are for a run that cannot change the image's variables.
@@ -37,9 +85,4 @@ func unsetWarnings(report trustbundle.Report) (warnings []trustbundle.Warning) {
 		}
 	}
 	return warnings
-}
-
-// writeReceipt writes in place, because the termination log is a bind-mounted file.
-func writeReceipt(path string, report trustbundle.Report) error {
-	return os.WriteFile(path, receipt.Of(report).Line(), 0o644)
 }

@@ -11,7 +11,9 @@ import (
 
 func javaLoadFaults(f certfields.Fields) Faults {
 	const maxOID = 4096
-	faults := JavaBasicFaults(f)
+	var faults Faults
+	faults.addIf(len(f.Issuer) == 0 || len(f.Subject) == 0, "its subject or issuer is empty")
+	faults.addIf(repeatsExtension(f, anyExtension), repeatedExtension)
 	faults.addIf(f.Version < 3 && f.HasExtensions, earlyExtensions)
 	faults.addIf(f.Version == 1 && f.HasUniqueID, earlyUniqueID)
 	faults.addIf(!sameAlgorithm(f.InnerAlgorithm, f.OuterAlgorithm), differingAlgorithms)
@@ -26,18 +28,6 @@ func javaLoadFaults(f certfields.Fields) Faults {
 		if e.Critical && !javaReadsExtension(e) {
 			faults.add("its critical extension " + extensionName(e.OID) + " has a name or a value that Java cannot parse")
 		}
-	}
-	return faults
-}
-
-// JavaBasicFaults are the part of Java's faults that strict mode counts. The set
-// must not grow, or an upgrade would stop Pods that run no Java.
-func JavaBasicFaults(f certfields.Fields) Faults {
-	var faults Faults
-	faults.addIf(len(f.Issuer) == 0 || len(f.Subject) == 0, "its subject or issuer is empty")
-	faults.addIf(repeatsExtension(f, anyExtension), repeatedExtension)
-	if key, _ := f.Key(); string(key.OID) == oidEC {
-		faults.addIf(!inJavaCurveFamily(key.Parameters), unknownCurve)
 	}
 	return faults
 }

@@ -135,12 +135,6 @@ func splitCurve(parameters cryptobyte.String) (family string, member byte) {
 	return string(oid[:len(oid)-1]), oid[len(oid)-1]
 }
 
-func inJavaCurveFamily(parameters []byte) bool {
-	family, member := splitCurve(parameters)
-	return family == familyX962Prime || family == familySECG || family == familyBrainpool && member%2 == 1 ||
-		javaCurveSize(parameters) > 0
-}
-
 // javaCurveSize returns the bytes of a coordinate on a named curve that Java
 // knows, or 0.
 func javaCurveSize(parameters []byte) int {

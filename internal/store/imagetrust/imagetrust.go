@@ -143,18 +143,23 @@ type Trust struct {
 	All [][]byte
 }
 
-// Foresee returns the stores as [Image.Add] would report them, as far as reading shows.
-func (img *Image) Foresee(a Trust) []Store {
+// Foresee returns what [Image.Add] would, as far as reading shows.
+func (img *Image) Foresee(a Trust) (r Result) {
 	img.tree.isDry = true
 	defer func() { img.tree.isDry, img.tree.changed, img.tree.mirrors = false, false, nil }()
 	if img.opts.Overlay != "" {
 		img.tree.mirrors = img.planMirrors()
 	}
-	stores, _ := img.update(a)
-	if img.opts.Overlay == "" && !img.ownDirIsOurs() {
-		stores = append(stores, Store{Kind: Own, Path: truststore.OwnDir, Unreached: errNotOurs.Error()})
+	r.Stores, r.Oddities = img.update(a)
+	if l := img.newLeads(a, r.Stores); img.opts.Overlay != "" {
+		r.Variables = l.inOverlay()
+	} else {
+		r.Variables = l.inPlace()
 	}
-	return stores
+	if img.opts.Overlay == "" && !img.ownDirIsOurs() {
+		r.Stores = append(r.Stores, Store{Kind: Own, Path: truststore.OwnDir, Unreached: errNotOurs.Error()})
+	}
+	return r
 }
 
 // Add gives every store the CAs. Without an overlay it also retires those of earlier

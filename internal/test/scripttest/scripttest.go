@@ -101,6 +101,7 @@ func fixtures() (files map[string]string, vars []string) {
 		"cut.pem":          next.PEM()[:200],
 		"odd.pem":          odd["policy constraints, critical"].PEM(),
 		"store.jks":        testca.JKS(router),
+		"altered.jks":      strings.Replace(testca.JKS(router), "X.509", "X.510", 1), // Its checksum no longer fits.
 		"locked.p12":       testca.PKCS12(pkcs12.Modern2023, "s3cret", router),
 		"cacerts":          testimage.Cacerts(public),
 		"legacy.p12":       testca.PKCS12(pkcs12.LegacyDES, "changeit", router),
