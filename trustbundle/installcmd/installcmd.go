@@ -102,7 +102,7 @@ func run(ctx context.Context, args []string, env Env, untilStopped func(context.
 		defer stop()
 		queue := newLogQueue(env.Stderr)
 		defer queue.close()
-		ui = newTerminal(Env{Stdout: queue.stream(env.Stdout), Stderr: queue.stream(env.Stderr)}, cfg)
+		ui = newTerminal(Env{Stdout: queue.stream(env.Stdout), Stderr: queue.stream(env.Stderr), Environ: env.Environ}, cfg)
 		return ui.exit(follow(ctx, opts, cfg, ui))
 	}
 	report, err := install(ctx, opts, cfg)

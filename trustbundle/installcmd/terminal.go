@@ -20,16 +20,21 @@ import (
 	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/internal/message/printable"
 	"github.com/trustbundle/installer/internal/message/version"
+	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
 type terminal struct {
 	out, err *bufio.Writer // the same one if the report goes to stderr
 	cfg      *config
+	// isSidecar is whether it watches in a Pod. The audit reads such a log, and only its
+	// lines of JSON, so each report and each refusal is one of those too.
+	isSidecar bool
 }
 
 func newTerminal(env Env, cfg *config) terminal {
 	t := terminal{out: bufio.NewWriter(env.Stdout), err: bufio.NewWriter(env.Stderr), cfg: cfg}
+	t.isSidecar = cfg.watch && clientenv.Environ(env.Environ).Get("KUBERNETES_SERVICE_HOST") != ""
 	if (cfg.outputBundle == "-" || cfg.command != nil) && !cfg.help && !cfg.version {
 		t.out = t.err
 	}
@@ -79,17 +84,20 @@ func (t terminal) report(r trustbundle.Report) {
 		t.warnings(r.Warnings)
 	}
 	switch {
-	case t.cfg.json && t.cfg.watch:
-		_ = printable.JSON(t.out, versionedReport{Report: r, Version: version.String()})
-	case t.cfg.json:
+	case t.cfg.json && !t.cfg.watch:
 		_ = printable.JSON(t.out, r)
-	case t.cfg.quiet:
+	case t.cfg.json, t.cfg.quiet:
 	case t.cfg.undo:
 		line(t.out, "took what was added out of "+r.Output+unchangedNote(r))
 	default:
 		t.textReport(r)
 	}
+	if t.logsJSON() {
+		_ = printable.JSON(t.out, versionedReport{Report: r, Version: version.String()})
+	}
 }
+
+func (t terminal) logsJSON() bool { return t.cfg.watch && t.cfg.json || t.isSidecar }
 
 func unchangedNote(r trustbundle.Report) string {
 	if r.Changed {
@@ -138,6 +146,8 @@ func (t terminal) refusal(err error, warnings []trustbundle.Warning) {
 	if !t.cfg.json {
 		t.warnings(warnings)
 		t.exit(fmt.Errorf("update refused, the last good output stays: %w", err))
+	}
+	if !t.logsJSON() {
 		return
 	}
 	_ = printable.JSON(t.out, struct {
@@ -153,7 +163,7 @@ func (t terminal) refusal(err error, warnings []trustbundle.Warning) {
 // recovery reports that a refusal is over although there was nothing to write.
 // In JSON that is a report, so that the last line always tells the state.
 func (t terminal) recovery(r trustbundle.Report) {
-	if t.cfg.json {
+	if t.logsJSON() {
 		t.report(r)
 	} else if !t.cfg.quiet {
 		t.note("the inputs are good again, and the output already matches them")

@@ -243,14 +243,10 @@ func TestOnlyTwoStatesOpenTheGate(t *testing.T) {
 
 func TestASidecarsLastWordCounts(t *testing.T) {
 	pin := bundleOf("Corp").Fingerprint()
-	textReport := "installed 3\n  trust      " + pin.String() + " (matches the pin)\n"
-	textRefusal := "error: update refused, the last good output stays: bad\n"
 	jsonReport := `{"trustFingerprint":"` + pin.String() + `"}` + "\n"
 	jsonRefusal := `{"error":"bad"}` + "\n"
 	tests := []struct{ name, log, wantRefusal string }{
-		{name: "a report in text", log: textReport},
-		{name: "a refusal in text", log: textReport + textRefusal, wantRefusal: "bad"},
-		{name: "a recovery in text", log: textReport + textRefusal + "the inputs are good again\n"},
+		{name: "a report among lines in words", log: "installed 3\n" + jsonReport + "error: something\n"},
 		{name: "a report in JSON", log: jsonReport},
 		{name: "a refusal in JSON", log: jsonReport + jsonRefusal, wantRefusal: "bad"},
 		{name: "a recovery in JSON", log: jsonReport + jsonRefusal + jsonReport},
@@ -258,7 +254,7 @@ func TestASidecarsLastWordCounts(t *testing.T) {
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			var got facts
-			NewInventory().addSidecarReport(&got, readSidecarLog(test.log, false))
+			NewInventory().addSidecarReport(&got, readSidecarLog(test.log))
 			if _, refusal, _ := strings.Cut(got.failure, ": "); got.installed.pin != pin || refusal != test.wantRefusal {
 				t.Errorf("got the pin %s and the failure %q", got.installed.pin, got.failure)
 			}

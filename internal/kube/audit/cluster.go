@@ -163,7 +163,7 @@ func (r clusterReader) readSidecars(ctx context.Context) {
 		group.Go(func() error {
 			return r.kubectl(ctx, "", args, func(out io.Reader) error {
 				log, err := io.ReadAll(out)
-				q.report = readSidecarLog(string(log), sidecar.logsJSON)
+				q.report = readSidecarLog(string(log))
 				return err
 			})
 		})

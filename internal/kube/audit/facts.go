@@ -56,7 +56,6 @@ type installation struct {
 
 type sidecar struct {
 	pod, container string
-	logsJSON       bool
 }
 
 func (f facts) equal(other facts) bool {
@@ -92,7 +91,7 @@ func factsOf(found wiring.Found) facts {
 	f.wired, f.source, f.watches = true, r.Settings.Source, installer.IsSidecar()
 	f.readsPinFile = len(installer.FlagValues("--expected-fingerprint-file")) > 0
 	f.pins = wiring.PinsOf(installer)
-	f.sidecar = sidecar{container: installer.Name, logsJSON: slices.Contains(installer.Args, "--json")}
+	f.sidecar = sidecar{container: installer.Name}
 	if files := installer.FlagValues("--trust-bundle"); len(files) > 0 && f.source.Kind == wiring.OwnConfigMap {
 		f.source.Key = cmp.Or(f.source.Key, path.Base(files[0]))
 	}

@@ -15,8 +15,8 @@ type sidecarReport struct {
 	refusal, version string
 }
 
-// readSidecarLog reads text only from a sidecar of version 1, which logs no JSON.
-func readSidecarLog(log string, isJSON bool) (last sidecarReport) {
+// readSidecarLog reads the lines of JSON in a log, and passes over those in words.
+func readSidecarLog(log string) (last sidecarReport) {
 	for line := range strings.Lines(log) {
 		var report struct {
 			Error            string
@@ -24,15 +24,8 @@ func readSidecarLog(log string, isJSON bool) (last sidecarReport) {
 			Version          string
 			Certificates     []CA
 		}
-		words := strings.Fields(line)
-		switch {
-		case json.Unmarshal([]byte(line), &report) == nil, isJSON:
-		case len(words) > 1 && words[0] == "trust":
-			report.TrustFingerprint, _ = trustbundle.ParseBundleFingerprint(words[1]) // If it is none, it stays unknown.
-		case strings.HasPrefix(line, "the inputs are good again"):
-			last.refusal = ""
-		case strings.HasPrefix(line, "error: update refused"):
-			_, report.Error, _ = strings.Cut(strings.TrimSpace(line), "stays: ")
+		if json.Unmarshal([]byte(line), &report) != nil {
+			continue
 		}
 		last.refusal = cmp.Or(report.Error, last.refusal)
 		if report.TrustFingerprint != noPin {
