@@ -50,48 +50,48 @@ func TestWhatGivesWayToAContainersOwn(t *testing.T) {
 		pod  []byte
 		want string
 	}{
-		{name: "a data volume", cfg: all(additive), pod: mounting("/var/lib"), want: "/var/lib/ca-certificates"},
-		{name: "a CA of its own", cfg: all(additive), pod: mounting("/etc/ssl/certs/own.pem"), want: "SSL_CERT_DIR" + systemDirs},
+		{name: "a data volume", cfg: everyContainer(additive), pod: podMounting("/var/lib"), want: "/var/lib/ca-certificates"},
+		{name: "a CA of its own", cfg: everyContainer(additive), pod: podMounting("/etc/ssl/certs/own.pem"), want: "SSL_CERT_DIR" + systemDirs},
 		{
 			name: "a file where RHEL keeps its roots",
-			cfg:  all(additive),
-			pod:  mounting("/etc/pki/tls/certs/own.pem"),
+			cfg:  everyContainer(additive),
+			pod:  podMounting("/etc/pki/tls/certs/own.pem"),
 			want: "SSL_CERT_DIR" + systemDirs,
 		},
-		{name: "a Java store of its own", cfg: all(additive), pod: mounting("/etc/pki/java"), want: "JDK_JAVA_OPTIONS"},
+		{name: "a Java store of its own", cfg: everyContainer(additive), pod: podMounting("/etc/pki/java"), want: "JDK_JAVA_OPTIONS"},
 		{
-			name: "a bundle of its own", cfg: all(additive), pod: mounting("/etc/ssl/cert.pem"),
+			name: "a bundle of its own", cfg: everyContainer(additive), pod: podMounting("/etc/ssl/cert.pem"),
 			want: bundleVariables + "NIX_SSL_CERT_FILE HEX_CACERTS_PATH HTTPLIB2_CA_CERTS",
 		},
 		{
 			name: "a variable that ours would outrank",
-			cfg:  all(additive),
-			pod:  setting("CURL_CA_BUNDLE", "/own"),
+			cfg:  everyContainer(additive),
+			pod:  podWithVariable("CURL_CA_BUNDLE", "/own"),
 			want: "CURL_CA_BUNDLE REQUESTS_CA_BUNDLE",
 		},
 		{
 			name: "a Java store in its options",
-			cfg:  all(additive),
-			pod:  setting("JAVA_TOOL_OPTIONS", "-Djavax.net.ssl.trustStore=/own"),
+			cfg:  everyContainer(additive),
+			pod:  podWithVariable("JAVA_TOOL_OPTIONS", "-Djavax.net.ssl.trustStore=/own"),
 			want: "JDK_JAVA_OPTIONS",
 		},
-		{name: "other Java options", cfg: all(additive), pod: setting("JAVA_TOOL_OPTIONS", "-Xmx1g")},
+		{name: "other Java options", cfg: everyContainer(additive), pod: podWithVariable("JAVA_TOOL_OPTIONS", "-Xmx1g")},
 		{
 			name: "a directory that it declines",
-			cfg:  all(additive),
+			cfg:  everyContainer(additive),
 			pod:  annotated("without-dir", "/etc/pki/trust", podWith("", "")),
 			want: "/etc/pki/trust",
 		},
 
-		{name: "replacing: a data volume", cfg: all(), pod: mounting("/var/lib"), want: "/var/lib/ca-certificates"},
+		{name: "replacing: a data volume", cfg: everyContainer(), pod: podMounting("/var/lib"), want: "/var/lib/ca-certificates"},
 		{
 			name: "replacing: a file where RHEL keeps its roots",
-			cfg:  all(),
-			pod:  mounting("/etc/pki/tls/certs/own.pem"),
+			cfg:  everyContainer(),
+			pod:  podMounting("/etc/pki/tls/certs/own.pem"),
 			want: "SSL_CERT_DIR" + systemDirs,
 		},
 		{
-			name: "replacing: a bundle of its own", cfg: all(), pod: mounting("/etc/ssl/cert.pem"),
+			name: "replacing: a bundle of its own", cfg: everyContainer(), pod: podMounting("/etc/ssl/cert.pem"),
 			want: bundleVariables + "MAMBA_SSL_VERIFY NIX_SSL_CERT_FILE HEX_CACERTS_PATH",
 		},
 	}
@@ -105,7 +105,7 @@ func TestWhatGivesWayToAContainersOwn(t *testing.T) {
 }
 
 func TestAStepIsLikeItsContainerButHasNoPowers(t *testing.T) {
-	wired := must(wire(all(additive), podWith(`imagePullPolicy: Never, workingDir: /srv, envFrom: [{secretRef: {name: s}}],
+	wired := must(wire(everyContainer(additive), podWith(`imagePullPolicy: Never, workingDir: /srv, envFrom: [{secretRef: {name: s}}],
 		env: [{name: PATH, value: /bin}, {name: SECRET, value: s}], volumeMounts: [{name: v, mountPath: /data/}],
 		resources: {limits: {nvidia.com/gpu: 1}},
 		securityContext: {runAsUser: 7, privileged: true, capabilities: {drop: [ALL], add: [SYS_ADMIN, CHOWN]}},`, "")))
@@ -121,14 +121,14 @@ func TestAStepIsLikeItsContainerButHasNoPowers(t *testing.T) {
 		securityContext: {runAsUser: 7, allowPrivilegeEscalation: false, readOnlyRootFilesystem: true,
 			capabilities: {drop: [ALL], add: [CHOWN]}},
 		terminationMessagePolicy: FallbackToLogsOnError}`)
-	if diff := cmp.Diff(at(want, ""), at(wired, "spec initContainers 3")); diff != "" {
+	if diff := cmp.Diff(valueAt(want, ""), valueAt(wired, "spec initContainers 3")); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 
 func TestMirrorsAreWritableExactlyWhenTheRootIs(t *testing.T) {
 	for context, wantReadOnly := range map[string]bool{"": false, "securityContext: {readOnlyRootFilesystem: true},": true} {
-		for _, m := range containerIn(must(wire(all(additive), podWith(context, ""))), "llm-worker").VolumeMounts {
+		for _, m := range containerIn(must(wire(everyContainer(additive), podWith(context, ""))), "llm-worker").VolumeMounts {
 			if m.ReadOnly != (wantReadOnly || m.MountPath == "/etc/trustbundle") || m.Name != workersStep {
 				t.Errorf("with %q it mounts %+v", context, m)
 			}
@@ -145,26 +145,26 @@ func TestTheResourcesOfAStep(t *testing.T) {
 		step      string
 		want      string
 	}{
-		{name: "BestEffort", cfg: all(additive), container: "{}", want: "{}"},
+		{name: "BestEffort", cfg: everyContainer(additive), container: "{}", want: "{}"},
 		{
-			name: "Guaranteed", cfg: all(additive), container: "{limits: {cpu: 8, memory: 9Gi}}",
+			name: "Guaranteed", cfg: everyContainer(additive), container: "{limits: {cpu: 8, memory: 9Gi}}",
 			want: "{requests: {cpu: 250m, memory: 64Mi}, limits: {cpu: 250m, memory: 64Mi}}",
 		},
-		{name: "only a request", cfg: all(additive), container: "{requests: {cpu: 8}}", want: "{requests: {cpu: 250m}}"},
+		{name: "only a request", cfg: everyContainer(additive), container: "{requests: {cpu: 8}}", want: "{requests: {cpu: 250m}}"},
 		{
-			name: "a small request", cfg: all(additive), container: "{requests: {cpu: 5m}, limits: {cpu: 1}}",
+			name: "a small request", cfg: everyContainer(additive), container: "{requests: {cpu: 5m}, limits: {cpu: 1}}",
 			want: "{requests: {cpu: 5m}, limits: {cpu: 1}}",
 		},
 		{
 			name:      "too little memory",
-			cfg:       all(additive),
+			cfg:       everyContainer(additive),
 			container: "{limits: {memory: 8Mi}}",
 			want:      "{requests: {memory: 32Mi}, limits: {memory: 32Mi}}",
 		},
-		{name: "a copy", cfg: all(additive, copying), container: "{requests: {cpu: 8}}", want: "{requests: {cpu: 8}}"},
+		{name: "a copy", cfg: everyContainer(additive, copying), container: "{requests: {cpu: 8}}", want: "{requests: {cpu: 8}}"},
 		{
 			name:      "the replacing wiring with too little memory to keep an image's roots",
-			cfg:       all(func(c *inject.Config) { c.KeepImageRoots = true }),
+			cfg:       everyContainer(func(c *inject.Config) { c.KeepImageRoots = true }),
 			container: "{limits: {memory: 8Mi}}",
 			step:      "nvcf-trust-bundle-install",
 			want:      "{requests: {memory: 32Mi}, limits: {memory: 32Mi}}",
@@ -176,7 +176,7 @@ func TestTheResourcesOfAStep(t *testing.T) {
 				test.step = workersStep
 			}
 			got := containerIn(must(wire(test.cfg, podWith("resources: "+test.container+",", ""))), test.step).Resources
-			if diff := cmp.Diff(at(fromYAML(test.want), ""), at(must(json.Marshal(got)), "")); diff != "" {
+			if diff := cmp.Diff(valueAt(fromYAML(test.want), ""), valueAt(must(json.Marshal(got)), "")); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})
@@ -184,7 +184,7 @@ func TestTheResourcesOfAStep(t *testing.T) {
 }
 
 func TestTheCAsTravelOnceAndEveryStepHasThePin(t *testing.T) {
-	for name, cfg := range map[string]inject.Config{"with a copier": all(additive), "with an image volume": all(additive, imageVolume)} {
+	for name, cfg := range map[string]inject.Config{"with a copier": everyContainer(additive), "with an image volume": everyContainer(additive, imageVolume)} {
 		t.Run(name, func(t *testing.T) {
 			wired := must(wire(cfg, podWith("", "")))
 			if got := strings.Count(string(wired), "BEGIN CERTIFICATE"); got != 1 {
@@ -200,7 +200,7 @@ func TestTheCAsTravelOnceAndEveryStepHasThePin(t *testing.T) {
 }
 
 func TestEveryStepReadsAConfigMap(t *testing.T) {
-	cfg := all(additive, func(c *inject.Config) { c.Inline = false })
+	cfg := everyContainer(additive, func(c *inject.Config) { c.Inline = false })
 	wired := must(wire(cfg, podWith("", "")))
 	source, _ := must(pod.Decode(wired)).Spec.Volume("nvcf-transport-trust-bundle")
 	if source.ConfigMap == nil {
@@ -222,12 +222,12 @@ func TestLongNamesGiveStepsThatTheAPIServerAccepts(t *testing.T) {
 		return fromYAML("{spec: {containers: [{name: " + first + ", image: a}, {name: " + second + ", image: a}]}}")
 	}
 
-	steps := must(pod.Decode(must(wire(all(additive), podOf(start+"1", start+"2"))))).Spec.InitContainers[1:]
+	steps := must(pod.Decode(must(wire(everyContainer(additive), podOf(start+"1", start+"2"))))).Spec.InitContainers[1:]
 	if len(steps) != 2 || steps[0].Name == steps[1].Name || len(steps[0].Name) > longestName {
 		t.Errorf("the steps are %q", pod.Names(steps))
 	}
 
-	_, err := wire(all(additive), podOf(middle+"1"+middle, middle+"2"+middle))
+	_, err := wire(everyContainer(additive), podOf(middle+"1"+middle, middle+"2"+middle))
 	if err == nil || !strings.Contains(err.Error(), "their steps would have one name") {
 		t.Errorf("for names that differ only in the middle, err = %v", err)
 	}
@@ -236,7 +236,7 @@ func TestLongNamesGiveStepsThatTheAPIServerAccepts(t *testing.T) {
 func TestAnAdditivePodGrowsLittle(t *testing.T) {
 	growth := func(containers string) int {
 		plain := fromYAML("{spec: {containers: [" + containers + "]}}")
-		return len(must(wire(all(additive), plain))) - len(plain) - len(ca.PEM())
+		return len(must(wire(everyContainer(additive), plain))) - len(plain) - len(ca.PEM())
 	}
 	one, two := growth("{name: app, image: app}"), growth("{name: app, image: app}, {name: proxy, image: proxy}")
 	t.Logf("%d bytes for one container, and %d for a second", one, two-one)
@@ -247,7 +247,7 @@ func TestAnAdditivePodGrowsLittle(t *testing.T) {
 
 func TestAdditivePlans(t *testing.T) {
 	plain := podWith("", "")
-	wired, admitted := must(wire(all(additive), plain)), must(wire(all(additive, admission), plain))
+	wired, admitted := must(wire(everyContainer(additive), plain)), must(wire(everyContainer(additive, admission), plain))
 	blue := func(c *inject.Config) { c.Profile = "blue" }
 	labelled := func(value string) []byte {
 		return withMetadata("{labels: {trustbundle.github.io/inject: "+value+"}}", plain)
@@ -255,115 +255,115 @@ func TestAdditivePlans(t *testing.T) {
 	tests := []planCase{
 		{
 			name:       "a Pod that is right already",
-			cfg:        all(additive),
+			cfg:        everyContainer(additive),
 			pod:        wired,
 			wantState:  inject.StateCurrent,
 			wantServed: everyone(),
 		},
 		{
 			name:      "a new image",
-			cfg:       all(additive),
-			pod:       edit(wired, `{"op": "add", "path": "/spec/containers/0/image", "value": "new"}`),
+			cfg:       everyContainer(additive),
+			pod:       patched(wired, `{"op": "add", "path": "/spec/containers/0/image", "value": "new"}`),
 			wantState: inject.StateOutdated, wantServed: everyone(),
 		},
 		{
 			name:      "a step with other CAs",
-			cfg:       all(additive),
-			pod:       edit(wired, `{"op": "add", "path": "/spec/initContainers/0/env/0/value", "value": "x"}`),
+			cfg:       everyContainer(additive),
+			pod:       patched(wired, `{"op": "add", "path": "/spec/initContainers/0/env/0/value", "value": "x"}`),
 			wantState: inject.StateOutdated, wantServed: everyone(),
 		},
 		{
 			name:      "a copy without its annotations",
-			cfg:       all(additive, admission),
-			pod:       edit(admitted, `{"op": "remove", "path": "/metadata"}`),
+			cfg:       everyContainer(additive, admission),
+			pod:       patched(admitted, `{"op": "remove", "path": "/metadata"}`),
 			wantState: inject.StateSkipped, wantSkipped: skips{"": "wired-elsewhere"},
 		},
 		{
-			name: "a mount over our own directory", cfg: all(additive, admission), pod: mounting("/etc"),
+			name: "a mount over our own directory", cfg: everyContainer(additive, admission), pod: podMounting("/etc"),
 			wantState:    inject.StateUnwired,
 			wantServed:   []string{"init", "app"},
 			wantSkipped:  skips{"llm-worker": "conflict"},
 			wantWarnings: codes{"conflict"},
 		},
 		{
-			name: "a variable of its own", cfg: all(additive), pod: setting("DENO_CERT", "/own"),
+			name: "a variable of its own", cfg: everyContainer(additive), pod: podWithVariable("DENO_CERT", "/own"),
 			wantState: inject.StateUnwired, wantServed: everyone(), wantWarnings: codes{"variable-kept"},
 		},
 		{
 			name:      "a variable that names a mirror",
-			cfg:       all(additive),
-			pod:       setting("SSL_CERT_FILE", "/etc/ssl/certs/ca-certificates.crt"),
+			cfg:       everyContainer(additive),
+			pod:       podWithVariable("SSL_CERT_FILE", "/etc/ssl/certs/ca-certificates.crt"),
 			wantState: inject.StateUnwired, wantServed: everyone(),
 		},
 		{
-			name: "a variable that names a mirror that the Pod declines", cfg: all(additive),
-			pod:       annotated("without-dir", "/etc/ssl/certs", setting("SSL_CERT_FILE", "/etc/ssl/certs/ca-certificates.crt")),
+			name: "a variable that names a mirror that the Pod declines", cfg: everyContainer(additive),
+			pod:       annotated("without-dir", "/etc/ssl/certs", podWithVariable("SSL_CERT_FILE", "/etc/ssl/certs/ca-certificates.crt")),
 			wantState: inject.StateUnwired, wantServed: everyone(), wantWarnings: codes{"variable-kept"},
 		},
 		{
 			name:      "a variable that names our bundle",
-			cfg:       all(additive),
-			pod:       setting("AWS_CA_BUNDLE", "/etc/trustbundle/ca-certificates.crt"),
+			cfg:       everyContainer(additive),
+			pod:       podWithVariable("AWS_CA_BUNDLE", "/etc/trustbundle/ca-certificates.crt"),
 			wantState: inject.StateUnwired, wantServed: everyone(),
 		},
 		{
 			name:      "a variable that is kept on purpose",
-			cfg:       all(additive),
-			pod:       annotated("without-env", "DENO_CERT", setting("DENO_CERT", "/own")),
+			cfg:       everyContainer(additive),
+			pod:       annotated("without-env", "DENO_CERT", podWithVariable("DENO_CERT", "/own")),
 			wantState: inject.StateUnwired, wantServed: everyone(),
 		},
 		{
-			name: "a variable that is no client's", cfg: all(additive), pod: setting("LOG_LEVEL", "debug"),
+			name: "a variable that is no client's", cfg: everyContainer(additive), pod: podWithVariable("LOG_LEVEL", "debug"),
 			wantState: inject.StateUnwired, wantServed: everyone(),
 		},
 		{
-			name: "Java options with no store", cfg: all(additive), pod: setting("JAVA_TOOL_OPTIONS", "-Xmx1g"),
+			name: "Java options with no store", cfg: everyContainer(additive), pod: podWithVariable("JAVA_TOOL_OPTIONS", "-Xmx1g"),
 			wantState: inject.StateUnwired, wantServed: everyone(),
 		},
 		{
 			name:      "Java options with a store of their own",
-			cfg:       all(additive),
-			pod:       setting("JAVA_TOOL_OPTIONS", "-Djavax.net.ssl.trustStore=/own"),
+			cfg:       everyContainer(additive),
+			pod:       podWithVariable("JAVA_TOOL_OPTIONS", "-Djavax.net.ssl.trustStore=/own"),
 			wantState: inject.StateUnwired, wantServed: everyone(), wantWarnings: codes{"variable-kept"},
 		},
 		{
-			name: "Java options with the system's store", cfg: all(additive),
-			pod:       setting("JAVA_TOOL_OPTIONS", "-Djavax.net.ssl.trustStore=/etc/ssl/certs/java/cacerts"),
+			name: "Java options with the system's store", cfg: everyContainer(additive),
+			pod:       podWithVariable("JAVA_TOOL_OPTIONS", "-Djavax.net.ssl.trustStore=/etc/ssl/certs/java/cacerts"),
 			wantState: inject.StateUnwired, wantServed: everyone(),
 		},
 		{
-			name: "a choice of the usual mount path", cfg: all(additive), pod: annotated("mount-path", "/etc/trustbundle", plain),
+			name: "a choice of the usual mount path", cfg: everyContainer(additive), pod: annotated("mount-path", "/etc/trustbundle", plain),
 			wantState: inject.StateUnwired, wantServed: everyone(),
 		},
 		{
 			name:      "a move from a path of its own",
-			cfg:       all(additive),
-			pod:       must(wire(all(func(c *inject.Config) { c.MountPath = "/tls" }), plain)),
+			cfg:       everyContainer(additive),
+			pod:       must(wire(everyContainer(func(c *inject.Config) { c.MountPath = "/tls" }), plain)),
 			wantState: inject.StateOutdated, wantServed: everyone(), wantWarnings: codes{"wiring-lost"},
 		},
 		{
 			name:       "its profile",
-			cfg:        all(admission, blue),
+			cfg:        everyContainer(admission, blue),
 			pod:        labelled("blue"),
 			wantState:  inject.StateUnwired,
 			wantServed: everyone(),
 		},
 		{
 			name:        "another profile",
-			cfg:         all(admission, blue),
+			cfg:         everyContainer(admission, blue),
 			pod:         labelled("red"),
 			wantState:   inject.StateSkipped,
 			wantSkipped: skips{"": "other-profile"},
 		},
 		{
 			name:      "new CAs for a manifest that admission wired",
-			cfg:       all(additive, func(c *inject.Config) { c.Bundle = nextCA }),
+			cfg:       everyContainer(additive, func(c *inject.Config) { c.Bundle = nextCA }),
 			pod:       admitted,
 			wantState: inject.StateOutdated, wantServed: everyone(),
 		},
 		{
 			name:      "a profile that two serve",
-			cfg:       all(additive, admission, func(c *inject.Config) { c.Bundle = nextCA }),
+			cfg:       everyContainer(additive, admission, func(c *inject.Config) { c.Bundle = nextCA }),
 			pod:       admitted,
 			wantState: inject.StateOutdated, wantServed: everyone(), wantWarnings: codes{"profile-shared"},
 		},
@@ -379,17 +379,17 @@ func TestSettingsThatDoNotSuitTheWiring(t *testing.T) {
 		cfg         inject.Config
 		wantSetting string
 	}{
-		{"watching", all(additive, watching), "Additive"},
-		{"an image volume alone", all(imageVolume), "ImageVolume"},
-		{"no image", all(additive, func(c *inject.Config) { c.Image = "" }), "Additive"},
-		{"a relative directory", all(additive, func(c *inject.Config) { c.WithDirs = []string{"lib"} }), "WithDirs"},
-		{"a directory above a mirror", all(additive, func(c *inject.Config) { c.WithDirs = []string{"/etc/ssl"} }), "WithDirs"},
-		{"a misspelt mirror", all(additive, func(c *inject.Config) { c.WithoutDirs = []string{"/etc/ssl/cert"} }), "WithoutDirs"},
-		{"an image's roots", all(additive, func(c *inject.Config) { c.KeepImageRoots = true }), "KeepImageRoots"},
-		{"a mount path", all(additive, func(c *inject.Config) { c.MountPath = "/tls" }), "installedBundleMountPath"},
+		{"watching", everyContainer(additive, watching), "Additive"},
+		{"an image volume alone", everyContainer(imageVolume), "ImageVolume"},
+		{"no image", everyContainer(additive, func(c *inject.Config) { c.Image = "" }), "Additive"},
+		{"a relative directory", everyContainer(additive, func(c *inject.Config) { c.WithDirs = []string{"lib"} }), "WithDirs"},
+		{"a directory above a mirror", everyContainer(additive, func(c *inject.Config) { c.WithDirs = []string{"/etc/ssl"} }), "WithDirs"},
+		{"a misspelt mirror", everyContainer(additive, func(c *inject.Config) { c.WithoutDirs = []string{"/etc/ssl/cert"} }), "WithoutDirs"},
+		{"an image's roots", everyContainer(additive, func(c *inject.Config) { c.KeepImageRoots = true }), "KeepImageRoots"},
+		{"a mount path", everyContainer(additive, func(c *inject.Config) { c.MountPath = "/tls" }), "installedBundleMountPath"},
 		{
 			"a variable that the image may set",
-			all(additive, func(c *inject.Config) { c.WithEnv = []string{"JAVA_TOOL_OPTIONS"} }),
+			everyContainer(additive, func(c *inject.Config) { c.WithEnv = []string{"JAVA_TOOL_OPTIONS"} }),
 			"WithEnv",
 		},
 		{
@@ -397,12 +397,12 @@ func TestSettingsThatDoNotSuitTheWiring(t *testing.T) {
 			inject.Config{Bundle: ca, Image: "ours", Additive: true, Containers: []string{workersStep}},
 			"Containers",
 		},
-		{"one more mirror alone", all(func(c *inject.Config) { c.WithDirs = []string{"/opt"} }), "WithDirs"},
-		{"one mirror fewer alone", all(func(c *inject.Config) { c.WithoutDirs = []string{"/etc/ssl/certs"} }), "WithoutDirs"},
-		{"copied resources alone", all(func(c *inject.Config) { c.CopyResources = true }), "CopyResources"},
-		{"a profile for a manifest", all(func(c *inject.Config) { c.Profile = "blue" }), "Profile"},
-		{"a profile that no label can name", all(admission, func(c *inject.Config) { c.Profile = "a b" }), "Profile"},
-		{"the profile that opts out", all(admission, func(c *inject.Config) { c.Profile = "disabled" }), "Profile"},
+		{"one more mirror alone", everyContainer(func(c *inject.Config) { c.WithDirs = []string{"/opt"} }), "WithDirs"},
+		{"one mirror fewer alone", everyContainer(func(c *inject.Config) { c.WithoutDirs = []string{"/etc/ssl/certs"} }), "WithoutDirs"},
+		{"copied resources alone", everyContainer(func(c *inject.Config) { c.CopyResources = true }), "CopyResources"},
+		{"a profile for a manifest", everyContainer(func(c *inject.Config) { c.Profile = "blue" }), "Profile"},
+		{"a profile that no label can name", everyContainer(admission, func(c *inject.Config) { c.Profile = "a b" }), "Profile"},
+		{"the profile that opts out", everyContainer(admission, func(c *inject.Config) { c.Profile = "disabled" }), "Profile"},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {

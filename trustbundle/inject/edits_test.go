@@ -16,11 +16,11 @@ const stays, isUndone = inject.StateCurrent, inject.StateOutdated
 
 // with returns a Pod that has a value, which is YAML, at a path.
 func with(pod []byte, path, value string) []byte {
-	return edit(pod, fmt.Sprintf(`{"op": "add", "path": %q, "value": %s}`, path, fromYAML(value)))
+	return patched(pod, fmt.Sprintf(`{"op": "add", "path": %q, "value": %s}`, path, fromYAML(value)))
 }
 
 func without(pod []byte, path string) []byte {
-	return edit(pod, fmt.Sprintf(`{"op": "remove", "path": %q}`, path))
+	return patched(pod, fmt.Sprintf(`{"op": "remove", "path": %q}`, path))
 }
 
 func stored(pod []byte) []byte { return with(pod, "/metadata/uid", "stored") }
@@ -28,10 +28,10 @@ func stored(pod []byte) []byte { return with(pod, "/metadata/uid", "stored") }
 func TestEditsOfTheInstaller(t *testing.T) {
 	const installer = "/spec/initContainers/0"
 	const token = `{name: t, mountPath: /var/run/secrets/kubernetes.io/serviceaccount}`
-	wired := must(wire(all(), podWith("", "")))
+	wired := must(wire(everyContainer(), podWith("", "")))
 	given := func(path, value string) []byte { return with(wired, installer+path, value) }
 	tokenFrom := func(volume string) []byte { return with(given("/volumeMounts/-", token), "/spec/volumes/-", volume) }
-	sized := must(wire(all(), podWith("resources: {requests: {cpu: 1}, limits: {cpu: 2}},", "")))
+	sized := must(wire(everyContainer(), podWith("resources: {requests: {cpu: 1}, limits: {cpu: 2}},", "")))
 	altered := codes{"installer-altered"}
 
 	tests := []planCase{
@@ -79,7 +79,7 @@ func TestEditsOfTheInstaller(t *testing.T) {
 		},
 	}
 	for _, test := range tests {
-		test.cfg, test.wantServed = all(), everyone()
+		test.cfg, test.wantServed = everyContainer(), everyone()
 		t.Run(test.name, test.run)
 	}
 }
@@ -87,7 +87,7 @@ func TestEditsOfTheInstaller(t *testing.T) {
 func TestAUIDThatWasLeftToThePlatform(t *testing.T) {
 	const uid = "/spec/initContainers/0/securityContext/runAsUser"
 	noUID := func(c *inject.Config) { c.RunAsUser = inject.NoUID }
-	inManifest, inAdmission := all(noUID), all(noUID, admission)
+	inManifest, inAdmission := everyContainer(noUID), everyContainer(noUID, admission)
 	wired, admitted := must(wire(inManifest, podWith("", ""))), must(wire(inAdmission, podWith("", "")))
 
 	tests := []planCase{
@@ -112,7 +112,7 @@ func TestAUIDThatWasLeftToThePlatform(t *testing.T) {
 
 func TestEditsOfAnAdditivePod(t *testing.T) {
 	const step, worker = "/spec/initContainers/3", "/spec/containers/1"
-	cfg := all(additive, admission)
+	cfg := everyContainer(additive, admission)
 	wired := must(wire(cfg, podWith("imagePullPolicy: IfNotPresent,", "")))
 
 	tests := []planCase{
@@ -130,7 +130,7 @@ func TestEditsOfAnAdditivePod(t *testing.T) {
 		{name: "a container loses its variables", pod: without(wired, worker+"/env"), wantState: isUndone},
 		{
 			name:      "a container's variables are reordered",
-			pod:       edit(wired, `{"op": "move", "from": "`+worker+`/env/0", "path": "`+worker+`/env/-"}`),
+			pod:       patched(wired, `{"op": "move", "from": "`+worker+`/env/0", "path": "`+worker+`/env/-"}`),
 			wantState: stays,
 		},
 	}
@@ -143,7 +143,7 @@ func TestEditsOfAnAdditivePod(t *testing.T) {
 func TestAnImageVolumeThatARegistryMirrorRewrote(t *testing.T) {
 	const rewritten = "mirror.example/ours:2"
 	upgraded := func(c *inject.Config) { c.Image = "ours:3" }
-	inManifest, inAdmission := all(additive, imageVolume), all(additive, imageVolume, admission)
+	inManifest, inAdmission := everyContainer(additive, imageVolume), everyContainer(additive, imageVolume, admission)
 
 	tests := []struct {
 		name          string
@@ -154,7 +154,7 @@ func TestAnImageVolumeThatARegistryMirrorRewrote(t *testing.T) {
 		{
 			name:   "a new image replaces it",
 			first:  inAdmission,
-			second: all(additive, imageVolume, admission, upgraded),
+			second: everyContainer(additive, imageVolume, admission, upgraded),
 			want:   "ours:3",
 		},
 		{name: "in a manifest it is undone", first: inManifest, second: inManifest, want: "ours:2"},
@@ -163,7 +163,7 @@ func TestAnImageVolumeThatARegistryMirrorRewrote(t *testing.T) {
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			pod := with(must(wire(test.first, podWith("", ""))), "/spec/volumes/0/image/reference", rewritten)
-			if got := at(must(wire(test.second, pod)), "spec volumes 0 image reference"); got != test.want {
+			if got := valueAt(must(wire(test.second, pod)), "spec volumes 0 image reference"); got != test.want {
 				t.Errorf("the image is %s, want %s", got, test.want)
 			}
 		})
@@ -176,16 +176,16 @@ func TestUnwiringAnAdditivePodLeavesLookalikes(t *testing.T) {
 		volumeMounts: [{name: v, mountPath: /data, subPath: data}],`, "volumes: [{name: v}],")
 	plain = annotated("ca", "the user's own", plain)
 
-	unwired := must(wire(inject.Config{Mode: inject.ModeSystem}, must(wire(all(additive), plain))))
-	if diff := cmp.Diff(at(plain, ""), at(unwired, "")); diff != "" {
+	unwired := must(wire(inject.Config{Mode: inject.ModeSystem}, must(wire(everyContainer(additive), plain))))
+	if diff := cmp.Diff(valueAt(plain, ""), valueAt(unwired, "")); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 
 func TestTheInstallerStaysAheadOfWhatItServes(t *testing.T) {
-	wired := must(wire(all(), podWith("", "")))
-	reordered := edit(wired, `{"op": "move", "from": "/spec/initContainers/0", "path": "/spec/initContainers/1"}`)
-	if first := at(must(wire(all(), reordered)), "spec initContainers 0 name"); first != "nvcf-trust-bundle-install" {
+	wired := must(wire(everyContainer(), podWith("", "")))
+	reordered := patched(wired, `{"op": "move", "from": "/spec/initContainers/0", "path": "/spec/initContainers/1"}`)
+	if first := valueAt(must(wire(everyContainer(), reordered)), "spec initContainers 0 name"); first != "nvcf-trust-bundle-install" {
 		t.Errorf("the first init container is %s", first)
 	}
 }

@@ -25,8 +25,8 @@ func bundleOf(pem string) trustbundle.Bundle { return must(trustbundle.Parse([]b
 
 var ca, nextCA = bundleOf(testca.Root("CA").PEM()), bundleOf(testca.Root("Next").PEM())
 
-// all returns the replacing wiring of all containers, with changes.
-func all(changes ...func(*inject.Config)) inject.Config {
+// everyContainer returns the replacing wiring of all containers, with changes.
+func everyContainer(changes ...func(*inject.Config)) inject.Config {
 	cfg := inject.Config{Bundle: ca, Inline: true, AllContainers: true, Image: "ours:2"}
 	for _, change := range changes {
 		change(&cfg)
@@ -59,18 +59,18 @@ func podWith(worker, spec string) []byte {
 		containers: [{name: app, image: app}, {%s name: llm-worker, image: worker}]}}`, spec, worker))
 }
 
-// mounting returns a Pod whose llm-worker has a mount of its own.
-func mounting(path string) []byte {
+// podMounting returns a Pod whose llm-worker has a mount of its own.
+func podMounting(path string) []byte {
 	return podWith(fmt.Sprintf(`volumeMounts: [{name: v, mountPath: %q}],`, path), "")
 }
 
-// setting returns a Pod whose llm-worker has a variable of its own.
-func setting(name, value string) []byte {
+// podWithVariable returns a Pod whose llm-worker has a variable of its own.
+func podWithVariable(name, value string) []byte {
 	return podWith(fmt.Sprintf(`env: [{name: %s, value: %q}],`, name, value), "")
 }
 
 func withMetadata(metadata string, pod []byte) []byte {
-	return edit(pod, `{"op": "add", "path": "/metadata", "value": `+string(fromYAML(metadata))+`}`)
+	return patched(pod, `{"op": "add", "path": "/metadata", "value": `+string(fromYAML(metadata))+`}`)
 }
 
 // annotated returns a Pod with one of our annotations.
@@ -78,14 +78,14 @@ func annotated(name, value string, pod []byte) []byte {
 	return withMetadata(fmt.Sprintf(`{annotations: {trustbundle.github.io/%s: %q}}`, name, value), pod)
 }
 
-// edit applies operations with the library that the API server uses.
-func edit(pod []byte, operations ...string) []byte {
+// patched applies operations with the library that the API server uses.
+func patched(pod []byte, operations ...string) []byte {
 	patch := must(jsonpatch.DecodePatch([]byte("[" + strings.Join(operations, ",") + "]")))
 	return must(patch.Apply(pod))
 }
 
-// at returns what a JSON document has at a path, whose steps have spaces between them.
-func at(doc []byte, path string) (value any) {
+// valueAt returns what a JSON document has at a path, whose steps have spaces between them.
+func valueAt(doc []byte, path string) (value any) {
 	must(0, json.Unmarshal(doc, &value))
 	for step := range strings.FieldsSeq(path) {
 		if list, ok := value.([]any); ok {

@@ -126,7 +126,7 @@ func TestWiring(t *testing.T) {
 		{
 			name: "SUSE's path is left out with the one that it would hide",
 			cfg:  inject.Config{Bundle: ca, Image: "ours", AllClients: true},
-			pod:  mounting("/etc/ssl"),
+			pod:  podMounting("/etc/ssl"),
 			want: map[string]string{worker + "volumeMounts": `[{name: v, mountPath: /etc/ssl},
 				{name: nvcf-trust-merged-certs, mountPath: /etc/trustbundle, readOnly: true},
 				{name: nvcf-trust-merged-certs, mountPath: /etc/pki/ca-trust/extracted, readOnly: true}]`},
@@ -163,7 +163,7 @@ func TestWiring(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			wired := must(wire(test.cfg, test.pod))
 			for path, want := range test.want {
-				if diff := cmp.Diff(at(fromYAML(want), ""), at(wired, path)); diff != "" {
+				if diff := cmp.Diff(valueAt(fromYAML(want), ""), valueAt(wired, path)); diff != "" {
 					t.Errorf("%s (-want +got):\n%s", path, diff)
 				}
 			}
@@ -213,10 +213,10 @@ func TestAVariableThatTheUserRepointedIsTheirs(t *testing.T) {
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			wired := must(wire(test.cfg, podWith("", "")))
-			repointed := edit(wired, `{"op": "replace", "path": "/spec/containers/1/env/1/value", "value": "/mine"}`)
+			repointed := patched(wired, `{"op": "replace", "path": "/spec/containers/1/env/1/value", "value": "/mine"}`)
 			unwired := must(wire(inject.Config{Mode: inject.ModeSystem}, repointed))
-			want := at(fromYAML(`[{name: SSL_CERT_FILE, value: /mine}]`), "")
-			if diff := cmp.Diff(want, at(unwired, "spec containers 1 env")); diff != "" {
+			want := valueAt(fromYAML(`[{name: SSL_CERT_FILE, value: /mine}]`), "")
+			if diff := cmp.Diff(want, valueAt(unwired, "spec containers 1 env")); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})
@@ -227,7 +227,7 @@ func TestOnlyOurOwnIsRemoved(t *testing.T) {
 	const own = `[{name: STARGATE_TLS_CERT_PATH, value: /etc/ssl/certs/ca-certificates.crt}]`
 	wired := must(wire(inject.Config{Bundle: ca}, podWith("env: "+own+",", "")))
 	unwired := must(wire(inject.Config{Mode: inject.ModeSystem}, wired))
-	if diff := cmp.Diff(at(fromYAML(own), ""), at(unwired, "spec containers 1 env")); diff != "" {
+	if diff := cmp.Diff(valueAt(fromYAML(own), ""), valueAt(unwired, "spec containers 1 env")); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 	borrowed := strings.Replace(

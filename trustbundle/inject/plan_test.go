@@ -64,7 +64,7 @@ func everyone() []string { return []string{"init", "app", "llm-worker"} }
 
 func TestWhichContainersAreServed(t *testing.T) {
 	plain := podWith("", "")
-	wired := must(wire(all(), plain))
+	wired := must(wire(everyContainer(), plain))
 	tests := []planCase{
 		{
 			name: "NVCF's wiring", cfg: inject.Config{Bundle: ca}, pod: plain,
@@ -83,18 +83,18 @@ func TestWhichContainersAreServed(t *testing.T) {
 			wantState: inject.StateUnwired, wantServed: []string{"init", "app"},
 			wantSkipped: skips{"llm-worker": "not-named"}, wantWarnings: codes{"borrowed-image"},
 		},
-		{name: "a Pod that is right already", cfg: all(), pod: wired, wantState: inject.StateCurrent, wantServed: everyone()},
+		{name: "a Pod that is right already", cfg: everyContainer(), pod: wired, wantState: inject.StateCurrent, wantServed: everyone()},
 		{
-			name: "another CA", cfg: all(func(c *inject.Config) { c.Bundle = nextCA }), pod: wired,
+			name: "another CA", cfg: everyContainer(func(c *inject.Config) { c.Bundle = nextCA }), pod: wired,
 			wantState: inject.StateOutdated, wantServed: everyone(),
 		},
 		{
-			name: "one container fewer", cfg: all(func(c *inject.Config) { c.Exclude = []string{"app"} }), pod: wired,
+			name: "one container fewer", cfg: everyContainer(func(c *inject.Config) { c.Exclude = []string{"app"} }), pod: wired,
 			wantState: inject.StateOutdated, wantServed: []string{"init", "llm-worker"},
 			wantSkipped: skips{"app": "excluded"}, wantWarnings: codes{"wiring-lost"},
 		},
 		{
-			name: "every container excluded since", cfg: all(func(c *inject.Config) { c.Exclude = everyone() }), pod: wired,
+			name: "every container excluded since", cfg: everyContainer(func(c *inject.Config) { c.Exclude = everyone() }), pod: wired,
 			wantState:    inject.StateOutdated,
 			wantSkipped:  skips{"init": "excluded", "app": "excluded", "llm-worker": "excluded"},
 			wantWarnings: codes{"wiring-lost", "wiring-lost", "wiring-lost"},
@@ -105,24 +105,24 @@ func TestWhichContainersAreServed(t *testing.T) {
 			wantState: inject.StateSkipped, wantSkipped: skips{"": "not-wired"},
 		},
 		{
-			name: "every container excluded from the start", cfg: all(), pod: annotated("exclude", "init,app,llm-worker", plain),
+			name: "every container excluded from the start", cfg: everyContainer(), pod: annotated("exclude", "init,app,llm-worker", plain),
 			wantState:   inject.StateSkipped,
 			wantSkipped: skips{"": "no-container", "init": "excluded", "app": "excluded", "llm-worker": "excluded"},
 		},
 		{
 			name:      "the manifest of a static Pod",
-			cfg:       all(),
+			cfg:       everyContainer(),
 			pod:       withMetadata(`{annotations: {kubernetes.io/config.mirror: x}}`, plain),
 			wantState: inject.StateUnwired, wantServed: everyone(),
 		},
 		{
-			name: "the Pod's own exclusions", cfg: all(), pod: annotated("exclude", "app, init", plain),
+			name: "the Pod's own exclusions", cfg: everyContainer(), pod: annotated("exclude", "app, init", plain),
 			wantState: inject.StateUnwired, wantServed: []string{"llm-worker"},
 			wantSkipped: skips{"init": "excluded", "app": "excluded"},
 		},
 		{
 			name:      "a Pod that opts out",
-			cfg:       all(),
+			cfg:       everyContainer(),
 			pod:       withMetadata(`{labels: {trustbundle.github.io/inject: disabled}}`, plain),
 			wantState: inject.StateSkipped, wantSkipped: skips{"": "opted-out"},
 		},
@@ -132,7 +132,7 @@ func TestWhichContainersAreServed(t *testing.T) {
 			wantState: inject.StateUnwired, wantServed: everyone(),
 		},
 		{
-			name: "a Windows Pod", cfg: all(), pod: podWith("", "os: {name: windows},"),
+			name: "a Windows Pod", cfg: everyContainer(), pod: podWith("", "os: {name: windows},"),
 			wantState: inject.StateSkipped, wantSkipped: skips{"": "windows"}, wantWarnings: codes{"windows-pod"},
 		},
 	}
@@ -145,73 +145,73 @@ func TestWarningsAboutAServedPod(t *testing.T) {
 	tests := []planCase{
 		{
 			name:         "a distribution's path is taken",
-			cfg:          all(),
-			pod:          mounting("/etc/ssl/certs/"),
+			cfg:          everyContainer(),
+			pod:          podMounting("/etc/ssl/certs/"),
 			wantWarnings: codes{"mount-left-out", "own-trust-kept"},
 		},
 		{
 			name:         "a variable names other roots",
-			cfg:          all(),
-			pod:          setting("AWS_CA_BUNDLE", "/own"),
+			cfg:          everyContainer(),
+			pod:          podWithVariable("AWS_CA_BUNDLE", "/own"),
 			wantWarnings: codes{"variable-kept"},
 		},
-		{name: "a variable names our bundle", cfg: all(), pod: setting("SSL_CERT_FILE", "/etc/ssl/certs/ca-certificates.crt")},
+		{name: "a variable names our bundle", cfg: everyContainer(), pod: podWithVariable("SSL_CERT_FILE", "/etc/ssl/certs/ca-certificates.crt")},
 		{
-			name: "a variable names a file that we hide", cfg: all(), pod: setting("SSL_CERT_FILE", "/etc/ssl/certs/corp.pem"),
+			name: "a variable names a file that we hide", cfg: everyContainer(), pod: podWithVariable("SSL_CERT_FILE", "/etc/ssl/certs/corp.pem"),
 			wantWarnings: codes{"variable-kept"},
 		},
-		{name: "a variable that is no client's", cfg: all(), pod: setting("LOG_LEVEL", "debug")},
-		{name: "an empty variable that we do not set", cfg: all(), pod: setting("AWS_CA_BUNDLE", "")},
+		{name: "a variable that is no client's", cfg: everyContainer(), pod: podWithVariable("LOG_LEVEL", "debug")},
+		{name: "an empty variable that we do not set", cfg: everyContainer(), pod: podWithVariable("AWS_CA_BUNDLE", "")},
 		{
 			name:         "a variable is computed",
-			cfg:          all(),
+			cfg:          everyContainer(),
 			pod:          podWith("env: [{name: AWS_CA_BUNDLE, valueFrom: {fieldRef: {}}}],", ""),
 			wantWarnings: codes{"variable-kept"},
 		},
 		{
 			name: "a variable is kept on purpose",
-			cfg:  all(),
-			pod:  annotated("without-env", "SSL_CERT_FILE", setting("SSL_CERT_FILE", "/own")),
+			cfg:  everyContainer(),
+			pod:  annotated("without-env", "SSL_CERT_FILE", podWithVariable("SSL_CERT_FILE", "/own")),
 		},
-		{name: "a list of directories has ours", cfg: all(), pod: setting("SSL_CERT_DIR", "/own:/etc/trustbundle")},
+		{name: "a list of directories has ours", cfg: everyContainer(), pod: podWithVariable("SSL_CERT_DIR", "/own:/etc/trustbundle")},
 		{
 			name: "a variable names RHEL's file in our store",
-			cfg:  all(),
-			pod:  setting("SSL_CERT_FILE", "/etc/ssl/certs/ca-bundle.crt"),
+			cfg:  everyContainer(),
+			pod:  podWithVariable("SSL_CERT_FILE", "/etc/ssl/certs/ca-bundle.crt"),
 		},
 		{
-			name: "Java's options name our store", cfg: all(),
-			pod: setting("JDK_JAVA_OPTIONS", "-Djavax.net.ssl.trustStore=/etc/trustbundle/java/cacerts -Xmx1g"),
+			name: "Java's options name our store", cfg: everyContainer(),
+			pod: podWithVariable("JDK_JAVA_OPTIONS", "-Djavax.net.ssl.trustStore=/etc/trustbundle/java/cacerts -Xmx1g"),
 		},
 		{
-			name: "Java's options leave no room for ours", cfg: all(), pod: setting("JDK_JAVA_OPTIONS", "-Xmx1g"),
+			name: "Java's options leave no room for ours", cfg: everyContainer(), pod: podWithVariable("JDK_JAVA_OPTIONS", "-Xmx1g"),
 			wantWarnings: codes{"variable-kept"},
 		},
 		{
 			name:         "a variable names a file in the working directory",
-			cfg:          all(),
-			pod:          setting("SSL_CERT_FILE", "ca-certificates.crt"),
+			cfg:          everyContainer(),
+			pod:          podWithVariable("SSL_CERT_FILE", "ca-certificates.crt"),
 			wantWarnings: codes{"variable-kept"},
 		},
 		{
-			name: "NVCF's variable is the container's own", cfg: all(), pod: setting("STARGATE_TLS_CERT_PATH", "/own"),
+			name: "NVCF's variable is the container's own", cfg: everyContainer(), pod: podWithVariable("STARGATE_TLS_CERT_PATH", "/own"),
 			wantWarnings: codes{"variable-kept"},
 		},
 		{
-			name: "SUSE's store is the container's own", cfg: all(), pod: mounting("/var/lib/ca-certificates"),
+			name: "SUSE's store is the container's own", cfg: everyContainer(), pod: podMounting("/var/lib/ca-certificates"),
 			wantWarnings: codes{"mount-left-out", "own-trust-kept"},
 		},
-		{name: "a Job is not watched", cfg: all(), pod: podWith("", "restartPolicy: Never,")},
-		{name: "a server is watched", cfg: all(watching), pod: podWith("", "restartPolicy: Always,")},
+		{name: "a Job is not watched", cfg: everyContainer(), pod: podWith("", "restartPolicy: Never,")},
+		{name: "a server is watched", cfg: everyContainer(watching), pod: podWith("", "restartPolicy: Always,")},
 		{
 			name:         "a Job is watched",
-			cfg:          all(watching),
+			cfg:          everyContainer(watching),
 			pod:          podWith("", "restartPolicy: Never,"),
 			wantWarnings: codes{"job-never-fails"},
 		},
 		{
 			name:         "a BestEffort Pod gets a sized sidecar",
-			cfg:          all(watching, func(c *inject.Config) { c.SidecarCPU = "1" }),
+			cfg:          everyContainer(watching, func(c *inject.Config) { c.SidecarCPU = "1" }),
 			pod:          podWith("", ""),
 			wantWarnings: codes{"qos-changed"},
 		},
@@ -226,40 +226,40 @@ func TestAdmissionWarnsWhereAManifestFails(t *testing.T) {
 	plain := podWith("", "")
 	tests := []planCase{
 		{
-			name: "a Pod that was wired before", cfg: all(admission), pod: must(wire(all(), plain)),
+			name: "a Pod that was wired before", cfg: everyContainer(admission), pod: must(wire(everyContainer(), plain)),
 			wantState: inject.StateSkipped, wantSkipped: skips{"": "wired-elsewhere"},
 		},
 		{
 			name:      "a mirror Pod",
-			cfg:       all(admission),
+			cfg:       everyContainer(admission),
 			pod:       withMetadata(`{annotations: {kubernetes.io/config.mirror: x}}`, plain),
 			wantState: inject.StateSkipped, wantSkipped: skips{"": "mirror-pod"},
 		},
 		{
-			name: "our path is taken", cfg: all(admission), pod: mounting("/etc"),
+			name: "our path is taken", cfg: everyContainer(admission), pod: podMounting("/etc"),
 			wantState: inject.StateUnwired, wantServed: []string{"init", "app"},
 			wantSkipped: skips{"llm-worker": "conflict"}, wantWarnings: codes{"conflict"},
 		},
 		{
-			name: "our name is taken", cfg: all(admission), pod: podWith("", "volumes: [{name: nvcf-trust-merged-certs}],"),
+			name: "our name is taken", cfg: everyContainer(admission), pod: podWith("", "volumes: [{name: nvcf-trust-merged-certs}],"),
 			wantState: inject.StateSkipped, wantSkipped: skips{"": "conflict"}, wantWarnings: codes{"conflict"},
 		},
 		{
-			name: "a record of a later release", cfg: all(admission), pod: annotated("wiring", `{"version": "v99"}`, plain),
+			name: "a record of a later release", cfg: everyContainer(admission), pod: annotated("wiring", `{"version": "v99"}`, plain),
 			wantState: inject.StateSkipped, wantSkipped: skips{"": "conflict"}, wantWarnings: codes{"conflict"},
 		},
 		{
 			name:      "NVCF's variable is the container's own",
 			cfg:       inject.Config{Bundle: ca, Image: "ours", Containers: everyone(), Admission: true},
-			pod:       setting("STARGATE_TLS_CERT_PATH", "/own"),
+			pod:       podWithVariable("STARGATE_TLS_CERT_PATH", "/own"),
 			wantState: inject.StateUnwired, wantServed: everyone(), wantWarnings: codes{"variable-kept"},
 		},
 		{
-			name: "a bad choice", cfg: all(admission), pod: annotated("mount-path", "/", plain),
+			name: "a bad choice", cfg: everyContainer(admission), pod: annotated("mount-path", "/", plain),
 			wantState: inject.StateUnwired, wantServed: everyone(), wantWarnings: codes{"conflict"},
 		},
 		{
-			name: "no budget for a sidecar", cfg: all(admission, watching), pod: podWith("", "resources: {limits: {cpu: 5m}},"),
+			name: "no budget for a sidecar", cfg: everyContainer(admission, watching), pod: podWith("", "resources: {limits: {cpu: 5m}},"),
 			wantState: inject.StateUnwired, wantServed: everyone(), wantWarnings: codes{"conflict"},
 		},
 	}
@@ -278,26 +278,26 @@ func TestTheInstallersResources(t *testing.T) {
 		want          string
 	}{
 		{
-			name: "an init container takes the largest of each", cfg: all(),
+			name: "an init container takes the largest of each", cfg: everyContainer(),
 			first:  `{requests: {cpu: 900m, memory: 1Gi}}`,
 			second: `{requests: {memory: 1G}, limits: {cpu: 1, memory: 2G}}`,
 			want:   `{requests: {memory: 1Gi}, limits: {cpu: 1}}`,
 		},
-		{name: "a sidecar of a BestEffort Pod", cfg: all(watching), first: "{}", second: "{}", want: "null"},
+		{name: "a sidecar of a BestEffort Pod", cfg: everyContainer(watching), first: "{}", second: "{}", want: "null"},
 		{
-			name: "a sidecar of a Guaranteed Pod", cfg: all(watching), first: guaranteed, second: guaranteed,
+			name: "a sidecar of a Guaranteed Pod", cfg: everyContainer(watching), first: guaranteed, second: guaranteed,
 			want: `{requests: {cpu: 250m, memory: 64Mi}, limits: {cpu: 250m, memory: 64Mi}}`,
 		},
 		{
-			name: "a sidecar of a Burstable Pod", cfg: all(watching), first: guaranteed, second: "{}",
+			name: "a sidecar of a Burstable Pod", cfg: everyContainer(watching), first: guaranteed, second: "{}",
 			want: `{requests: {cpu: 10m, memory: 32Mi}, limits: {memory: 64Mi}}`,
 		},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			pod := fromYAML(`{spec: {containers: [{name: a, resources: ` + test.first + `}, {name: b, resources: ` + test.second + `}]}}`)
-			want := at(fromYAML("["+test.want+"]"), "0")
-			if diff := cmp.Diff(want, at(must(wire(test.cfg, pod)), "spec initContainers 0 resources")); diff != "" {
+			want := valueAt(fromYAML("["+test.want+"]"), "0")
+			if diff := cmp.Diff(want, valueAt(must(wire(test.cfg, pod)), "spec initContainers 0 resources")); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})
@@ -323,7 +323,7 @@ func TestAForeignSourceIsPinnedOrSaidNotToBe(t *testing.T) {
 
 			cfg.Pins = []trustbundle.BundleFingerprint{ca.Fingerprint(), nextCA.Fingerprint()}
 			wired := must(wire(cfg, podWith("", "")))
-			args := fmt.Sprint(at(wired, "spec initContainers 1 args"))
+			args := fmt.Sprint(valueAt(wired, "spec initContainers 1 args"))
 			for _, pin := range cfg.Pins {
 				if !strings.Contains(args, "fingerprint "+pin.String()) {
 					t.Errorf("a pin is missing from %s", args)
@@ -342,10 +342,10 @@ func TestAForeignSourceIsPinnedOrSaidNotToBe(t *testing.T) {
 }
 
 func TestAPodCannotChooseItsCAsOrItsImage(t *testing.T) {
-	theirs := all(admission, func(c *inject.Config) { c.Bundle, c.Image = nextCA, "theirs:1" })
+	theirs := everyContainer(admission, func(c *inject.Config) { c.Bundle, c.Image = nextCA, "theirs:1" })
 	forged := must(wire(theirs, podWith("", "")))
-	want, got := must(wire(all(admission), podWith("", ""))), must(wire(all(admission), forged))
-	if diff := cmp.Diff(at(want, ""), at(got, "")); diff != "" {
+	want, got := must(wire(everyContainer(admission), podWith("", ""))), must(wire(everyContainer(admission), forged))
+	if diff := cmp.Diff(valueAt(want, ""), valueAt(got, "")); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
@@ -360,7 +360,7 @@ func TestKeepingImageRootsRunsOnceInEachImage(t *testing.T) {
 			}
 		}
 	}
-	must(0, json.Unmarshal(must(wire(all(func(c *inject.Config) { c.KeepImageRoots = true }), pod)), &wired))
+	must(0, json.Unmarshal(must(wire(everyContainer(func(c *inject.Config) { c.KeepImageRoots = true }), pod)), &wired))
 	filledIn := map[string]string{}
 	for _, c := range wired.Spec.InitContainers[1:] {
 		filledIn[c.VolumeMounts[1].Name] = c.Image
@@ -373,7 +373,7 @@ func TestKeepingImageRootsRunsOnceInEachImage(t *testing.T) {
 }
 
 func TestARecordCannotClaimAUsersContainer(t *testing.T) {
-	forged := strings.Replace(string(must(wire(all(), podWith("", "")))), `installers\":[`, `installers\":[\"init\",`, 1)
+	forged := strings.Replace(string(must(wire(everyContainer(), podWith("", "")))), `installers\":[`, `installers\":[\"init\",`, 1)
 	if _, err := wire(inject.Config{Mode: inject.ModeSystem}, []byte(forged)); err == nil {
 		t.Error("unwiring would remove it")
 	}
@@ -385,7 +385,7 @@ func TestServesAlsoWhatCannotBeWired(t *testing.T) {
 		t.Error("a Pod with llm-worker is not served")
 	}
 	for _, cfg := range []inject.Config{{Bundle: ca, Containers: []string{"other"}}, {Mode: inject.ModeSystem}} {
-		if must(inject.New(cfg)).Serves(must(wire(all(), podWith("", "")))) {
+		if must(inject.New(cfg)).Serves(must(wire(everyContainer(), podWith("", "")))) {
 			t.Errorf("it is served in mode %q with containers %q", cfg.Mode, cfg.Containers)
 		}
 	}

@@ -69,13 +69,13 @@ func drawConfig(t *rapid.T) inject.Config {
 	return cfg
 }
 
-func same(t *rapid.T, what string, want, got []byte) {
-	if diff := cmp.Diff(at(want, ""), at(got, "")); diff != "" {
+func wantSameJSON(t *rapid.T, what string, want, got []byte) {
+	if diff := cmp.Diff(valueAt(want, ""), valueAt(got, "")); diff != "" {
 		t.Fatalf("%s (-want +got):\n%s", what, diff)
 	}
 }
 
-func isCurrent(t *rapid.T, cfg inject.Config, pod []byte) {
+func wantCurrent(t *rapid.T, cfg inject.Config, pod []byte) {
 	if plan := must(must(inject.New(cfg)).Plan(pod)); plan.State != inject.StateCurrent {
 		t.Fatalf("a second run gives %s", must(json.Marshal(plan.Patch)))
 	}
@@ -85,25 +85,25 @@ func TestWiringDependsOnlyOnTheLastSettings(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		pod, first, second := drawPod(t), drawConfig(t), drawConfig(t)
 		rewired := must(wire(second, must(wire(first, pod))))
-		same(t, "the first settings left a trace", must(wire(second, pod)), rewired)
-		isCurrent(t, second, rewired)
-		same(t, "unwiring", pod, must(wire(inject.Config{Mode: inject.ModeSystem}, rewired)))
+		wantSameJSON(t, "the first settings left a trace", must(wire(second, pod)), rewired)
+		wantCurrent(t, second, rewired)
+		wantSameJSON(t, "unwiring", pod, must(wire(inject.Config{Mode: inject.ModeSystem}, rewired)))
 
 		stored := must(inject.ConfigOf(rewired))
 		if stored.ConfigMapName != "" {
 			stored.Bundle = second.Bundle
 		}
 		stored.ImagePullSecrets = second.ImagePullSecrets // the first record has only those that it added
-		isCurrent(t, stored, rewired)
+		wantCurrent(t, stored, rewired)
 	})
 }
 
 // appendTo adds an item at either end of a list that may not be there yet.
 func appendTo(t *rapid.T, pod []byte, list, item string) []byte {
-	if at(pod, strings.ReplaceAll(list, "/", " ")) == nil {
-		return edit(pod, fmt.Sprintf(`{"op": "add", "path": %q, "value": [%s]}`, list, item))
+	if valueAt(pod, strings.ReplaceAll(list, "/", " ")) == nil {
+		return patched(pod, fmt.Sprintf(`{"op": "add", "path": %q, "value": [%s]}`, list, item))
 	}
-	return edit(
+	return patched(
 		pod,
 		fmt.Sprintf(`{"op": "add", "path": "%s/%s", "value": %s}`, list,
 			rapid.SampledFrom([]string{"0", "-"}).Draw(t, "end"), item),
@@ -123,13 +123,13 @@ func TestAUsersEditsSurviveRewiring(t *testing.T) {
 			pod = appendTo(t, pod, list, edits[list])
 		}
 		if !first.Additive { // An additive step has to be told of a new mount.
-			isCurrent(t, first, pod)
-			isCurrent(t, first, appendTo(t, pod, "/spec/containers/1/volumeMounts",
+			wantCurrent(t, first, pod)
+			wantCurrent(t, first, appendTo(t, pod, "/spec/containers/1/volumeMounts",
 				`{"name": "nvcf-trust-merged-certs", "mountPath": "/also", "readOnly": true}`))
 		}
 
 		pod = must(wire(second, appendTo(t, pod, "/spec/initContainers", `{"name": "users-container", "image": "app"}`)))
-		isCurrent(t, second, pod)
+		wantCurrent(t, second, pod)
 		unwired := string(must(wire(inject.Config{Mode: inject.ModeSystem}, pod)))
 		if strings.Count(unwired, "users-") != len(edits)+1 || strings.Contains(unwired, "nvcf-") || strings.Contains(unwired, "trustbundle") {
 			t.Fatalf("unwiring leaves %s", unwired)
@@ -143,7 +143,7 @@ func TestAdmissionPluginsEditsAreLeftAlone(t *testing.T) {
 		pod := must(wire(cfg, podWith("", "")))
 		operations := []string{`{"op": "add", "path": "/metadata/annotations/kubernetes.io~1limit-ranger", "value": "set"}`}
 		for _, list := range []string{"initContainers", "containers"} {
-			for i, c := range at(pod, "spec "+list).([]any) {
+			for i, c := range valueAt(pod, "spec "+list).([]any) {
 				path := fmt.Sprintf("/spec/%s/%d", list, i)
 				pod = appendTo(
 					t,
@@ -158,6 +158,6 @@ func TestAdmissionPluginsEditsAreLeftAlone(t *testing.T) {
 				}
 			}
 		}
-		isCurrent(t, cfg, edit(pod, operations...))
+		wantCurrent(t, cfg, patched(pod, operations...))
 	})
 }

@@ -116,9 +116,9 @@ func TestPodsThatAreRefused(t *testing.T) {
 		wantKind inject.ConflictKind
 		wantText string
 	}{
-		{"a mount at ours", nvcf, mounting("/etc/ssl/certs/"), "mount-path", "is already the path of"},
-		{"a mount inside ours", nvcf, mounting("/etc/ssl/certs/a.pem"), "mount-path", "contains"},
-		{"a mount above ours", nvcf, mounting("/etc//ssl"), "mount-path", "lies inside"},
+		{"a mount at ours", nvcf, podMounting("/etc/ssl/certs/"), "mount-path", "is already the path of"},
+		{"a mount inside ours", nvcf, podMounting("/etc/ssl/certs/a.pem"), "mount-path", "contains"},
+		{"a mount above ours", nvcf, podMounting("/etc//ssl"), "mount-path", "lies inside"},
 		{
 			"a device at ours",
 			nvcf,
@@ -126,7 +126,7 @@ func TestPodsThatAreRefused(t *testing.T) {
 			"mount-path",
 			"is already the path of",
 		},
-		{"NVCF's variable points elsewhere", nvcf, setting("STARGATE_TLS_CERT_PATH", "/mine"), "variable", "already set"},
+		{"NVCF's variable points elsewhere", nvcf, podWithVariable("STARGATE_TLS_CERT_PATH", "/mine"), "variable", "already set"},
 		{
 			"NVCF's variable is computed", nvcf,
 			podWith(`env: [{name: STARGATE_TLS_CERT_PATH, valueFrom: {fieldRef: {}}}],`, ""),
@@ -150,33 +150,33 @@ func TestPodsThatAreRefused(t *testing.T) {
 			"root-user", "runs as root",
 		},
 		{
-			"no budget for a sidecar", all(watching),
+			"no budget for a sidecar", everyContainer(watching),
 			podWith("resources: {requests: {memory: 1Gi}},", "resources: {requests: {memory: 1030Mi}},"),
 			"budget", "Pod-level budget",
 		},
 		{
-			"a sidecar's limit above the Pod's", all(watching),
+			"a sidecar's limit above the Pod's", everyContainer(watching),
 			podWith("", "resources: {requests: {memory: 40Mi}, limits: {memory: 40Mi}},"),
 			"budget", "Pod-level budget",
 		},
-		{"a bad choice", all(), annotated("keep-image-roots", "maybe", plain), "annotation", "neither"},
+		{"a bad choice", everyContainer(), annotated("keep-image-roots", "maybe", plain), "annotation", "neither"},
 		{
 			"a mount path for the additive wiring",
-			all(additive),
+			everyContainer(additive),
 			annotated("mount-path", "/tls", plain),
 			"annotation",
 			"keeps its files at",
 		},
-		{"a relative directory to mirror", all(additive), annotated("with-dir", "lib", plain), "annotation", "absolute"},
+		{"a relative directory to mirror", everyContainer(additive), annotated("with-dir", "lib", plain), "annotation", "absolute"},
 		{
 			"too many directories",
-			all(additive),
+			everyContainer(additive),
 			annotated("with-dir", strings.Repeat("/a,", 17), plain),
 			"annotation",
 			"too much",
 		},
 		{
-			"no room among the annotations", all(),
+			"no room among the annotations", everyContainer(),
 			withMetadata(`{annotations: {big: `+strings.Repeat("x", 255<<10)+`}}`, plain),
 			"annotation", "of at most 262144",
 		},
@@ -197,7 +197,7 @@ func TestPodsThatAreRefused(t *testing.T) {
 
 func TestARecordOfALaterReleaseIsRefused(t *testing.T) {
 	pod := annotated("wiring", `{"version": "v99"}`, podWith("", ""))
-	_, err := wire(all(), pod)
+	_, err := wire(everyContainer(), pod)
 	if err == nil || !strings.Contains(err.Error(), "newer version") || hint.Of(err) == "" {
 		t.Errorf("wiring it: err = %v", err)
 	}
