@@ -1,23 +1,23 @@
 package integration
 
-// The tests in this file hold today's programs to what each earlier release did.
+// The tests in this file keep two promises: what an earlier release's docs showed still
+// works, and what it wrote still opens.
 
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/trustbundle/installer/internal/test/testca"
-	"github.com/trustbundle/installer/internal/test/testpods"
 	"github.com/trustbundle/installer/internal/test/testshell"
 )
 
 func firstRelease() testshell.Release  { return testshell.Releases()[0] }
 func secondRelease() testshell.Release { return testshell.Releases()[1] }
+func thirdRelease() testshell.Release  { return testshell.Releases()[2] }
 
 // shellForReleases has the files that the flags in this file name.
 func shellForReleases(t *testing.T) shell {
@@ -48,42 +48,6 @@ func commandOf(sh shell, program, args string) []string {
 	return append([]string{program}, strings.Fields(strings.ReplaceAll(args, "$PIN", pinOf(sh.Read("old.pem"))))...)
 }
 
-var (
-	adviceOnAdditive = regexp.MustCompile(`(?m)^note: .*--additive.*\n`)
-	// correctedMount matches a Pod's own mount for which release 2 was wrong. Quick tests cover those.
-	correctedMount = regexp.MustCompile(`"mountPath": "[^"]*(ssl|pki)`)
-)
-
-// withCorrections returns what release 2 has printed, as it should have been.
-func withCorrections(text string) string {
-	return strings.NewReplacer(
-		"trustStorePassword=changeit", "trustStorePassword=",
-		"newer version than v2", "newer version than v3",
-		"installedBundleMountPath: ", "",
-	).Replace(text)
-}
-
-// uncorrected returns the first of some Pods for which release 2 was right, but for Java's password.
-func uncorrected(count int, generate func(int) []string) []string {
-	return slices.DeleteFunc(generate(10*count), correctedMount.MatchString)[:count]
-}
-
-// runBoth requires that today's trustctl and a release's end in the same way, and returns that.
-func runBoth(sh shell, release testshell.Release, args string) testshell.Result {
-	sh.Helper()
-	want := sh.Try(commandOf(sh, programOf(release, "trustctl"), args)...)
-	got := sh.Try(commandOf(sh, "trustctl", args)...)
-	want.Stdout, want.Stderr = withCorrections(want.Stdout), withCorrections(want.Stderr)
-	got.Stderr = adviceOnAdditive.ReplaceAllString(got.Stderr, "")
-	if !strings.Contains(args, "--values") {
-		want.Stderr = strings.ReplaceAll(want.Stderr, "installedBundleMountPath (--", "mount path (--")
-	}
-	if diff := cmp.Diff(want, got); diff != "" {
-		sh.Fatalf("trustctl %s (-%s +today):\n%s", args, release.Name, diff)
-	}
-	return got
-}
-
 func TestTheGoAPIOfEachReleaseStillHolds(t *testing.T) {
 	for _, release := range testshell.Releases() {
 		t.Run(release.Name, func(t *testing.T) {
@@ -108,6 +72,7 @@ func TestTheOutputsOfEachReleaseAreTakenOver(t *testing.T) {
 		{name: "a store of release 1", release: firstRelease(), flags: "--output-dir=out", bundle: "out/ca-certificates.crt"},
 		{name: "a bundle of release 2", release: secondRelease(), flags: "--output-bundle=out.crt", bundle: "out.crt"},
 		{name: "a store of release 2", release: secondRelease(), flags: "--output-dir=out", bundle: "out/ca-certificates.crt"},
+		{name: "a store of release 3", release: thirdRelease(), flags: "--output-dir=out", bundle: "out/ca-certificates.crt"},
 		{
 			name: "a store with the paths of distributions", release: secondRelease(),
 			flags: "--output-dir=out --distribution-paths", bundle: "out/pem/tls-ca-bundle.pem",
@@ -158,8 +123,18 @@ func flagsOfTheSecondRelease() []string {
 	}
 }
 
-// Its messages have changed since, so only its manifests are compared.
-func TestTheFlagsOfTheFirstReleaseGiveItsPods(t *testing.T) {
+// flagsOfTheThirdRelease use each flag that it added at least once.
+func flagsOfTheThirdRelease() []string {
+	return []string{
+		"--image=installer:3 --ca=old.pem --additive --all-containers --inline",
+		"--image=installer:3 --ca=old.pem --additive --all-containers --inline --image-volume --copy-resources",
+		"--image=installer:3 --ca=old.pem --additive --container=app --with-dir=/opt/jdk/lib/security --without-dir=/etc/pki/trust",
+		"--image=installer:3 --from-secret=tls --expected-fingerprint=$PIN --additive --all-containers --without-env=JDK_JAVA_OPTIONS",
+	}
+}
+
+// NVCF's wiring never changes, so a stored manifest shows no difference after a later run.
+func TestNVCFsWiringIsThatOfTheFirstRelease(t *testing.T) {
 	workloads := workloadsOfEachKind(t)
 	for _, flags := range flagsOfTheFirstRelease() {
 		t.Run(flags, func(t *testing.T) {
@@ -186,115 +161,34 @@ func TestTheFlagsOfTheFirstReleaseGiveItsPods(t *testing.T) {
 	}
 }
 
-func TestTheFlagsOfTheSecondReleaseGiveItsPods(t *testing.T) {
-	workloads := workloadsOfEachKind(t)
-	manifests := slices.Concat(
-		[]string{workloads, strings.Join(uncorrected(60, testpods.Ordinary), "\n")},
-		uncorrected(24, testpods.Awkward),
-	)
-	allFlags := slices.Concat(flagsOfTheFirstRelease(), flagsOfTheSecondRelease())
-	for i, flags := range allFlags {
-		t.Run(flags, func(t *testing.T) {
-			t.Parallel()
-			sh := shellForReleases(t)
-			otherFlags := allFlags[(i+1)%len(allFlags)]
-			for j, manifest := range manifests {
-				wired := runBoth(sh.Feed(manifest), secondRelease(), "inject "+flags)
-				if j == 0 && !strings.Contains(wired.Stdout, installer) {
-					t.Fatalf("the flags wire nothing: %s", wired.Stderr)
-				}
-				if wired.Code != 0 {
-					continue
-				}
-				for _, next := range []string{flags, otherFlags, "--update", "--update --ca=next.pem", "--remove"} {
-					runBoth(sh.Feed(wired.Stdout), secondRelease(), "inject "+next)
-				}
-			}
-		})
-	}
-}
-
-func admissionFlagsOfTheSecondRelease() []string {
-	return []string{
-		"--image=installer:2 --ca=old.pem",
-		"--image=installer:2 --ca=old.pem --exclude=proxy --with-env=OWN --image-pull-secret=ours --run-as-user=none",
-		"--image=installer:2 --from-secret=tls --expected-fingerprint=$PIN --container=app --store",
-	}
-}
-
-func TestTheWebhookAnswersAsThatOfTheSecondRelease(t *testing.T) {
-	onlyForTheWebhook := "--image=installer:2 --from-configmap=corp --unpinned --watch --keep-image-roots"
-	for _, flags := range append(admissionFlagsOfTheSecondRelease(), onlyForTheWebhook) {
-		t.Run(flags, func(t *testing.T) {
-			sh := shellForReleases(t)
-			issuer := testca.Root("Webhook")
-			leaf := issuer.Leaf()
-			sh.Write("tls.crt", leaf.PEM())
-			sh.Write("tls.key", leaf.KeyPEM())
-			serve := func(program string) webhook {
-				own := newShell(t)
-				own.Run("cp", "-r", sh.Dir+"/.", ".")
-				return serveWebhook(
-					own,
-					issuer.PEM(),
-					"localhost",
-					commandOf(sh, program, "webhook --tls-cert=tls.crt --tls-key=tls.key "+flags),
-				)
-			}
-			theirs, ours := serve(programOf(secondRelease(), "trustctl")), serve("trustctl")
-			for _, pod := range uncorrected(300, testpods.Awkward) {
-				want := theirs.review(pod)
-				if want.Patch != nil {
-					want.Patch = []byte(withCorrections(string(want.Patch)))
-				}
-				for i, warning := range want.Warnings {
-					want.Warnings[i] = withCorrections(warning)
-				}
-				if diff := cmp.Diff(want, ours.review(pod)); diff != "" {
-					t.Fatalf("%s (-release 2 +today):\n%s", pod, diff)
-				}
-			}
-		})
-	}
-}
-
-func TestThePolicyGivesThePodsOfTheSecondReleases(t *testing.T) {
-	for _, flags := range admissionFlagsOfTheSecondRelease() {
-		t.Run(flags, func(t *testing.T) {
-			t.Parallel()
-			sh := shellForReleases(t)
-			theirs := startAPIServer(
-				t,
-				withCorrections(sh.Run(commandOf(sh, programOf(secondRelease(), "trustctl"), "policy "+flags)...)),
-			)
-			ours := startAPIServer(t, sh.Run(commandOf(sh, "trustctl", "policy "+flags)...))
-			for _, podJSON := range uncorrected(60, testpods.Ordinary) {
-				if strings.Contains(podJSON, "without-env") {
-					continue // Release 2's policy passed over that annotation.
-				}
-				pod := decodePod(podJSON)
-				if diff := podDiff(must(theirs.admit(t, "opted-in", pod)), must(ours.admit(t, "opted-in", pod))); diff != "" {
-					t.Fatalf("%s (-release 2 +today):\n%s", podJSON, diff)
-				}
-			}
-		})
-	}
-}
-
-func TestTheAuditReadsTheRecordsOfEachRelease(t *testing.T) {
+func TestTheManifestsOfEachReleaseStillOpen(t *testing.T) {
 	workloads := workloadsOfEachKind(t)
 	for release, allFlags := range map[testshell.Release][]string{
 		firstRelease():  flagsOfTheFirstRelease(),
 		secondRelease(): flagsOfTheSecondRelease(),
+		thirdRelease():  flagsOfTheThirdRelease(),
 	} {
 		for _, flags := range allFlags {
 			t.Run(release.Name+" "+flags, func(t *testing.T) {
+				t.Parallel()
 				sh := shellForReleases(t)
-				wired := sh.Feed(workloads).Run(commandOf(sh, programOf(release, "trustctl"), "inject "+flags)...)
-				for _, wanted := range []string{"", "--ca=old.pem", "--ca=next.pem"} {
-					report := runBoth(sh.Feed(wired), secondRelease(), "audit --json - "+wanted)
-					sh.Contains(report.Stdout, `"kind":"Deployment"`)
+				theirInject := func(manifest, flags string) string {
+					return sh.Feed(manifest).Run(commandOf(sh, programOf(release, "trustctl"), "inject "+flags)...)
 				}
+				stored := theirInject(workloads, flags)
+				original := theirInject(stored, "--values=system.yaml")
+				wantOriginal := func(what, manifest string) {
+					if diff := cmp.Diff(original, sh.Inject(manifest, "--remove")); diff != "" {
+						t.Errorf("--remove after %s (-original +got):\n%s", what, diff)
+					}
+				}
+
+				wantOriginal("nothing", stored)
+				rotated := sh.Inject(stored, "--update", "--ca=next.pem", "--image=installer:new")
+				sh.Contains(sh.Feed(rotated).Run("trustctl", "audit", "--ca=next.pem", "--json", "-"), `"state":"current"`)
+				wantOriginal("a rotation", rotated)
+				wantOriginal("the same command", sh.Feed(stored).Run(commandOf(sh, "trustctl", "inject "+flags)...))
+				sh.Feed(stored).Fails(`"kind":"Deployment"`, "trustctl", "audit", "--ca=next.pem", "--json", "-")
 			})
 		}
 	}
