@@ -1,0 +1,10 @@
+//go:build !unix
+
+package access
+
+import "io/fs"
+
+func ownersOf(fs.FileInfo) (uid, gid int) { return anyOwner, anyOwner }
+
+// SameDevice reports whether two directories are on one file system.
+func SameDevice(_, _ fs.FileInfo) bool { return true }

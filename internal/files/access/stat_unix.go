@@ -1,0 +1,18 @@
+//go:build unix
+
+package access
+
+import (
+	"io/fs"
+	"syscall"
+)
+
+func ownersOf(info fs.FileInfo) (uid, gid int) {
+	stat := info.Sys().(*syscall.Stat_t)
+	return int(stat.Uid), int(stat.Gid)
+}
+
+// SameDevice reports whether two directories are on one file system.
+func SameDevice(a, b fs.FileInfo) bool {
+	return a.Sys().(*syscall.Stat_t).Dev == b.Sys().(*syscall.Stat_t).Dev
+}
