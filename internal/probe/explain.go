@@ -2,6 +2,7 @@ package probe
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -93,7 +94,8 @@ func (e *examination) checkAnchor(path []*cert) *Problem {
 		return &Problem{
 			unknownIssuer,
 			fmt.Sprintf(`the issuer "%s" is not in the bundle`, issuer),
-			"add that root to the bundle, from a source that you trust and not from this connection",
+			fmt.Sprintf(`ask whoever runs the server or your proxy for the CA "%s" (sha256:%x), and add that root to the bundle; `+
+				"do not take it from this connection", issuer, sha256.Sum256(top.Raw)),
 		}
 	case e.sentUnusedCA(path):
 		return &Problem{
@@ -105,11 +107,12 @@ func (e *examination) checkAnchor(path []*cert) *Problem {
 	// A root that the bundle lacks and an intermediate that the server leaves out
 	// look the same from here. An issuer's URL is a sign of the second.
 	code := unknownIssuer
-	fix := "if it is a root, add it to the bundle; if not, the server omits an intermediate and must send the full chain"
+	fix := fmt.Sprintf(`ask whoever runs the server or your proxy for the CA "%s": `, issuer) +
+		"if it is a root, add it to the bundle; if not, the server omits an intermediate and must send the full chain"
 	if len(path) == 1 && len(top.X509.IssuingCertificateURL) > 0 {
 		code = missingIntermediate
 		fix = "the server seems to omit an intermediate (" + top.X509.IssuingCertificateURL[0] + ") " +
-			"and must send the full chain; if that is a root, add it to the bundle"
+			fmt.Sprintf(`and must send the full chain; if "%s" is a root, ask for it and add it to the bundle`, issuer)
 	}
 	return &Problem{
 		code,

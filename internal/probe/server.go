@@ -47,8 +47,8 @@ func Server(ctx context.Context, t Target, bundle trustbundle.Bundle) Result {
 		return failure(t.Name, t.explain(goErr))
 	}
 
-	s := session{answer: answer, goErr: goErr}
-	if !t.QUIC && answer.Version != tls.VersionTLS13 {
+	s := session{answer: answer, goErr: goErr, goStalled: goErr != nil && (isTimeout(goErr) || ctx.Err() != nil)}
+	if !t.QUIC && answer.Version != tls.VersionTLS13 && !s.goStalled {
 		t.greetAsOthers(ctx, roots, &s)
 	}
 	if len(s.answer.Chain) == 0 {
@@ -90,7 +90,7 @@ func (t Target) shakeHands(ctx context.Context, roots *x509.CertPool) (handshake
 	if chain != nil {
 		answer.Chain = chain
 	}
-	if wasAsked {
+	if wasAsked && !isTimeout(err) {
 		answer.AsksForCertificate, err = true, nil // It may well refuse a client that has none.
 	}
 	return answer, err

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -213,6 +214,51 @@ func TestStartTLS(t *testing.T) {
 			r := probe.Server(ctx, probe.Target{Addr: addr, Name: "localhost", StartTLS: test.protocol}, bundleOf(t, ca))
 			if r.Verified != (test.wantError == "") || !r.Verified && !strings.Contains(r.Problem.Message, test.wantError) {
 				t.Errorf("got %+v", r.Problem)
+			}
+		})
+	}
+}
+
+// A stallingConn passes on its first bytes, and drops the rest.
+type stallingConn struct {
+	net.Conn
+	left int
+}
+
+func (c *stallingConn) Write(p []byte) (int, error) {
+	passed := p[:min(len(p), c.left)]
+	c.left -= len(passed)
+	_, err := c.Conn.Write(passed)
+	return len(p), err
+}
+
+func TestNoClientAcceptsAHandshakeThatStalls(t *testing.T) {
+	ca := testca.Root("Corp")
+	certificate := ca.Leaf().TLS()
+	config := &tls.Config{Certificates: []tls.Certificate{certificate}, MaxVersion: tls.VersionTLS12}
+	const roomForHello = 150
+	tests := []struct {
+		name string
+		// wholeHandshakes is how many the server finishes before it stalls.
+		wholeHandshakes int32
+	}{
+		{name: "Go's own stalls after the chain"},
+		{name: "those of the other clients stall", wholeHandshakes: 1},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			var connections atomic.Int32
+			addr := listen(t, func(conn net.Conn) {
+				if connections.Add(1) > test.wholeHandshakes {
+					conn = &stallingConn{Conn: conn, left: len(certificate.Certificate[0]) + roomForHello}
+				}
+				_ = tls.Server(conn, config).HandshakeContext(t.Context())
+			})
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			r := probe.Server(ctx, probe.Target{Addr: addr, Name: "localhost"}, bundleOf(t, ca))
+			if got := acceptingClients(r); got != "" || len(r.Clients) == 0 {
+				t.Errorf("these accept: %q; %+v", got, r)
 			}
 		})
 	}

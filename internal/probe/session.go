@@ -20,8 +20,17 @@ type session struct {
 	// answer is the one to Go, or else to the widest offer.
 	answer handshake.Answer
 	goErr  error
+	// goStalled is whether Go's handshake did not end before the timeout.
+	goStalled bool
 	// others has the answer to each other client, unless the server has TLS 1.3.
 	others map[clientfit.Client]handshake.Answer
+	// stalled has the clients whose own handshake did not end before the timeout.
+	stalled map[clientfit.Client]bool
+}
+
+func isTimeout(err error) bool {
+	var failure net.Error
+	return errors.As(err, &failure) && failure.Timeout()
 }
 
 func (t Target) greet(ctx context.Context, roots *x509.CertPool, offer handshake.Offer) (handshake.Answer, error) {
@@ -40,13 +49,13 @@ func (t Target) greetAsOthers(ctx context.Context, roots *x509.CertPool, s *sess
 	if len(s.answer.Chain) == 0 {
 		return
 	}
-	s.others = map[clientfit.Client]handshake.Answer{}
+	s.others, s.stalled = map[clientfit.Client]handshake.Answer{}, map[clientfit.Client]bool{}
 	for _, client := range OtherClients() {
 		answer, err := t.greet(ctx, roots, handshake.OfferOf(client))
-		var unreachable net.Error
-		if errors.As(err, new(*Problem)) || errors.As(err, &unreachable) && unreachable.Timeout() {
+		if errors.As(err, new(*Problem)) {
 			answer = s.answer // The server takes no more connections, so its first answer must do.
 		}
+		s.stalled[client] = err != nil && (isTimeout(err) || ctx.Err() != nil)
 		s.others[client] = answer
 	}
 }
@@ -72,6 +81,8 @@ func (s session) verdictOf(v Verdict, t Target, bundle trustbundle.Bundle) Verdi
 	var faults clientfit.Faults
 	answer, wasGreeted := s.others[v.Client]
 	switch {
+	case s.stalled[v.Client], s.goStalled:
+		faults = clientfit.Faults{"the handshake stalled"}
 	case wasGreeted && len(answer.Chain) == 0:
 		faults = s.answer.Faults(v.Client)
 		if len(faults) == 0 {
@@ -98,6 +109,11 @@ func (s session) verdictOf(v Verdict, t Target, bundle trustbundle.Bundle) Verdi
 func (s session) whyGoStops(t Target) *Problem {
 	var cause string
 	switch {
+	case s.goStalled:
+		return &Problem{
+			HandshakeFailed, fmt.Sprintf("the chain is good, but the handshake with %s stalled until the timeout", t.Addr),
+			"check the server, and any proxy or firewall on the way",
+		}
 	case !t.QUIC && s.answer.Version < tls.VersionTLS12:
 		cause = "only " + tls.VersionName(s.answer.Version)
 	case s.answer.UsesRSAExchange():

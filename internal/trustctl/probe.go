@@ -1,6 +1,7 @@
 package trustctl
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"fmt"
@@ -23,24 +24,25 @@ type probeFlags struct {
 	bundles, alpn, clients   []string
 	chain, serverName, proxy string
 	startTLS                 string
-	quic                     bool
+	quic, hasProxyFlag       bool
 	timeout                  time.Duration
 }
 
 func (a *app) probeCommand() *cobra.Command {
 	var f probeFlags
 	cmd := &cobra.Command{
-		Use:   "probe (HOST:PORT | URL | --chain FILE) --bundle FILE",
+		Use:   "probe (HOST:PORT | URL | --chain FILE)",
 		Short: "Check a server's certificate against a bundle, and say why it is not trusted",
 		Long: `Check a server's certificate against a bundle, and say why it is not trusted. Go's verdict is followed
 by what OpenSSL, strict OpenSSL (Python 3.13), rustls, GnuTLS and Java would say.
 The exit code is 0 only if Go verifies it, up to a root in the bundle, and no --for-client refuses.`,
-		Example: `  trustctl probe https://server.example --bundle /etc/ssl/certs/ca-certificates.crt
+		Example: `  trustctl probe https://server.example
   trustctl probe router.example:443 --quic --for-client rustls --bundle corp-ca.pem
   trustctl probe postgres://db.example --bundle corp-ca.pem
   trustctl probe --chain tls.crt --server-name server.example --bundle corp-ca.pem`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			f.hasProxyFlag = cmd.Flags().Changed("proxy")
 			if err := f.check(args); err != nil {
 				return err
 			}
@@ -52,7 +54,7 @@ The exit code is 0 only if Go verifies it, up to a root in the bundle, and no --
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.bundles, "bundle", nil, "trust the CAs in `FILE`, and no others; repeatable")
+	flags.StringArrayVar(&f.bundles, "bundle", nil, "trust the CAs in `FILE`, and no others; repeatable (default the system's roots)")
 	flags.StringVar(&f.chain, "chain", "", "check the server's chain in `FILE` instead of connecting")
 	flags.StringVar(&f.serverName, "server-name", "", "the `NAME` to ask for and to check (default HOST; with --chain, none)")
 	flags.StringVar(
@@ -63,7 +65,7 @@ The exit code is 0 only if Go verifies it, up to a root in the bundle, and no --
 	)
 	flags.BoolVar(&f.quic, "quic", false, "connect with QUIC, and not TCP")
 	flags.StringSliceVar(&f.alpn, "alpn", nil, "offer the application `PROTOCOL`, such as h3; repeatable (default none)")
-	flags.StringVar(&f.proxy, "proxy", "", "connect through the HTTP or HTTPS proxy at `URL`")
+	flags.StringVar(&f.proxy, "proxy", "", "connect through the HTTP or HTTPS proxy at `URL`, or \"\" for none (default $HTTPS_PROXY, unless $NO_PROXY has the host)")
 	flags.StringArrayVar(
 		&f.clients,
 		"for-client",
@@ -84,8 +86,6 @@ func clientNames() []string {
 
 func (f probeFlags) check(args []string) error {
 	switch {
-	case len(f.bundles) == 0:
-		return usageError("--bundle is needed: the CAs to verify against")
 	case (len(args) == 0) == (f.chain == ""):
 		return usageError("give either HOST:PORT or --chain")
 	case f.timeout <= 0:
@@ -106,7 +106,7 @@ func (f probeFlags) check(args []string) error {
 }
 
 func (a *app) probe(ctx context.Context, f probeFlags, args []string) (probe.Result, error) {
-	bundle, err := a.loadBundle(f.bundles...)
+	bundle, err := a.loadRoots(f.bundles)
 	if err != nil {
 		return probe.Result{}, err
 	}
@@ -126,6 +126,20 @@ func (a *app) probe(ctx context.Context, f probeFlags, args []string) (probe.Res
 	// One handshake needs no large buffer, and this is quic-go's only switch for the warning.
 	_ = os.Setenv("QUIC_GO_DISABLE_RECEIVE_BUFFER_WARNING", "true")
 	return probe.Server(ctx, target, bundle), nil
+}
+
+// loadRoots reads the system's roots, as OpenSSL and Go would, if no bundle is named.
+func (a *app) loadRoots(paths []string) (trustbundle.Bundle, error) {
+	if len(paths) > 0 {
+		return a.loadBundle(paths...)
+	}
+	system := cmp.Or(os.Getenv("SSL_CERT_FILE"), trustbundle.FindSystemBundle())
+	loaded, err := a.load(trustbundle.Loader{}, system)
+	if err != nil {
+		return trustbundle.Bundle{}, withFix(fmt.Errorf("the system's roots: %w", err), "name the CAs to trust with --bundle")
+	}
+	a.note([]string{"the bundle is the system's, " + system})
+	return loaded.Bundle, nil
 }
 
 // readChain returns the certificates in the file's order, but with the server's

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"net"
+	"net/http"
 	"net/url"
+	"os"
 	"strings"
 
 	"github.com/trustbundle/installer/internal/probe"
@@ -71,16 +73,31 @@ func (f probeFlags) target(arg string) (probe.Target, error) {
 		return t, err
 	case t.QUIC && t.StartTLS != "":
 		return t, usageError("--quic cannot be used with a protocol that starts in plain text")
-	case f.proxy == "":
-		return t, nil
+	case f.proxy != "":
+		t.Proxy, err = parseProxy("--proxy", f.proxy)
+	case !f.hasProxyFlag && !t.QUIC && t.StartTLS == "":
+		t.Proxy, err = proxyFromEnvironment(t.Addr)
 	}
-	proxy := f.proxy
-	if !strings.Contains(proxy, "://") {
-		proxy = "http://" + proxy
+	return t, err
+}
+
+// proxyFromEnvironment returns the proxy that an HTTPS client would take to a server, or nil.
+func proxyFromEnvironment(addr string) (*url.URL, error) {
+	proxy, err := http.ProxyFromEnvironment(&http.Request{URL: &url.URL{Scheme: "https", Host: addr}})
+	if proxy == nil && err == nil {
+		return nil, nil
 	}
-	t.Proxy, err = url.Parse(proxy)
-	if err != nil || t.Proxy.Hostname() == "" || t.Proxy.Scheme != "http" && t.Proxy.Scheme != "https" {
-		return t, usageError("--proxy must be an http:// or https:// URL") // It may hold a password too.
+	return parseProxy("HTTPS_PROXY", cmp.Or(os.Getenv("HTTPS_PROXY"), os.Getenv("https_proxy")))
+}
+
+// parseProxy does not repeat the URL in its error, since that may hold a password.
+func parseProxy(source, text string) (*url.URL, error) {
+	if !strings.Contains(text, "://") {
+		text = "http://" + text
 	}
-	return t, nil
+	proxy, err := url.Parse(text)
+	if err != nil || proxy.Hostname() == "" || proxy.Scheme != "http" && proxy.Scheme != "https" {
+		return nil, usageError(source + " must be an http:// or https:// URL")
+	}
+	return proxy, nil
 }
