@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"slices"
 
 	"github.com/trustbundle/installer/internal/cert/certfile"
 	"github.com/trustbundle/installer/internal/files/input"
 	"github.com/trustbundle/installer/internal/message/printable"
+	"github.com/trustbundle/installer/internal/store/distro"
 )
 
 // inputs is all that Install takes from the file system.
@@ -92,4 +94,15 @@ func readOne(read ReadFunc, path string) (File, error) {
 		return File{}, fmt.Errorf("cannot read %s: is a directory", printable.String(path))
 	}
 	return files[0], nil
+}
+
+// FindSystemBundle returns the path of this system's public roots, for [Options.SystemBundle].
+// That is the first of the distributions' paths that exists, or else Debian's.
+func FindSystemBundle() string {
+	for _, path := range distro.Bundles() {
+		if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+			return path
+		}
+	}
+	return distro.UsualBundle
 }

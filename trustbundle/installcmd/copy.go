@@ -26,7 +26,11 @@ func copySelf(ctx context.Context, cfg *config, env Env) error {
 		return err
 	}
 	program := filepath.Join(cfg.copyTo, name)
-	if _, err := atomicfs.WriteFile(ctx, program, contentOf(self)); err != nil {
+	content := contentOf(self)
+	if cfg.isSubcommand {
+		content = withCopyMark(content)
+	}
+	if _, err := atomicfs.WriteFile(ctx, program, content); err != nil {
 		return err
 	}
 	if err := os.Chmod(program, 0o755); err != nil {

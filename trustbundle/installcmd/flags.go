@@ -19,6 +19,7 @@ import (
 	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/internal/store/distro"
+	"github.com/trustbundle/installer/internal/store/truststore"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
@@ -26,7 +27,7 @@ const (
 	name = "nvcf-trust-bundle-install"
 
 	defaultTrustBundle  = "/nvcf/trust/nvcf-ca-bundle.pem"
-	defaultOutputBundle = "/merged-certs/ca-certificates.crt"
+	defaultOutputBundle = "/merged-certs/" + truststore.Bundle
 )
 
 // config is a command line, parsed.
@@ -49,6 +50,9 @@ type config struct {
 	undo           bool
 	overlay        trustbundle.Overlay
 	printEnv       envFormat
+
+	// isSubcommand is whether the process has other arguments than the installer's.
+	isSubcommand bool
 }
 
 func (c *config) flagSet() *pflag.FlagSet {
@@ -87,7 +91,8 @@ func (c *config) flagSet() *pflag.FlagSet {
 	f.BoolVar(&c.dropExpired, "drop-expired", false, "leave out expired certificates")
 	f.Var(&c.distrust, "distrust", "leave out the certificate with this `SHA256` fingerprint; repeatable")
 	f.Var(&c.forClients, "for-client",
-		"make sure that the client `NAME` can load the result: gnutls, go, java or rustls; repeatable")
+		"the client `NAME` must load the result: gnutls, go, java, openssl or rustls; repeatable "+
+			"(default gnutls, and rustls for the default output)")
 	f.BoolVar(&c.strict, "strict", false, "fail on warnings, but for those about public roots; on dates only if no private CA is valid now")
 	f.BoolVar(&c.watch, "watch", false, "stay, and install again whenever an input changes")
 	f.DurationVar(&c.interval, "interval", watch.DefaultInterval, "with --watch, look at the inputs every `DURATION`")
@@ -145,7 +150,7 @@ func parseArgs(args []string, canExec bool) (*config, error) {
 	case f.Changed("add-to"):
 		c.systemBundle = c.fallbackSystemBundle // An image gets no roots that it was not given.
 	default:
-		c.systemBundle = findSystemBundle()
+		c.systemBundle = trustbundle.FindSystemBundle()
 	}
 	if len(c.trustVariables) > 0 && !f.Changed("trust-bundle") {
 		c.trustBundles = nil

@@ -30,6 +30,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/trustbundle/installer/internal/message/version"
@@ -79,6 +80,7 @@ func Run(ctx context.Context, args []string, env Env) int {
 func run(ctx context.Context, args []string, env Env, untilStopped func(context.Context) (context.Context, context.CancelFunc)) int {
 	env = env.withDefaults()
 	cfg, err := parseArgs(args, env.Exec != nil)
+	cfg.isSubcommand = !slices.Equal(os.Args[1:], args)
 	ui := newTerminal(env, cfg)
 	switch {
 	case err != nil:

@@ -4,17 +4,7 @@ import (
 	"os"
 
 	"github.com/trustbundle/installer/internal/files/input"
-	"github.com/trustbundle/installer/internal/store/distro"
 )
-
-func findSystemBundle() string {
-	for _, path := range distro.Bundles() {
-		if _, err := os.Stat(path); !os.IsNotExist(err) {
-			return path
-		}
-	}
-	return distro.UsualBundle
-}
 
 // isAbsent reports whether an image has no roots at path.
 func isAbsent(path string) bool {

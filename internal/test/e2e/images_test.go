@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
-
 	"slices"
 	"strings"
 	"testing"
@@ -72,6 +71,8 @@ func TestAnImageBuildsFromAModuleProxy(t *testing.T) {
 func TestWorkerInitPassesTheInstallersScripts(t *testing.T) {
 	sh := newShell(t)
 	sh.Contains(sh.Run("worker-init"), "worker initialised")
+	sh.Run("worker-init", "trust-bundle-install", "--copy-to=copy")
+	sh.Contains(sh.Run("copy/"+installer, "--help"), "--trust-bundle")
 	sh.Script(installer, `exec `+built("worker-init")+` trust-bundle-install "$@"`)
 	scripttest.Run(t, repo+"/testdata/script", sh.Dir)
 }
