@@ -25,6 +25,7 @@ func ExampleInstall() {
 		return
 	}
 	report, err := trustbundle.Install(context.Background(), trustbundle.Options{
+		SystemBundle: trustbundle.FindSystemBundle(),
 		TrustBundles: []string{"../testdata/router-ca.pem"},
 		Pins:         []trustbundle.BundleFingerprint{pin},
 		OutputBundle: filepath.Join(dir, "ca-certificates.crt"),
@@ -33,7 +34,7 @@ func ExampleInstall() {
 		fmt.Println(err)
 		return
 	}
-	fmt.Println(report.Counts.Installed, report.Pinned, report.Certificates[0].Subject)
+	fmt.Println(report.Counts.Trust, report.Pinned, report.Certificates[0].Subject)
 	// Output: 1 true CN=Sample Router CA
 }
 
