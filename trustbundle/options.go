@@ -19,6 +19,7 @@ import (
 type Options struct {
 	// SystemBundle is a file or directory of public roots, or "" for none. One
 	// that is missing or empty is a warning, since minimal images have none.
+	// [FindSystemBundle] returns the one that the command takes.
 	SystemBundle string
 	// TrustBundles are the private CAs, read as [Load] reads them.
 	TrustBundles []string
@@ -41,7 +42,9 @@ type Options struct {
 	DropExpired bool
 	Distrust    []Fingerprint
 	// ForClients must be able to load the result. A system root that would stop
-	// one is left out, and a private CA that it cannot load is an error.
+	// one is left out, and a private CA that it cannot load is an error. With none,
+	// such a private CA is an error for GnuTLS, and for rustls too if the output is
+	// /merged-certs/ca-certificates.crt, which NVCF's worker reads.
 	ForClients []Client
 	// Strict makes a warning an error, unless it is about a public root. Those about
 	// dates count only if no private CA is valid now, or Pods would begin to fail by
@@ -99,27 +102,6 @@ type Overlay struct {
 	WithEnv, WithoutEnv []string
 	// Mounted are the paths that the container's own volumes will hide.
 	Mounted []string
-}
-
-// A Client is a TLS library, for [Options.ForClients].
-type Client string
-
-// The clients.
-const (
-	ClientGnuTLS Client = "gnutls" // git and wget on Debian
-	ClientGo     Client = "go"
-	ClientJava   Client = "java"
-	ClientRustls Client = "rustls" // NVCF's llm-worker
-)
-
-// UnmarshalText implements [encoding.TextUnmarshaler]. It refuses an unknown name.
-func (c *Client) UnmarshalText(text []byte) error {
-	name := Client(text)
-	if !slices.Contains([]Client{ClientGnuTLS, ClientGo, ClientJava, ClientRustls}, name) {
-		return fmt.Errorf("%q is not a client: want gnutls, go, java or rustls", name)
-	}
-	*c = name
-	return nil
 }
 
 // ErrStrict reports warnings that [Options.Strict] makes an error.

@@ -129,16 +129,14 @@ func (p *plan) drop(reasonFor func(Certificate) DropReason) {
 	p.private = p.private.without(func(c Certificate) bool { return !p.all.contains(c.fingerprint) })
 }
 
-// fitClients makes sure that each client of Options.ForClients loads the result.
+// fitClients makes sure that the clients load the result. It leaves out a public root
+// only for a client that was named, since the others lose that root too.
 func (p *plan) fitClients() error {
+	if err := p.private.CheckClients(p.opts.clientsThatMatter()...); err != nil {
+		return err
+	}
 	for _, name := range p.opts.ForClients {
 		client := clientfit.Client(name)
-		for c := range p.private.All() {
-			if faults := client.LoadFaults(c.fields()); len(faults) > 0 {
-				err := fmt.Errorf("%s cannot be loaded by %s: %s", c.describe(), client, faults)
-				return hint.With(err, "issue that CA again without the fault, or leave it out of the trust bundle")
-			}
-		}
 		p.drop(func(c Certificate) DropReason {
 			if client.LosesWholeBundle() && len(client.LoadFaults(c.fields())) > 0 {
 				return DropReason("refused-by-" + client)

@@ -56,3 +56,15 @@ func (p *pinsFlag) Set(s string) error {
 
 func (p *pinsFlag) String() string { return "" }
 func (p *pinsFlag) Type() string   { return "pin" }
+
+type clientsFlag []trustbundle.Client
+
+func (l *clientsFlag) Set(s string) error {
+	var client trustbundle.Client
+	err := client.UnmarshalText([]byte(s))
+	*l = append(*l, client)
+	return err
+}
+
+func (l *clientsFlag) String() string { return "" }
+func (l *clientsFlag) Type() string   { return "client" }

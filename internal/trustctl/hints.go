@@ -38,6 +38,8 @@ func fixFor(err error) string {
 		return hint.Of(err) + " (--image)"
 	case errors.Is(err, trustbundle.ErrPassword):
 		return "put its password in a file, and name that with --password-file"
+	case errors.Is(err, trustbundle.ErrUnloadable):
+		return "issue that CA again, or name the clients that matter with --for-client; openssl takes every CA"
 	case errors.Is(err, manifest.ErrNoCAs):
 		return "give them with --ca, or include the ConfigMap"
 	case errors.As(err, &conflict) && conflict.Kind == inject.ConflictMountPath && errors.As(err, new(fromValues)):

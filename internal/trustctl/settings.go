@@ -47,6 +47,7 @@ func sharedSettings() []setting {
 			usage: "require that source to have the fingerprint `PIN`; repeatable",
 		},
 		{flag: "unpinned", field: "Unpinned", usage: "trust that source whatever it holds"},
+		clientSetting(),
 		{flag: "image", field: "Image", usage: "run the installer from `IMAGE`"},
 		{
 			flag: "image-pull-secret", field: "ImagePullSecrets",
@@ -113,6 +114,14 @@ func configMapSettings() []setting {
 	}
 }
 
+func clientSetting() setting {
+	return setting{
+		flag: "for-client", field: "ForClients",
+		usage: "the client `NAME` must load each CA: gnutls, go, java, openssl or rustls; repeatable " +
+			"(default gnutls, and rustls for NVCF's worker)",
+	}
+}
+
 func profileSetting() setting {
 	return setting{flag: "profile", field: "Profile", usage: "serve the Pods whose label " + wiring.Label + " has the value `NAME`"}
 }
@@ -143,6 +152,8 @@ func (s setting) register(f *pflag.FlagSet, cfg *inject.Config) {
 		f.Var(keyRefFlag{&field.Name, &field.Key}, s.flag, s.usage)
 	case *[]trustbundle.BundleFingerprint:
 		f.Var((*pinsFlag)(field), s.flag, s.usage)
+	case *[]trustbundle.Client:
+		f.Var((*clientsFlag)(field), s.flag, s.usage)
 	default:
 		panic("no kind of flag for the field " + s.field)
 	}

@@ -15,6 +15,7 @@ import (
 type valuesFlags struct {
 	reuse, chartDefaults, mountPath string
 	values, cas                     []string
+	clients                         clientsFlag
 }
 
 func (a *app) valuesCommand() *cobra.Command {
@@ -41,6 +42,7 @@ It only prints, and never touches a cluster or a release.`,
 	cmd.Flags().StringArrayVarP(&f.values, "values", "f", nil, "lay `FILE` on top; repeatable, later files win")
 	cmd.Flags().StringArrayVar(&f.cas, "ca", nil, "make the CAs in `FILE` the one trust source; repeatable")
 	cmd.Flags().StringVar(&f.mountPath, "mount-path", "", "mount the bundle at `DIR` in the workers")
+	cmd.Flags().Var(&f.clients, "for-client", "the client `NAME` must load each CA; repeatable (default gnutls and rustls)")
 	return cmd
 }
 
@@ -78,7 +80,7 @@ func (a *app) values(f valuesFlags) error {
 }
 
 func (a *app) readUpgrade(f valuesFlags) (upgrade nvcfvalues.Upgrade, err error) {
-	upgrade.MountPath = f.mountPath
+	upgrade.MountPath, upgrade.ForClients = f.mountPath, f.clients
 	upgrade.Current, err = a.readHelmOutput(f.reuse, "helm get values", "the release's present values would be lost")
 	if err != nil {
 		return upgrade, err

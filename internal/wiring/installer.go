@@ -117,7 +117,7 @@ func (t target) installerFor(base pod.Container, s filledVolume) pod.Container {
 	if t.Settings.readsPinFile() {
 		c.Args = append(c.Args, "--expected-fingerprint-file", path.Join(trustDir, PinKey))
 	}
-	c.Args = append(c.Args, t.Settings.pinFlags()...)
+	c.Args = append(c.Args, t.Settings.checkFlags()...)
 	return c
 }
 
@@ -128,9 +128,16 @@ func (t target) outputFlags() []string {
 	return []string{"--output-bundle", path.Join(mergedDir, truststore.Bundle)}
 }
 
-const pinFlag = "--expected-fingerprint"
+const (
+	pinFlag    = "--expected-fingerprint"
+	clientFlag = "--for-client"
+)
 
-func (s Settings) pinFlags() (flags []string) {
+// checkFlags returns those by which the installer checks the CAs.
+func (s Settings) checkFlags() (flags []string) {
+	for _, client := range s.ForClients {
+		flags = append(flags, clientFlag+"="+string(client))
+	}
 	for _, pin := range s.Pins {
 		flags = append(flags, pinFlag, pin.String())
 	}

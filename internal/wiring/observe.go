@@ -19,6 +19,9 @@ func Observe(p *pod.Pod) Settings {
 		Store:     len(installer.FlagValues("--output-dir")) > 0,
 		Watch:     slices.Contains(installer.Args, "--watch"),
 	}
+	for _, name := range installer.FlagValues(clientFlag) {
+		s.ForClients = append(s.ForClients, trustbundle.Client(name))
+	}
 	lender, _ := p.Spec.InitContainer(ImageLender)
 	hasLendersImage := lender.Image == installer.Image && lender.ImagePullPolicy == installer.ImagePullPolicy
 	needsOwnImage := s.Store || s.Watch

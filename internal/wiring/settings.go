@@ -40,6 +40,8 @@ type Settings struct {
 	WithDirs      []string `json:"withDirs,omitempty"`
 	WithoutDirs   []string `json:"withoutDirs,omitempty"`
 	CopyResources bool     `json:"copyResources,omitempty"`
+
+	ForClients []trustbundle.Client `json:"forClients,omitempty"`
 }
 
 // asksFor reports whether the settings ask for a container, exclusions aside.
@@ -56,4 +58,15 @@ func listIn(p *pod.Pod, annotation string) (items []string) {
 		}
 	}
 	return items
+}
+
+// ClientsThatMatter returns those that a Pod's installer will require to load each CA.
+func ClientsThatMatter(named []trustbundle.Client, servesWorker bool) []trustbundle.Client {
+	switch {
+	case len(named) > 0:
+		return named
+	case servesWorker:
+		return []trustbundle.Client{trustbundle.ClientGnuTLS, trustbundle.ClientRustls}
+	}
+	return []trustbundle.Client{trustbundle.ClientGnuTLS}
 }

@@ -118,7 +118,7 @@ func (t target) copierStep(model pod.Container, notes *Notes) (Step, error) {
 	}
 	if t.Settings.Source.Kind == Inline {
 		c = t.carryingCAs(c)
-		c.Args = append(c.Args, t.Settings.pinFlags()...)
+		c.Args = append(c.Args, t.Settings.checkFlags()...)
 	}
 	return Step{Container: c}, err
 }
@@ -156,7 +156,7 @@ func (t target) stepFor(served pod.Container, a Addition, carrier string) Step {
 		TerminationMessagePolicy: pod.FallbackToLogs,
 	}
 	c = t.withTrustSource(c, carrier)
-	c.Args = append(c.Args, t.Settings.pinFlags()...)
+	c.Args = append(c.Args, t.Settings.checkFlags()...)
 	departures := slices.Concat(departureFlags(a), mountedFlags(served))
 	c.Args = append(c.Args, t.inExistingOrder(name, len(c.Args), departures)...)
 	return Step{Container: c, Precedes: []string{served.Name}, Follows: true}

@@ -57,6 +57,11 @@ type Config struct {
 	// that a new CA does not change the Pod.
 	Watch bool
 
+	// ForClients are the clients that must be able to load each CA, here and in the Pod.
+	// With none, those are GnuTLS, and rustls in NVCF's wiring and for llm-worker.
+	// Naming any needs an installer of release 4 or later.
+	ForClients []trustbundle.Client
+
 	// QUICInsecure is NVCF's stargateQUICInsecure. It switches verification off,
 	// so it is refused along with a trust source.
 	QUICInsecure bool
@@ -198,6 +203,7 @@ func (c Config) withDefaults() Config {
 			*list = asSet(*list)
 		}
 	}
+	c.ForClients = asSet(c.ForClients)
 	if len(c.Containers) == 0 && !c.AllContainers {
 		c.Containers = []string{wiring.DefaultContainer}
 	}
@@ -211,4 +217,4 @@ func usualMountPath(allClients bool) string {
 	return defaultMountPath
 }
 
-func asSet(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
+func asSet[T cmp.Ordered](names []T) []T { return slices.Compact(slices.Sorted(slices.Values(names))) }

@@ -34,7 +34,7 @@ func (c Config) Validate() error {
 	c = c.withDefaults()
 	checks := []func() error{
 		c.checkSource, c.checkPins, c.checkNames, c.checkContainers, c.checkVariables, c.checkMountPath,
-		c.checkAdditive, c.checkProfile, c.checkInstaller, c.checkImage,
+		c.checkAdditive, c.checkProfile, c.checkInstaller, c.checkImage, c.checkClients,
 	}
 	for _, check := range checks {
 		if err := check(); err != nil {
@@ -175,6 +175,16 @@ func (c Config) checkSidecarQuantity(setting, value, least string) error {
 		)
 	}
 	return nil
+}
+
+func (c Config) checkClients() error {
+	for _, client := range c.ForClients {
+		if err := client.UnmarshalText([]byte(client)); err != nil {
+			return asSettingError("ForClients", err)
+		}
+	}
+	servesWorker := c.version() == wiring.V1{} || slices.Contains(c.Containers, wiring.DefaultContainer)
+	return asSettingError(keyPEM, c.Bundle.CheckClients(wiring.ClientsThatMatter(c.ForClients, servesWorker)...))
 }
 
 func (c Config) checkImage() error {

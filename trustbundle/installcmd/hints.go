@@ -21,6 +21,7 @@ func fixFor(err error) string {
 		{atomicfs.ErrNoLocks, "use a local volume such as an emptyDir, or --output-bundle"},
 		{atomicfs.ErrForeign, "move that file away, or use an empty directory; to trust it, pass it with --trust-bundle"},
 		{trustbundle.ErrStrict, "mend what the warnings name, or run without --strict"},
+		{trustbundle.ErrUnloadable, "issue that CA again, or name the clients that matter with --for-client; openssl takes every CA"},
 		{trustbundle.ErrPassword, "put its password in a file, and name that with --password-file"},
 	} {
 		if errors.Is(err, known.cause) {

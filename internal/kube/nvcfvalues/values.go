@@ -16,6 +16,8 @@ type Upgrade struct {
 	// their agentConfig.mergeConfig is used.
 	ChartDefaults []Layer
 	Flags         // a CA there becomes the one trust source
+	// ForClients are the clients that must be able to load each CA, if not the usual ones.
+	ForClients []trustbundle.Client
 }
 
 // Values are Helm values, with what the user should know about them.
@@ -44,6 +46,7 @@ func (u Upgrade) Render() (*Values, error) {
 		return nil, err
 	}
 	cfg, err := s.Config()
+	cfg.ForClients = u.ForClients
 	hasPin := s.tls.Fingerprint != "" || s.tls.TrustBundleFingerprint != ""
 	speaksOfTrust := hadSource || s.hasSource() || cfg.Mode != "" || hasPin
 	// A release that never had a trust source may go on without one.

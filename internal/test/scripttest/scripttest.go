@@ -100,6 +100,7 @@ func fixtures() (files map[string]string, vars []string) {
 		"forged.pem":       router.Intermediate("Router CA", func(c *x509.Certificate) { c.AuthorityKeyId = nil }).PEM(),
 		"cut.pem":          next.PEM()[:200],
 		"odd.pem":          odd["policy constraints, critical"].PEM(),
+		"stops-gnutls.pem": odd["a huge arc"].PEM(),
 		"store.jks":        testca.JKS(router),
 		"altered.jks":      strings.Replace(testca.JKS(router), "X.509", "X.510", 1), // Its checksum no longer fits.
 		"locked.p12":       testca.PKCS12(pkcs12.Modern2023, "s3cret", router),
