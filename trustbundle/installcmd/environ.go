@@ -71,6 +71,9 @@ func (e *environment) warn(code trustbundle.WarningCode, message string) {
 
 func (e *environment) setFile(v clientenv.Definition, bundle string) {
 	old := e.entries.Get(v.Name)
+	if clientenv.IsPEMText(old) {
+		return
+	}
 	var loss string
 	if old != "" && old != bundle {
 		loss = e.lossOf(loadRegular("", old))

@@ -64,6 +64,9 @@ func (f envFormat) assignment(name, value string) (string, error) {
 	if f == formatShell {
 		return "export " + name + "='" + strings.ReplaceAll(value, "'", `'\''`) + "'\n", nil
 	}
+	if name == clientenv.JavaOptions && !strings.ContainsAny(value, `"'`) {
+		value = strings.Join(clientenv.JavaWords(value), " ") // A line break between options means a space.
+	}
 	// Some readers of such files know no quotes, so a value has them only if it needs them.
 	// Those that know single quotes agree on no way to put one, or a line break, inside.
 	isPlain := !strings.ContainsFunc(value, func(r rune) bool {

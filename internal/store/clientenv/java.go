@@ -1,9 +1,6 @@
 package clientenv
 
-import (
-	"strings"
-	"unicode"
-)
+import "strings"
 
 // JavaProperty starts the names of the JVM's properties about its trust store.
 const JavaProperty = "-Djavax.net.ssl.trustStore"
@@ -24,30 +21,35 @@ func AddJavaOption(options, option string) string {
 func JavaOption(suffix, value string) string {
 	option := JavaProperty + suffix + "=" + value
 	// The JVM splits the variable at white space, outside either kind of quote.
-	if strings.ContainsAny(option, " \t\n'\"") {
+	if strings.ContainsAny(option, javaSpaces+`'"`) {
 		return `"` + strings.ReplaceAll(option, `"`, `"'"'"`) + `"`
 	}
 	return option
 }
 
+// javaSpaces are those at which the JVM splits a variable. It knows none outside ASCII.
+const javaSpaces = " \t\n\v\f\r"
+
 // JavaWords splits the value of one of Java's variables into options, as the JVM does.
-func JavaWords(options string) []string {
-	const separator = 0 // No variable holds this.
-	var quote rune
-	unquoted := strings.Map(func(r rune) rune {
+func JavaWords(options string) (words []string) {
+	var word []byte
+	var quote byte
+	for _, b := range []byte(options) {
 		switch {
-		case quote == 0 && (r == '"' || r == '\''):
-			quote = r
-			return -1
-		case r == quote:
+		case quote == 0 && (b == '"' || b == '\''):
+			quote = b
+		case quote != 0 && b == quote:
 			quote = 0
-			return -1
-		case quote == 0 && unicode.IsSpace(r):
-			return separator
+		case quote != 0 || strings.IndexByte(javaSpaces, b) < 0:
+			word = append(word, b)
+		case len(word) > 0:
+			words, word = append(words, string(word)), nil
 		}
-		return r
-	}, options)
-	return strings.FieldsFunc(unquoted, func(r rune) bool { return r == separator })
+	}
+	if len(word) > 0 {
+		words = append(words, string(word))
+	}
+	return words
 }
 
 // JavaProperties returns the trust store's properties in a list of options, by

@@ -5,17 +5,21 @@ import "strings"
 // Places returns what a value leads the variable's clients to: a bundle, some
 // directories, or Java's store. It returns nil if the value leads nowhere.
 func (v Definition) Places(value string) []string {
-	switch v.Target {
-	case TheDirectory:
-		return strings.FieldsFunc(value, func(r rune) bool { return r == ':' })
-	case TheJavaStore:
+	if v.Target == TheJavaStore {
 		value = JavaProperties(value)[""]
 	}
-	if value == "" {
+	switch {
+	case strings.Trim(value, ":") == "", IsPEMText(value):
 		return nil
+	case v.Target == TheDirectory:
+		return strings.FieldsFunc(value, func(r rune) bool { return r == ':' })
 	}
 	return []string{value}
 }
+
+// IsPEMText reports whether a value is certificates or keys themselves. It is then meant for
+// some program of the image's own, and not for the variable's usual clients.
+func IsPEMText(value string) bool { return strings.Contains(value, "-----BEGIN ") }
 
 // Preset returns the value that the variable's clients follow now, and whether they
 // take that from the variable which this one outranks.
