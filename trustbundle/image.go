@@ -27,7 +27,7 @@ func installInImage(ctx context.Context, opts *Options) (Report, error) {
 	}
 
 	p, err := planForImage(img, opts)
-	if err == nil && opts.Strict {
+	if err == nil && (opts.Strict || opts.isBuild()) {
 		err = p.foresee(img)
 	}
 	if err == nil && opts.BeforeWrite != nil {
@@ -42,32 +42,50 @@ func installInImage(ctx context.Context, opts *Options) (Report, error) {
 	return p.report, nil
 }
 
+// isBuild reports whether nothing but the image's own stores will lead its programs to the CAs.
+func (o *Options) isBuild() bool { return o.Overlay.Dir == "" && o.FallbackDir == "" }
+
 func (o *Options) imageOptions() imagetrust.Options {
-	opts := imagetrust.Options{Root: input.Clean(o.AddTo), Environ: o.Environ, FallbackDir: o.FallbackDir}
-	if overlay := o.Overlay; overlay.Dir != "" {
-		opts.Overlay = input.Clean(overlay.Dir)
-		opts.Mirrors = clientenv.Mirrors(overlay.WithDirs, overlay.WithoutDirs)
-		opts.Mounted, opts.WithEnv, opts.WithoutEnv = overlay.Mounted, overlay.WithEnv, overlay.WithoutEnv
+	overlay := o.Overlay
+	opts := imagetrust.Options{
+		Root:        input.Clean(o.AddTo),
+		Environ:     o.Environ,
+		WithDirs:    slices.Concat(o.WithDirs, overlay.WithDirs),
+		WithoutDirs: slices.Concat(o.WithoutDirs, overlay.WithoutDirs),
+		FallbackDir: o.FallbackDir,
+	}
+	for _, fingerprint := range o.Distrust {
+		opts.Distrust = append(opts.Distrust, fingerprint)
+	}
+	if overlay.Dir != "" {
+		opts.Overlay = imagetrust.Overlay{
+			Dir: input.Clean(overlay.Dir), Slots: overlay.Slots, IsKept: overlay.InUse,
+			MountedDirs: overlay.Mounted, MountedFiles: overlay.MountedFiles, StorePaths: overlay.StorePaths,
+			WithEnv: overlay.WithEnv, WithoutEnv: overlay.WithoutEnv,
+		}
 	}
 	return opts
 }
 
 // planForImage reads the system bundle only for an image that has no roots.
 func planForImage(img *imagetrust.Image, opts *Options) (*plan, error) {
-	hasRoots := img.HasRoots()
-	if hasRoots {
+	roots, err := img.Roots()
+	if err != nil {
+		return new(plan), err
+	}
+	if !roots.IsBare {
 		opts.SystemBundle = ""
 	}
 	in, err := readInputs(opts)
 	if err != nil {
 		return new(plan), err
 	}
-	source := img.MainBundle()
+	in.imageHolds = img.Holds
 	switch {
-	case hasRoots:
-		in.imageRoots = certificatesOf(img.Roots(), source)
+	case !roots.IsBare:
+		in.imageRoots = certificatesOf(roots.Own, roots.Source)
 	case len(in.system.certs) == 0:
-		in.system.certs = certificatesOf(img.SeededRoots(), source)
+		in.system.certs = certificatesOf(roots.Seeded, roots.Source)
 		in.imageLacksRoots, in.noSystem = len(in.system.certs) == 0, ""
 	}
 	return newPlan(in, opts)
@@ -96,12 +114,23 @@ func (p *plan) joinImageRoots() {
 }
 
 func (p *plan) trust() imagetrust.Trust {
-	a := imagetrust.Trust{CAs: slices.Collect(p.private.ders()), All: slices.Collect(p.all.ders())}
+	trust := imagetrust.Trust{CAs: slices.Collect(p.private.ders()), All: slices.Collect(p.all.ders())}
 	if len(p.in.system.certs) > 0 {
 		isPrivate := func(c Certificate) bool { return p.private.contains(c.fingerprint) }
-		a.Seed = slices.Collect(p.all.without(isPrivate).ders())
+		trust.Seed = slices.Collect(p.all.without(isPrivate).ders())
 	}
-	return a
+	return trust
+}
+
+// foresee judges the run before anything is written. If it passes, the run gives the warnings itself.
+func (p *plan) foresee(img *imagetrust.Image) error {
+	trial := *p
+	trial.strict, trial.report.Warnings = slices.Clone(p.strict), slices.Clone(p.report.Warnings)
+	err := trial.judge(img.Foresee(p.trust()))
+	if err != nil {
+		p.report.Warnings = trial.report.Warnings
+	}
+	return err
 }
 
 func (p *plan) addTo(ctx context.Context, img *imagetrust.Image) error {
@@ -110,60 +139,53 @@ func (p *plan) addTo(ctx context.Context, img *imagetrust.Image) error {
 		return err
 	}
 	p.report.addResult(result)
-	p.warn(warningsOf(result)...)
-	if err := p.checkStrict(); err != nil {
-		return err
+	if !slices.ContainsFunc(result.Stores, func(o imagetrust.Outcome) bool { return o.InUse && o.Err != nil }) {
+		p.report.Distrusted = slices.Clone(p.opts.Distrust)
 	}
-	if !slices.ContainsFunc(p.report.Stores, func(s Store) bool { return s.Reached }) {
-		err := fmt.Errorf("cannot add to %s: no store was reached", printable.String(p.opts.AddTo))
-		return hint.With(err, "run it as a user who can write the image's stores, which is usually root")
-	}
-	return nil
+	return p.judge(result)
 }
 
-// foresee is strict mode's verdict before anything is written.
-func (p *plan) foresee(img *imagetrust.Image) error {
-	p.warn(warningsOf(img.Foresee(p.trust()))...)
+// ErrUnreached reports a store that an image uses, and that could not be given the CAs.
+var ErrUnreached = errors.New("a store in use was not reached")
+
+// ErrNoPlaceForStore reports that variables would have to cover an image's stores, and that
+// neither /etc/trustbundle nor [Options.FallbackDir] could take the store that they name.
+var ErrNoPlaceForStore = errors.New("there is no place for a store of ours")
+
+// ErrNotUndone reports an undo after which one of the CAs is left, or may be.
+var ErrNotUndone = imagetrust.ErrNotUndone
+
+// judge gives the warnings about an image, and an error unless its programs will trust the CAs.
+func (p *plan) judge(result imagetrust.Result) error {
+	p.warn(imageWarnings(result, p.opts)...)
+	i := slices.IndexFunc(result.Stores, p.isMissed)
+	if i < 0 {
+		return p.checkStrict()
+	}
+	missed, own := result.Stores[i], result.Stores[len(result.Stores)-1]
+	switch {
+	case p.opts.isBuild():
+		err := fmt.Errorf("%w: %s: %s", ErrUnreached, printable.String(missed.Path), missed.Reason())
+		return hint.With(err, "run it as a user who can write that store, mend the store, or leave its directory out")
+	case own.Kind == imagetrust.Own && own.Err != nil:
+		err := fmt.Errorf("%w: %s: %s", ErrNoPlaceForStore, printable.String(own.Path), own.Reason())
+		return hint.With(err, "give it a temporary directory that this user can write")
+	}
 	return p.checkStrict()
 }
 
-func warningsOf(result imagetrust.Result) (warnings []Warning) {
-	warn := func(code WarningCode, format string, args ...any) {
-		warnings = append(warnings, Warning{code, printable.String(fmt.Sprintf(format, args...))})
-	}
-	for _, oddity := range result.Oddities {
-		warn(WarnOddStore, "%s", oddity)
-	}
-	for _, v := range result.Variables {
-		if v.GaveWay != "" {
-			warn(WarnVariableKept, "%s is kept, so its clients may not see the private CAs: %s", v.Name, v.GaveWay)
-		}
-	}
-	for _, s := range result.Stores {
-		if s.Unreached != "" {
-			warn(WarnUnreached, "%s (%s): %s", s.Path, s.Kind, s.Unreached)
-		}
-	}
-	return warnings
-}
-
-func (r *Report) addResult(result imagetrust.Result) {
-	r.Changed = result.Changed
-	for _, s := range result.Stores {
-		r.Stores = append(r.Stores, Store{Kind: StoreKind(s.Kind), Path: s.Path, Reached: s.Unreached == "", Reason: s.Unreached})
-	}
-	for _, v := range result.Variables {
-		r.Variables = append(r.Variables, Variable{Name: v.Name, Value: v.Value, Replaces: v.Replaces, GaveWay: v.GaveWay})
-	}
+func (p *plan) isMissed(o imagetrust.Outcome) bool {
+	javaIsWaived := len(p.opts.ForClients) > 0 && errors.Is(o.Err, imagetrust.ErrJavaCannotLoad)
+	return o.InUse && o.Err != nil && !javaIsWaived
 }
 
 func undo(img *imagetrust.Image, opts *Options) (Report, error) {
 	report := Report{Output: opts.AddTo, Certificates: []Summary{}, Warnings: []Warning{}}
 	result, err := img.Undo()
 	report.addResult(result)
-	report.Warnings = append(report.Warnings, warningsOf(result)...)
-	if err == nil && opts.Strict && slices.ContainsFunc(report.Stores, func(s Store) bool { return !s.Reached }) {
-		err = fmt.Errorf("%w: a store was not reached", ErrStrict)
+	report.Warnings = append(report.Warnings, imageWarnings(imagetrust.Result{Stores: result.Stores}, opts)...)
+	if errors.Is(err, ErrNotUndone) {
+		err = hint.With(err, "run it as the user who added the CAs, mend or delete that file, or leave its directory out")
 	}
 	if err != nil {
 		return Report{Warnings: report.Warnings}, err
@@ -171,27 +193,32 @@ func undo(img *imagetrust.Image, opts *Options) (Report, error) {
 	return report, nil
 }
 
+// MaxSlots is the most that [Overlay.Slots] can be.
+const MaxSlots = 64
+
 func (o *Options) validateImage() error {
 	overlay := o.Overlay
-	lists := slices.Concat(overlay.WithDirs, overlay.WithoutDirs, overlay.Mounted, overlay.WithEnv, overlay.WithoutEnv)
+	lists := slices.Concat(overlay.WithDirs, overlay.WithoutDirs, overlay.Mounted, overlay.MountedFiles, overlay.StorePaths, overlay.WithEnv, overlay.WithoutEnv)
 	switch {
-	case o.AddTo == "" && (o.Undo || overlay.Dir != ""):
-		return errors.New("an overlay and an undo each need a file system to add to")
+	case o.AddTo == "" && (o.Undo || overlay.Dir != "" || len(o.WithDirs)+len(o.WithoutDirs) > 0):
+		return errors.New("an overlay, an undo and a choice of directories each need a file system to add to")
 	case o.AddTo != "" && (o.OutputBundle != "" || o.OutputDir != ""):
 		return errors.New("both a file system to add to and an output were given")
 	case o.Undo && overlay.Dir != "":
 		return errors.New("an overlay has nothing to undo")
-	case overlay.Dir == "" && len(lists) > 0:
+	case overlay.Dir == "" && (len(lists) > 0 || overlay.Slots != 0):
 		return errors.New("the overlay's directory is empty")
+	case overlay.Slots < 0 || overlay.Slots > MaxSlots:
+		return fmt.Errorf("an overlay has at most %d slots", MaxSlots)
 	}
-	for _, dir := range slices.Concat(overlay.WithDirs, overlay.WithoutDirs) {
+	for _, dir := range slices.Concat(o.WithDirs, o.WithoutDirs, overlay.WithDirs, overlay.WithoutDirs) {
 		if err := clientenv.CheckMirror(dir); err != nil {
 			return err
 		}
 	}
 	for _, name := range overlay.WithEnv {
-		if !clientenv.IsVariableName(name) {
-			return fmt.Errorf("%q is not the name of a variable", name)
+		if err := clientenv.CheckPointable(name); err != nil {
+			return err
 		}
 	}
 	return nil

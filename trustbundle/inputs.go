@@ -2,6 +2,7 @@ package trustbundle
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -24,6 +25,7 @@ type inputs struct {
 	// imageRoots are those of the file system that is added to.
 	imageRoots      []Certificate
 	imageLacksRoots bool
+	imageHolds      func([sha256.Size]byte) bool
 }
 
 func readInputs(opts *Options) (*inputs, error) {

@@ -23,8 +23,8 @@ import (
 // meaning.
 //
 // With [Options.AddTo] all this holds for each of the image's stores by itself, and
-// their files keep their modes. A store that cannot be changed is a warning, and the
-// Report lists it. So an error from strict mode may come after other stores have changed.
+// their files keep their rights. If a store turns out not to be writable, an error may
+// come after other stores have changed.
 func Install(ctx context.Context, opts Options) (Report, error) {
 	if opts.Now.IsZero() {
 		opts.Now = time.Now()

@@ -38,7 +38,8 @@ type Options struct {
 	PinFiles []string
 
 	// DropExpired and Distrust leave certificates out, of either kind, after
-	// the pin is checked. To leave no private CA is an error.
+	// the pin is checked. To leave no private CA is an error. With AddTo, Distrust
+	// also takes them out of the image's own stores.
 	DropExpired bool
 	Distrust    []Fingerprint
 	// ForClients must be able to load the result. A system root that would stop
@@ -65,17 +66,23 @@ type Options struct {
 
 	// AddTo, instead of either output, is the root of a file system, usually "/". Its
 	// own stores gain the private CAs and lose those of earlier runs, and it gets a
-	// whole store at /etc/trustbundle. SystemBundle is read only if it has no roots,
-	// and no filter takes one of its own away.
+	// whole store at /etc/trustbundle. SystemBundle is read only if it has no roots.
+	// A store in use that cannot be changed is [ErrUnreached], unless there is a
+	// FallbackDir or an Overlay.
 	AddTo string
-	// Environ is that file system's environment, as [os.Environ] gives it. It leads
-	// to JDKs and Pythons, and says which [Report.Variables] are needed.
+	// Environ is that file system's environment, as [os.Environ] gives it. It says
+	// which stores are in use, and which [Report.Variables] are needed.
 	Environ []string
-	// FallbackDir, if set, takes that store if /etc/trustbundle cannot be written.
+	// WithDirs are more of its directories to look for stores in, and WithoutDirs are
+	// some to leave alone.
+	WithDirs, WithoutDirs []string
+	// FallbackDir is for a caller that will set [Report.Variables], which then cover the
+	// stores that cannot be changed. It takes our store if /etc/trustbundle cannot.
 	FallbackDir string
 	// Overlay, if it has a Dir, takes every change, so that AddTo has none.
 	Overlay Overlay
-	// Undo takes out of AddTo all that was added to it. No input is read.
+	// Undo takes out of AddTo all that was added to it, and then proves that, or fails
+	// with [ErrNotUndone]. No input is read.
 	Undo bool
 
 	// Stdin, if set, is read for the input path "-".
@@ -91,17 +98,26 @@ type Options struct {
 	BeforeWrite func(Report) error
 }
 
-// An Overlay is a directory with copies of an image's trust directories, each at its own
-// path, to be mounted over the image's. Its /etc/trustbundle has a file for each variable.
+// An Overlay is a directory with copies of an image's stores, each at its own path, to
+// be mounted over the image's. Its /etc/trustbundle has a file for each variable.
 type Overlay struct {
 	Dir string
-	// WithDirs are more directories to copy, and WithoutDirs are usual ones to leave out.
+	// Slots, if set, is how many mounts a container has for the copies. The overlay then
+	// also has the links that tell a runtime where each one goes.
+	Slots int
+	// InUse is set if a container may have it mounted. An overlay that is complete is then
+	// brought up to date, and not made afresh.
+	InUse bool
+	// WithDirs and WithoutDirs add to those of [Options].
 	WithDirs, WithoutDirs []string
 	// WithEnv are more variables to write a file for, and WithoutEnv are usual ones
 	// that the container will not be given.
 	WithEnv, WithoutEnv []string
 	// Mounted are the paths that the container's own volumes will hide.
-	Mounted []string
+	// Those that are single files go into MountedFiles.
+	Mounted, MountedFiles []string
+	// StorePaths are those at which the container mounts /etc/trustbundle too.
+	StorePaths []string
 }
 
 // ErrStrict reports warnings that [Options.Strict] makes an error.

@@ -86,7 +86,9 @@ func (p *plan) warnAboutTheRun() {
 			"a retired private CA stays in it"})
 	}
 	for _, f := range p.opts.Distrust {
-		if !p.all.contains(f) {
+		// A Pod's step is told of a retired CA whether its image has that or not.
+		isInImage := p.in.imageHolds != nil && (p.in.imageHolds(f) || p.opts.Overlay.Slots > 0)
+		if !p.all.contains(f) && !isInImage {
 			p.warn(Warning{WarnDistrustUnmatched, "no certificate has the distrusted fingerprint " + f.String()})
 		}
 	}

@@ -22,9 +22,13 @@ type Report struct {
 	Skipped      []Skipped `json:"skipped,omitempty"`
 	Warnings     []Warning `json:"warnings"`
 
-	// These two are for [Options.AddTo].
+	// These are for [Options.AddTo].
 	Stores    []Store    `json:"stores,omitempty"`
 	Variables []Variable `json:"variables,omitempty"`
+	// Copies are the paths that an overlay has, to be mounted over the image's.
+	Copies []string `json:"copies,omitempty"`
+	// Distrusted is [Options.Distrust], once no store is known to have any of those.
+	Distrusted []Fingerprint `json:"distrusted,omitempty"`
 
 	// Bundle is everything installed.
 	Bundle Bundle `json:"-"`
@@ -39,10 +43,13 @@ type Store struct {
 	// If not, Reason says why.
 	Reached bool   `json:"reached"`
 	Reason  string `json:"reason,omitempty"`
+	// InUse is whether it is the distribution's, or PATH or a variable leads to it.
+	InUse bool `json:"inUse,omitempty"`
 }
 
 // A StoreKind is the stable name of a kind of [Store]: bundle, hash-directory, anchors,
-// java, certifi, chromium, or own for the one that is written for variables to name.
+// java, certifi, chromium, firefox, nss, own for the one that is written for variables to
+// name, or walk for those that a search which was cut off has not seen.
 type StoreKind string
 
 // A Variable is one that a program in an image needs beside the stores, or one that
@@ -51,6 +58,10 @@ type Variable struct {
 	Name string `json:"name"`
 	// Value is what to set it to, or "" to leave it alone. It may repeat the image's value.
 	Value string `json:"-"`
+	// ImageValue is Value for a program that has [Options.AddTo] as its root.
+	ImageValue string `json:"-"`
+	// NeededBy is the program in the image that has no other way to the CAs, or "".
+	NeededBy string `json:"neededBy,omitempty"`
 	// Replaces is whether the image has set it to a bundle that lacks the private CAs.
 	Replaces bool `json:"replaces,omitempty"`
 	// GaveWay says why its clients may not see the private CAs, or is "".

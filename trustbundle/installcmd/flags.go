@@ -2,8 +2,6 @@ package installcmd
 
 import (
 	"cmp"
-	"crypto/rand"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -14,11 +12,11 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/trustbundle/installer/internal/files/input"
 	"github.com/trustbundle/installer/internal/files/watch"
 	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/internal/store/distro"
+	"github.com/trustbundle/installer/internal/store/imagetrust"
 	"github.com/trustbundle/installer/internal/store/truststore"
 	"github.com/trustbundle/installer/trustbundle"
 )
@@ -45,11 +43,12 @@ type config struct {
 	json, quiet, version, help            bool
 	command                               []string
 
-	trustVariables []string
-	addTo          string
-	undo           bool
-	overlay        trustbundle.Overlay
-	printEnv       envFormat
+	trustVariables        []string
+	withDirs, withoutDirs []string
+	addTo                 string
+	undo                  bool
+	overlay               trustbundle.Overlay
+	printEnv              envFormat
 
 	// isSubcommand is whether the process has other arguments than the installer's.
 	isSubcommand bool
@@ -74,22 +73,25 @@ func (c *config) flagSet() *pflag.FlagSet {
 	f.BoolVar(&c.distributionPaths, "distribution-paths", false,
 		"with --output-dir, add the file names of RHEL and SUSE")
 	f.StringVar(&c.addTo, "add-to", "", "add to the stores of the file system at `ROOT` instead, usually /")
-	f.BoolVar(&c.undo, "undo", false, "with --add-to, take out all that was added")
+	f.BoolVar(&c.undo, "undo", false, "with --add-to, take out all that was added, and prove that it is gone")
+	f.StringArrayVar(&c.withDirs, "with-dir", nil, "with --add-to, look for stores in `DIR` too; repeatable")
+	f.StringArrayVar(&c.withoutDirs, "without-dir", nil, "with --add-to, leave `DIR` alone; repeatable")
 	f.StringVar(&c.overlay.Dir, "overlay", "",
-		"with --add-to, leave ROOT alone and write copies of its trust directories under `DIR`")
-	f.StringArrayVar(&c.overlay.WithDirs, "with-dir", nil, "with --overlay, copy `DIR` too; repeatable")
-	f.StringArrayVar(&c.overlay.WithoutDirs, "without-dir", nil, "with --overlay, do not copy `DIR`; repeatable")
+		"with --add-to, leave ROOT alone and write copies of its stores under `DIR`")
+	f.IntVar(&c.overlay.Slots, "slots", 0, "with --overlay, also write the links for `N` slots")
 	f.StringArrayVar(&c.overlay.WithEnv, "with-env", nil,
 		"with --overlay, write a file for the variable `NAME` too; repeatable")
 	f.StringArrayVar(&c.overlay.WithoutEnv, "without-env", nil,
 		"with --overlay, write no file for the variable `NAME`; repeatable")
 	f.StringArrayVar(&c.overlay.Mounted, "mounted", nil,
 		"with --overlay, a volume will hide `PATH` in the container; repeatable")
+	f.StringArrayVar(&c.overlay.MountedFiles, "mounted-file", nil, "as --mounted, where `PATH` will be a single file; repeatable")
+	f.StringArrayVar(&c.overlay.StorePaths, "store-at", nil, "with --overlay, the container has our store at `DIR` too; repeatable")
 	f.StringArrayVar(&c.pins, "expected-fingerprint", nil,
 		"require the private CAs to have the bundle fingerprint `FP`; repeatable, any may match")
 	f.StringArrayVar(&c.pinFiles, "expected-fingerprint-file", nil, "read such fingerprints from `PATH`, one a line")
 	f.BoolVar(&c.dropExpired, "drop-expired", false, "leave out expired certificates")
-	f.Var(&c.distrust, "distrust", "leave out the certificate with this `SHA256` fingerprint; repeatable")
+	f.Var(&c.distrust, "distrust", "leave out, and with --add-to take out, the certificate with this `SHA256` fingerprint; repeatable")
 	f.Var(&c.forClients, "for-client",
 		"the client `NAME` must load the result: gnutls, go, java, openssl or rustls; repeatable "+
 			"(default gnutls, and rustls for the default output)")
@@ -164,97 +166,8 @@ func parseArgs(args []string, canExec bool) (*config, error) {
 	return c, c.checkUsage(f, canExec)
 }
 
-type usageRule struct {
-	broken  bool
-	message string
-}
-
-func (c *config) imageRules(f *pflag.FlagSet) []usageRule {
-	anyOf := func(flags ...string) bool { return slices.ContainsFunc(flags, f.Changed) }
-	adds, hasOverlay, hasCommand := f.Changed("add-to"), f.Changed("overlay"), c.command != nil
-	return []usageRule{
-		{adds && (blankToEmpty(c.addTo) == "" || c.addTo == "-"), "--add-to needs a directory, usually /"},
-		{adds && anyOf("output-bundle", "output-dir"), "--add-to cannot be used with --output-bundle or --output-dir"},
-		{adds && (c.watch || c.ready || c.copyTo != ""), "--add-to cannot be used with --watch, --ready or --copy-to"},
-		{!adds && (c.undo || hasOverlay), "--undo and --overlay need --add-to"},
-		{
-			c.undo && (hasOverlay || hasCommand || anyOf("print-env", "receipt")),
-			"--undo cannot be used with --overlay, --print-env, --receipt or a command",
-		},
-		{
-			hasOverlay && (blankToEmpty(c.overlay.Dir) == "" || hasCommand),
-			"--overlay needs a directory, and cannot be used with a command",
-		},
-		{
-			!hasOverlay && anyOf("with-dir", "without-dir", "with-env", "without-env", "mounted"),
-			"--with-dir, --without-dir, --with-env, --without-env and --mounted need --overlay",
-		},
-	}
-}
-
-func (c *config) checkUsage(f *pflag.FlagSet, canExec bool) error {
-	isBlank := func(s string) bool { return blankToEmpty(s) == "" }
-	hasCommand, toStdout := c.command != nil, c.outputBundle == "-"
-	inputs := c.inputs()
-	rules := []usageRule{
-		// An unset template value must not switch the pin off.
-		{
-			slices.ContainsFunc(c.pins, isBlank),
-			"--expected-fingerprint is empty: give a fingerprint, or leave the flag out",
-		},
-		{
-			slices.ContainsFunc(c.pinFiles, isBlank),
-			"--expected-fingerprint-file is empty: give a path, or leave the flag out",
-		},
-		{
-			f.Changed("output-dir") && f.Changed("output-bundle"),
-			"--output-dir and --output-bundle cannot be used together",
-		},
-		{f.Changed("output-dir") && (isBlank(c.outputDir) || c.outputDir == "-"), "--output-dir needs a directory"},
-		{
-			f.Changed("password-file") && isBlank(c.passwordFile),
-			"--password-file is empty: give a path, or leave the flag out",
-		},
-		{c.distributionPaths && !f.Changed("output-dir"), "--distribution-paths needs --output-dir"},
-		{f.Changed("wait") && (!c.ready || c.wait < 0), "--wait needs --ready, and cannot be negative"},
-		{
-			f.Changed("copy-to") && (isBlank(c.copyTo) || c.watch || c.ready || hasCommand),
-			"--copy-to needs a directory, and cannot be used with --watch, --ready or a command",
-		},
-		{c.interval <= 0, "--interval must be more than zero"},
-		{f.Changed("interval") && !c.watch, "--interval needs --watch"},
-		{
-			c.watch && (toStdout || !c.ready && slices.ContainsFunc(inputs, input.IsStream)),
-			"--watch cannot be used with - or a pipe",
-		},
-		{c.watch && hasCommand, "--watch cannot be used with a command"},
-		{c.ready && (toStdout || hasCommand), "--ready cannot be used with --output-bundle - or a command"},
-		{hasCommand && len(c.command) == 0, "no command after --"},
-		{hasCommand && toStdout, "a command needs a file to point at, not --output-bundle -"},
-		{hasCommand && !canExec, "this program cannot run a command after --"},
-		{
-			slices.ContainsFunc(c.trustVariables, isBlank),
-			"--trust-bundle-env is empty: give a variable's name, or leave the flag out",
-		},
-		{
-			c.printEnv != "" && (c.json || c.watch || c.ready || c.copyTo != ""),
-			"--print-env cannot be used with --json, --watch, --ready or --copy-to",
-		},
-		{
-			c.printEnv != "" && (hasCommand || toStdout),
-			"--print-env cannot be used with a command or --output-bundle -",
-		},
-	}
-	for _, rule := range append(rules, c.imageRules(f)...) {
-		if rule.broken {
-			return errors.New(rule.message)
-		}
-	}
-	return input.CheckStdin(inputs)
-}
-
 // output returns the file or directory that is written.
-func (c *config) output() string { return cmp.Or(c.outputDir, c.outputBundle) }
+func (c *config) output() string { return cmp.Or(c.outputDir, c.overlay.Dir, c.outputBundle) }
 
 // setsVariables reports whether the clients' variables are set or printed.
 func (c *config) setsVariables() bool { return c.command != nil || c.printEnv != "" }
@@ -279,14 +192,15 @@ func (c *config) options(env Env) (trustbundle.Options, error) {
 		OutputBundle: blankToEmpty(c.outputBundle), OutputDir: c.outputDir,
 		PasswordFile: c.passwordFile, ForClients: c.forClients, DistributionPaths: c.distributionPaths,
 		AddTo: c.addTo, Undo: c.undo, Overlay: c.overlay, Environ: env.Environ,
+		WithDirs: c.withDirs, WithoutDirs: c.withoutDirs,
 		Stdin: env.Stdin, Stdout: env.Stdout,
+	}
+	opts.Overlay.InUse = c.watch && c.overlay.Dir != ""
+	if c.addTo != "" && (c.setsVariables() || c.undo) {
+		opts.FallbackDir = filepath.Join(os.TempDir(), imagetrust.FallbackName(c.addTo))
 	}
 	if c.undo {
 		return opts, nil
-	}
-	if c.addTo != "" && c.setsVariables() {
-		// Nobody else can have made a directory of this name.
-		opts.FallbackDir = filepath.Join(os.TempDir(), "trustbundle-"+rand.Text())
 	}
 	for _, name := range c.trustVariables {
 		value := clientenv.Environ(env.Environ).Get(name)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/trustbundle/installer/internal/files/atomicfs"
 	"github.com/trustbundle/installer/internal/message/hint"
+	"github.com/trustbundle/installer/internal/store/imagetrust"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
@@ -22,6 +23,9 @@ func fixFor(err error) string {
 		{atomicfs.ErrForeign, "move that file away, or use an empty directory; to trust it, pass it with --trust-bundle"},
 		{trustbundle.ErrStrict, "mend what the warnings name, or run without --strict"},
 		{trustbundle.ErrUnloadable, "issue that CA again, or name the clients that matter with --for-client; openssl takes every CA"},
+		{trustbundle.ErrUnreached, "run it as a user who can write that store, such as root; or mend the store; or leave it out with --without-dir"},
+		{trustbundle.ErrNotUndone, "run it as the user who added the CAs; or mend or delete that file; or leave it out with --without-dir"},
+		{trustbundle.ErrNoPlaceForStore, "set TMPDIR to a directory that this user can write, or mount one at /tmp"},
 		{trustbundle.ErrPassword, "put its password in a file, and name that with --password-file"},
 	} {
 		if errors.Is(err, known.cause) {
@@ -36,6 +40,9 @@ func nameFlags(warnings []trustbundle.Warning) {
 	for i, w := range warnings {
 		if w.Code == trustbundle.WarnUnpinned {
 			warnings[i].Message = strings.Replace(w.Message, "sha256:", "--expected-fingerprint sha256:", 1)
+		}
+		if strings.HasSuffix(w.Message, imagetrust.ErrNoSlot.Error()) {
+			warnings[i].Message += "; raise --slots"
 		}
 	}
 }

@@ -32,12 +32,9 @@ func install(ctx context.Context, opts trustbundle.Options, cfg *config) (trustb
 	}
 
 	var late []trustbundle.Warning
-	if !cfg.setsVariables() {
-		late = unsetWarnings(report)
-	}
 	if cfg.receipt != "" {
 		// It is written in place, because the termination log is a bind-mounted file.
-		late = append(late, receiptWarnings(os.WriteFile(cfg.receipt, receipt.Of(report).Line(), 0o644))...)
+		late = receiptWarnings(os.WriteFile(cfg.receipt, receipt.Of(report, cfg.overlay.Slots > 0).Line(), 0o644))
 	}
 	report.Warnings = append(report.Warnings, late...)
 	if cfg.strict {
@@ -74,15 +71,4 @@ func receiptWarnings(err error) []trustbundle.Warning {
 		return nil
 	}
 	return []trustbundle.Warning{{Code: warnNoReceipt, Message: printable.String(err.Error())}}
-}
-
-// unsetWarnings are for a run that cannot change the image's variables.
-func unsetWarnings(report trustbundle.Report) (warnings []trustbundle.Warning) {
-	for _, v := range report.Variables {
-		if v.Replaces {
-			message := v.Name + " names a bundle that lacks the private CAs; set it to " + v.Value + ", which has both"
-			warnings = append(warnings, trustbundle.Warning{Code: trustbundle.WarnVariableKept, Message: printable.String(message)})
-		}
-	}
-	return warnings
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/trustbundle/installer/internal/files/input"
+	"github.com/trustbundle/installer/internal/store/imagetrust"
 	"github.com/trustbundle/installer/internal/store/truststore"
 	"github.com/trustbundle/installer/trustbundle"
 )
@@ -35,6 +36,12 @@ func awaitReady(ctx context.Context, cfg *config) error {
 
 // checkReady returns nil if a complete output exists and parses.
 func checkReady(cfg *config) error {
+	if cfg.overlay.Dir != "" {
+		if !imagetrust.IsComplete(cfg.overlay.Dir) {
+			return fmt.Errorf("not ready: %s is no complete overlay", cfg.overlay.Dir)
+		}
+		return nil
+	}
 	files := []string{cfg.bundlePath()}
 	if cfg.outputDir != "" {
 		for _, name := range truststore.Files() {

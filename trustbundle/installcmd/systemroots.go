@@ -20,7 +20,7 @@ func readSystemRoots(r trustbundle.Report) bool {
 
 // keepSystemRoots refuses an install that would lose all of them.
 func (f *follower) keepSystemRoots(next trustbundle.Report) error {
-	if f.cfg.systemBundle == "" || readSystemRoots(next) || !f.outputHasSystemRoots(next.Bundle) {
+	if f.cfg.systemBundle == "" || f.cfg.addTo != "" || readSystemRoots(next) || !f.outputHasSystemRoots(next.Bundle) {
 		return nil
 	}
 	err := fmt.Errorf("system bundle %s has vanished or is empty", f.cfg.systemBundle)
@@ -56,7 +56,7 @@ func (f *follower) noSystemMark() string {
 // noteSystemRoots ignores failure: with no mark, a restart only refuses more.
 func (f *follower) noteSystemRoots(r trustbundle.Report) {
 	switch {
-	case f.cfg.outputDir != "":
+	case f.cfg.outputDir != "", f.cfg.addTo != "":
 	case f.cfg.systemBundle != "" && !readSystemRoots(r):
 		_ = os.Mkdir(f.noSystemMark(), 0o755)
 	default:

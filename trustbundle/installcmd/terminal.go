@@ -13,14 +13,18 @@ package installcmd
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/internal/message/printable"
 	"github.com/trustbundle/installer/internal/message/version"
 	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/store/truststore"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
@@ -89,6 +93,8 @@ func (t terminal) report(r trustbundle.Report) {
 	case t.cfg.json, t.cfg.quiet:
 	case t.cfg.undo:
 		line(t.out, "took what was added out of "+r.Output+unchangedNote(r))
+	case t.cfg.command != nil && fellBack(r):
+		// Its warning has said all that matters, and the log is the command's.
 	default:
 		t.textReport(r)
 	}
@@ -98,6 +104,11 @@ func (t terminal) report(r trustbundle.Report) {
 }
 
 func (t terminal) logsJSON() bool { return t.cfg.watch && t.cfg.json || t.isSidecar }
+
+// fellBack reports whether a user who cannot write the image got a store elsewhere.
+func fellBack(r trustbundle.Report) bool {
+	return slices.ContainsFunc(r.Stores, func(s trustbundle.Store) bool { return s.Path == truststore.OwnDir && !s.Reached })
+}
 
 func unchangedNote(r trustbundle.Report) string {
 	if r.Changed {
@@ -135,10 +146,33 @@ func (t terminal) textReport(r trustbundle.Report) {
 			line(t.out, fmt.Sprintf("  unreached  %s (%s): %s", s.Path, s.Kind, s.Reason))
 		}
 	}
+	for _, path := range r.Copies {
+		line(t.out, "  copied     "+path)
+	}
 	list(t.out, "  dropped    ", r.Dropped, func(d trustbundle.Dropped) string {
 		return fmt.Sprintf("%s (%s) %s", d.Subject, d.Reason, d.Fingerprint)
 	})
 	list(t.out, "  skipped    ", r.Skipped, func(s trustbundle.Skipped) string { return s.Source + ": " + s.Reason })
+	if t.cfg.addTo != "" && t.cfg.overlay.Dir == "" && !t.cfg.setsVariables() {
+		t.envLines(r.Variables)
+	}
+}
+
+// envLines prints what a Dockerfile needs after the install, since a build step cannot set variables.
+func (t terminal) envLines(variables []trustbundle.Variable) {
+	needed := slices.DeleteFunc(slices.Clone(variables), func(v trustbundle.Variable) bool {
+		return v.ImageValue == "" || v.NeededBy == "" && !v.Replaces
+	})
+	var programs []string
+	for _, v := range needed {
+		programs = append(programs, cmp.Or(v.NeededBy, "the clients of "+v.Name))
+	}
+	if len(needed) > 0 {
+		line(t.out, "for "+strings.Join(programs, ", ")+", add to the Dockerfile:")
+	}
+	for _, v := range needed {
+		line(t.out, "ENV "+v.Name+"="+v.ImageValue)
+	}
 }
 
 // refusal reports a bad update under --watch.

@@ -11,21 +11,23 @@ import (
 const (
 	fileMode = 0o644
 	dirMode  = 0o755
+
+	privateFileMode = 0o600
+	privateDirMode  = 0o700
 )
 
 // Content writes the bytes of a file, the same ones each time it is called.
 type Content func(io.Writer) error
 
 // create writes a new file. It returns it open, for the caller to sync.
-func (c Content) create(path string) (*os.File, error) {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fileMode)
+func (c Content) create(path string, setAccess func(*os.File) error) (*os.File, error) {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, privateFileMode)
 	if err != nil {
 		return nil, err
 	}
 	err = c(f)
 	if err == nil {
-		// The umask must not decide whether the workload's user can read it.
-		err = f.Chmod(fileMode)
+		err = setAccess(f)
 	}
 	if err != nil {
 		_ = f.Close()
@@ -34,8 +36,11 @@ func (c Content) create(path string) (*os.File, error) {
 	return f, nil
 }
 
+// openToAll keeps the umask from deciding whether the workload's user can read a file.
+func openToAll(f *os.File) error { return f.Chmod(fileMode) }
+
 func (c Content) createSynced(path string) error {
-	f, err := c.create(path)
+	f, err := c.create(path, openToAll)
 	if err != nil {
 		return err
 	}
@@ -55,7 +60,12 @@ func syncAndClose(f *os.File) error {
 // isAt reports whether path is already what create would make.
 func (c Content) isAt(path string) bool {
 	info, err := os.Lstat(path)
-	if err != nil || !info.Mode().IsRegular() || info.Mode().Perm() != fileMode && runtime.GOOS != "windows" {
+	hasOurMode := err == nil && (info.Mode().Perm() == fileMode || runtime.GOOS == "windows")
+	return hasOurMode && c.isContentOf(path)
+}
+
+func (c Content) isContentOf(path string) bool {
+	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
 		return false
 	}
 	f, err := os.Open(path)

@@ -16,6 +16,8 @@ type Tree struct {
 	Files []File
 	// Adopt names the one file that may be there before the first tree is.
 	Adopt string
+	// Beside names a file that the caller keeps in the directory, outside every version.
+	Beside string
 	// Owns reports whether any version could have a file of this name.
 	Owns func(name string) bool
 }
@@ -25,6 +27,22 @@ type File struct {
 	Name    string // with forward slashes
 	Content Content
 	Link    string // the target, if it is a symlink
+	// SetAccess, if set, gives it other rights than mode 0644. The tree's ID must cover them.
+	SetAccess func(*os.File) error
+	// SkipsSync is for a file that is not worth a wait for the disk. A power cut may
+	// leave it empty, until the next write of the tree finds that and mends it.
+	SkipsSync bool
+}
+
+func (f File) isAt(path string) bool {
+	switch {
+	case f.Link != "":
+		target, _ := os.Readlink(path)
+		return target == f.Link
+	case f.SetAccess != nil:
+		return f.Content.isContentOf(path)
+	}
+	return f.Content.isAt(path)
 }
 
 func (t Tree) topNames() []string {
@@ -86,11 +104,18 @@ func createBatch(root string, files []File) error {
 			}
 			continue
 		}
-		file, err := f.Content.create(name)
+		if f.SetAccess == nil {
+			f.SetAccess = openToAll
+		}
+		file, err := f.Content.create(name, f.SetAccess)
 		if err != nil {
 			return err
 		}
-		unsynced = append(unsynced, file)
+		if !f.SkipsSync {
+			unsynced = append(unsynced, file)
+		} else if err := file.Close(); err != nil {
+			return err
+		}
 	}
 	for len(unsynced) > 0 {
 		next := unsynced[0]
@@ -105,13 +130,8 @@ func createBatch(root string, files []File) error {
 // isAt reports whether root is already what create would make.
 func (t Tree) isAt(root string) bool {
 	names, err := listFiles(root)
-	return err == nil && len(names) == len(t.Files) && !slices.ContainsFunc(t.Files, func(f File) bool {
-		if f.Link == "" {
-			return !f.Content.isAt(filepath.Join(root, f.Name))
-		}
-		target, _ := os.Readlink(filepath.Join(root, f.Name))
-		return target != f.Link
-	})
+	differs := func(f File) bool { return !f.isAt(filepath.Join(root, f.Name)) }
+	return err == nil && len(names) == len(t.Files) && !slices.ContainsFunc(t.Files, differs)
 }
 
 // checkOwned finds a file that someone put into a generation through one of

@@ -12,20 +12,19 @@ import (
 // StageName is the directory for their work in progress. A killed run may leave one.
 const StageName = ".trustbundle-stage"
 
+const staged = StageName + "/new"
+
 // A Change is one step in a directory, which readers see as a whole or not at all.
 type Change func(dir *os.Root, name string) error
 
-// Apply makes a change to a path below root, and makes it durable.
-func Apply(root *os.Root, name string, change Change) error {
-	dir, err := root.OpenRoot(path.Dir(name))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
+// Apply makes a change to a name in dir. It is durable after [Sync].
+func Apply(dir *os.Root, name string, change Change) error {
 	defer func() { _ = dir.RemoveAll(StageName) }() // The next run tries again.
-	if err := change(dir, path.Base(name)); err != nil {
-		return err
-	}
+	return change(dir, name)
+}
+
+// Sync makes the changes in dir durable.
+func Sync(dir *os.Root) error {
 	f, err := dir.Open(".")
 	if err != nil {
 		return err
@@ -38,11 +37,10 @@ func Apply(root *os.Root, name string, change Change) error {
 // until setAccess has given it a mode.
 func Replace(data []byte, setAccess func(*os.File) error) Change {
 	return func(dir *os.Root, name string) error {
-		const staged, private = StageName + "/new", 0o600
-		if err := dir.Mkdir(StageName, dirMode); err != nil {
+		if err := dir.Mkdir(StageName, privateDirMode); err != nil {
 			return err
 		}
-		f, err := dir.OpenFile(staged, os.O_WRONLY|os.O_CREATE|os.O_EXCL, private)
+		f, err := dir.OpenFile(staged, os.O_WRONLY|os.O_CREATE|os.O_EXCL, privateFileMode)
 		if err != nil {
 			return err
 		}
@@ -56,10 +54,24 @@ func Replace(data []byte, setAccess func(*os.File) error) Change {
 	}
 }
 
-// MakeDir makes a directory that has an empty one called inner from the start.
-func MakeDir(inner string) Change {
+// Link puts a symbolic link in the place of what has the name.
+func Link(target string) Change {
 	return func(dir *os.Root, name string) error {
-		for _, made := range []string{StageName, path.Join(StageName, inner)} {
+		if err := dir.Mkdir(StageName, privateDirMode); err != nil {
+			return err
+		}
+		if err := dir.Symlink(target, staged); err != nil {
+			return err
+		}
+		return dir.Rename(staged, name)
+	}
+}
+
+// MakeDir makes a directory that has some empty ones in it from the start.
+func MakeDir(inner ...string) Change {
+	return func(dir *os.Root, name string) error {
+		for _, innerName := range append([]string{"."}, inner...) {
+			made := path.Join(StageName, innerName)
 			if err := errors.Join(dir.Mkdir(made, dirMode), dir.Chmod(made, dirMode)); err != nil {
 				return err
 			}

@@ -24,6 +24,18 @@ const (
 	generationPrefix = "..trustbundle-"
 )
 
+// IsTreePart reports whether an entry of a directory is one that [WriteTree] makes.
+// target is where it leads, if it is a link.
+func IsTreePart(name string, isDir bool, target string) bool {
+	switch {
+	case isDir:
+		return strings.HasPrefix(name, generationPrefix) || strings.HasPrefix(name, StageName)
+	case name == dataLink:
+		return strings.HasPrefix(target, generationPrefix) && !strings.Contains(target, "/")
+	}
+	return target == dataLink+"/"+name
+}
+
 // readerGrace lets a reader that has just followed the old ..data finish its
 // open before that generation is removed.
 const readerGrace = 10 * time.Millisecond
@@ -87,7 +99,7 @@ func (w *treeWriter) survey(tree Tree) error {
 			}
 		}
 		switch {
-		case name == dataLink && strings.HasPrefix(target, generationPrefix) && filepath.Base(target) == target:
+		case name == dataLink && IsTreePart(name, false, target):
 			w.current = target
 		case strings.HasPrefix(name, generationPrefix), strings.HasPrefix(name, stagePrefix):
 			ours = append(ours, name)
@@ -95,7 +107,7 @@ func (w *treeWriter) survey(tree Tree) error {
 			w.links[name] = true
 		case name == tree.Adopt && !e.IsDir():
 			w.hasPlainFile = true
-		case name == "lost+found" && e.IsDir():
+		case name == "lost+found" && e.IsDir(), name == tree.Beside:
 		default:
 			return foreign(name)
 		}

@@ -17,6 +17,8 @@ import (
 // are only ever added. The kubelet cuts a long one short, so what matters most
 // comes first.
 type Receipt struct {
+	// Verdict is for an install into an image.
+	Verdict           Verdict                       `json:"verdict,omitempty"`
 	TrustFingerprint  trustbundle.BundleFingerprint `json:"trustFingerprint"`
 	BundleFingerprint trustbundle.BundleFingerprint `json:"bundleFingerprint"`
 	Installed         int                           `json:"installed"`
@@ -25,67 +27,102 @@ type Receipt struct {
 	// Version is the installer's.
 	Version string `json:"version,omitempty"`
 
-	// The rest is for an install into an image. GaveWay names the variables whose
+	// The rest is for an install into an image too. GaveWay names the variables whose
 	// clients may not see the CAs, and Variables those that lead to them.
 	GaveWay []string `json:"gaveWay,omitempty"`
-	// Stores has those that were not reached first.
+	// Stores has those that were not reached first, and of those, the ones in use.
 	Stores    []trustbundle.Store `json:"stores,omitempty"`
 	Variables []string            `json:"variables,omitempty"`
 	// MoreStores counts those for which there was no room.
 	MoreStores int `json:"moreStores,omitempty"`
+
+	// IsCutOff is set for one that [Parse] has found only the start of.
+	IsCutOff bool `json:"-"`
 }
 
-// Of returns the receipt for an install.
-func Of(report trustbundle.Report) Receipt {
+// A Verdict says in a word whether an image's stores have the CAs.
+type Verdict string
+
+// The verdicts. Each of the first two also says that no store keeps a distrusted certificate.
+const (
+	Complete Verdict = "complete" // every store has them
+	InUse    Verdict = "in-use"   // every store in use has them
+	Partial  Verdict = "partial"  // a store in use lacks them
+)
+
+// VerdictOn returns the one for an image's stores, or "" if there are none.
+func VerdictOn(stores []trustbundle.Store) Verdict {
+	switch {
+	case len(stores) == 0:
+		return ""
+	case slices.ContainsFunc(stores, func(s trustbundle.Store) bool { return !s.Reached && s.InUse }):
+		return Partial
+	case slices.ContainsFunc(stores, func(s trustbundle.Store) bool { return !s.Reached }):
+		return InUse
+	}
+	return Complete
+}
+
+// Of returns the receipt for an install. That of a Pod's step lists only what went wrong,
+// since all the containers of a Pod share 12 KiB for their messages.
+func Of(report trustbundle.Report, isStep bool) Receipt {
 	r := Receipt{
+		Verdict:           VerdictOn(report.Stores),
 		TrustFingerprint:  report.TrustFingerprint,
 		BundleFingerprint: report.BundleFingerprint,
 		Installed:         report.Counts.Installed,
 		Version:           version.String(),
+		Stores:            slices.Clone(report.Stores),
 	}
 	for i, c := range report.Certificates {
 		if i == 0 || c.NotAfter.Before(r.EarliestExpiry) {
 			r.EarliestExpiry = c.NotAfter
 		}
 	}
-	for _, isReached := range []bool{false, true} {
-		for _, s := range report.Stores {
-			if s.Reached == isReached {
-				r.Stores = append(r.Stores, s)
-			}
+	rank := func(s trustbundle.Store) int {
+		switch {
+		case s.Reached:
+			return 2
+		case s.InUse:
+			return 0
 		}
+		return 1
 	}
+	slices.SortStableFunc(r.Stores, func(a, b trustbundle.Store) int { return rank(a) - rank(b) })
 	for _, v := range report.Variables {
 		if v.GaveWay != "" {
 			r.GaveWay = append(r.GaveWay, v.Name)
-		} else {
+		} else if !isStep {
 			r.Variables = append(r.Variables, v.Name)
 		}
+	}
+
+	room := 4096 // This is the most that a termination message has.
+	if isStep {
+		room = 768
+		r.Stores = slices.DeleteFunc(r.Stores, func(s trustbundle.Store) bool { return s.Reached })
+	}
+	for len(r.Line()) > room && len(r.Stores) > 0 {
+		r.Stores = r.Stores[:len(r.Stores)-1]
+		r.MoreStores++
 	}
 	return r
 }
 
-// Line returns its JSON, with as many stores as a termination message has room for.
-func (r Receipt) Line() []byte {
-	const room = 4096
-	for {
-		line := slices.Concat(printable.JSONValue(r), []byte("\n"))
-		if len(line) <= room || len(r.Stores) == 0 {
-			return line
-		}
-		r.Stores = r.Stores[:len(r.Stores)-1]
-		r.MoreStores++
-	}
-}
+// Line returns its JSON.
+func (r Receipt) Line() []byte { return append(printable.JSONValue(r), '\n') }
 
 // Parse reads a termination message. Of one that the kubelet has cut short, it returns
 // the fields and the stores that are whole.
 func Parse(message string) (r Receipt, ok bool) {
+	if json.Unmarshal([]byte(message), &r) == nil {
+		return r, r.TrustFingerprint != trustbundle.BundleFingerprint{}
+	}
 	for end := len(message); end > 0; end = strings.LastIndexByte(message[:end], ',') {
-		for _, closing := range []string{"", "}", "]}"} {
-			if text := []byte(message[:end] + closing); json.Valid(text) {
-				err := json.Unmarshal(text, &r)
-				return r, err == nil && r.TrustFingerprint != trustbundle.BundleFingerprint{}
+		for _, closing := range []string{"}", "]}"} {
+			r = Receipt{IsCutOff: true}
+			if json.Unmarshal([]byte(message[:end]+closing), &r) == nil {
+				return r, r.Verdict != "" || r.TrustFingerprint != trustbundle.BundleFingerprint{}
 			}
 		}
 	}

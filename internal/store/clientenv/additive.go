@@ -29,7 +29,7 @@ func (v Definition) OwnValue(dir string) string {
 // with some more and without some others. None of them is inside another.
 func Mirrors(with, without []string) (dirs []string) {
 	isLeftOut := func(dir string) bool { return slices.Contains(without, dir) }
-	candidates := slices.DeleteFunc(slices.Concat(distro.Homes(), with), isLeftOut)
+	candidates := slices.DeleteFunc(slices.Concat(distro.Homes()[:5], with), isLeftOut)
 	for i, dir := range candidates {
 		if !slices.ContainsFunc(candidates[:i], func(earlier string) bool { return subpath.Overlap(dir, earlier) }) {
 			dirs = append(dirs, dir)
@@ -53,6 +53,17 @@ func CheckMirror(dir string) error {
 		return nil
 	}
 	return hint.With(fmt.Errorf("%q %s", dir, why), "name the directory that holds a store, such as /opt/java/openjdk/lib/security")
+}
+
+// CheckPointable says why a variable cannot be pointed at a file of ours, if it cannot.
+func CheckPointable(name string) error {
+	if !IsVariableName(name) {
+		return hint.With(fmt.Errorf("%q is not the name of a variable", name), "give the name alone; its value is the bundle's path")
+	}
+	if slices.Contains(JavaVariables(), name) {
+		return hint.With(fmt.Errorf("%s holds Java's options, and names no bundle", name), "leave it out, since each JDK's own keystore gains the CAs")
+	}
+	return nil
 }
 
 // IsVariableName reports whether a container can have a variable of this name, and a

@@ -13,6 +13,8 @@ import (
 const (
 	// Stargate is what NVCF's llm-worker reads.
 	Stargate = "STARGATE_TLS_CERT_PATH"
+	// CertFile is what most clients read.
+	CertFile = "SSL_CERT_FILE"
 	// JavaOptions holds other options too, so it is only ever added to. A Pod
 	// cannot add to the image's, only hide it.
 	JavaOptions = "JAVA_TOOL_OPTIONS"
@@ -37,6 +39,8 @@ type Definition struct {
 	OnlyAdds bool
 	// Otherwise is where its clients look if it is unset.
 	Otherwise Fallback
+	// Program, if set, has its roots built in and leaves them only for this variable.
+	Program string
 	// TakesWords is set if a value such as "false" is no path. No file can stand for that.
 	TakesWords bool
 }
@@ -87,7 +91,7 @@ const (
 // Variables returns the table of variables.
 func Variables() Table {
 	return append(ReplacingVariables(),
-		Definition{Name: "DENO_CERT", Pod: Additive, Entrypoint: IfSafe, OnlyAdds: true},
+		Definition{Name: "DENO_CERT", Pod: Additive, Entrypoint: IfSafe, OnlyAdds: true, Program: "deno"},
 		Definition{Name: "HTTPLIB2_CA_CERTS", Pod: Additive, Entrypoint: IfSafe},
 		Definition{Name: "PIP_CERT", Pod: Never, Entrypoint: IfSetAndSafe},
 		Definition{Name: "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE", Pod: Never, Entrypoint: IfSetAndSafe},
@@ -99,20 +103,20 @@ func Variables() Table {
 func ReplacingVariables() Table {
 	return Table{
 		{Name: Stargate, Pod: Plain, Letter: "s"},
-		{Name: "SSL_CERT_FILE", Pod: CommonClients, Letter: "f", Otherwise: SystemStore},
-		{Name: "CURL_CA_BUNDLE", Pod: CommonClients, Letter: "c", Otherwise: SystemStore, Outranks: "SSL_CERT_FILE"},
+		{Name: CertFile, Pod: CommonClients, Letter: "f", Otherwise: SystemStore, Program: "uv"},
+		{Name: "CURL_CA_BUNDLE", Pod: CommonClients, Letter: "c", Otherwise: SystemStore, Outranks: CertFile},
 		{Name: "REQUESTS_CA_BUNDLE", Pod: CommonClients, Letter: "r", Otherwise: Certifi, Outranks: "CURL_CA_BUNDLE"},
 		{Name: "GIT_SSL_CAINFO", Pod: CommonClients, Letter: "g", Otherwise: SystemStore},
 		// Node would start faster with the private CAs alone, but its built-in
 		// roots lack any that were added to the system's.
-		{Name: "NODE_EXTRA_CA_CERTS", Pod: CommonClients, Letter: "n", OnlyAdds: true},
+		{Name: "NODE_EXTRA_CA_CERTS", Pod: CommonClients, Letter: "n", OnlyAdds: true, Program: "node"},
 		{Name: "SSL_CERT_DIR", Target: TheDirectory, Pod: CommonClients, Letter: "d", Otherwise: SystemStore},
 		{Name: JavaOptions, Target: TheJavaStore, Pod: Never},
 		{Name: JavaLauncherOptions, Target: TheJavaStore, Pod: AllClients, Entrypoint: Untouched},
 		{Name: "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", Pod: AllClients, Entrypoint: IfSafe},
 		{Name: "PERL_LWP_SSL_CA_FILE", Pod: AllClients, Entrypoint: IfSafe, Outranks: "HTTPS_CA_FILE"},
 		{Name: "MAMBA_SSL_VERIFY", Pod: AllClients, Entrypoint: IfSafe, Otherwise: SystemStore, TakesWords: true},
-		{Name: "NIX_SSL_CERT_FILE", Pod: AllClients, Entrypoint: IfSafe, Outranks: "SSL_CERT_FILE"},
+		{Name: "NIX_SSL_CERT_FILE", Pod: AllClients, Entrypoint: IfSafe, Outranks: CertFile},
 		{Name: "HEX_CACERTS_PATH", Pod: AllClients, Entrypoint: IfSafe},
 		{Name: "AWS_CA_BUNDLE", Pod: Never, Entrypoint: IfSetAndSafe},
 		{Name: "npm_config_cafile", Pod: Never, Entrypoint: IfSetAndSafe},
@@ -159,6 +163,18 @@ func (t Table) Choose(level Level, with, without []string) (chosen Table) {
 		isUsual := v.Pod <= level && (level != Additive || !v.TakesWords)
 		if (isUsual || slices.Contains(with, v.Name)) && !slices.Contains(without, v.Name) {
 			chosen = append(chosen, v)
+		}
+	}
+	return chosen
+}
+
+// InOverlay returns the variables that a container with an overlay has, with some more and
+// without some others. The usual ones are for clients that no store reaches.
+func (t Table) InOverlay(with, without []string) (chosen Table) {
+	names := slices.Concat([]string{CertFile, "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "NODE_EXTRA_CA_CERTS", "DENO_CERT"}, with)
+	for _, name := range names {
+		if !slices.Contains(without, name) && !chosen.Has(name) {
+			chosen = append(chosen, t.Define(name))
 		}
 	}
 	return chosen

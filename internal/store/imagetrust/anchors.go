@@ -1,108 +1,95 @@
 package imagetrust
 
-// An anchors directory is what a distribution's tool makes its other stores from.
-// p11-kit drops our marks as it does so. The anchor is then all that shows that a
-// copy is ours, so it also lists the stores that had the CA before we came.
-
 import (
+	"errors"
+	"io/fs"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/trustbundle/installer/internal/files/atomicfs"
+	"github.com/trustbundle/installer/internal/store/distro"
 )
 
-type anchors struct {
-	ours []anchor
-	// theirs are the certificates in files of the image's own.
-	theirs [][]byte
-}
+// An anchorsDirectory is what a distribution's tool makes its other stores from.
+// p11-kit drops our marks as it does so. An anchor of ours therefore lists the stores that
+// had the CA before we came, for an image in which the ledger could not be written.
+type anchorsDirectory struct{ tool distro.Tool }
 
-type anchor struct {
-	path string
-	der  []byte
-	// hadIn are the stores that had the CA of their own.
-	hadIn []string
-}
-
-func readAnchors(t *tree, places []place) (all anchors) {
-	for _, p := range places {
-		if p.kind == Anchors {
-			all.read(t, p.path, 0)
-		}
+func (a anchorsDirectory) read(t *tree, p *place) ([]entry, error) {
+	if t.isMounted(p.path) {
+		return nil, errMounted
 	}
-	return all
+	entries, err := a.readDir(t, p.path, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	return entries, err
 }
 
-// read goes into subdirectories as Debian's tool does, but not for ever.
-func (all *anchors) read(t *tree, dir string, depth int) {
-	const deepest = 3
-	names, _ := t.list(dir) // Writing there reports what is wrong.
+// readDir takes only the files that the tool reads.
+func (a anchorsDirectory) readDir(t *tree, dir string, depth int) (entries []entry, err error) {
+	const deepest = 4
+	names, err := t.list(dir)
 	for _, name := range names {
 		file := path.Join(dir, name)
-		text, err := t.read(file)
-		if err != nil && depth < deepest && name != atomicfs.StageName {
-			all.read(t, file, depth+1)
+		if a.tool.Descends && depth < deepest && name != atomicfs.StageName {
+			inner, _ := a.readDir(t, file, depth+1) // Most are no directories.
+			entries = append(entries, inner...)
 		}
-		if !isText(text) {
-			all.theirs = append(all.theirs, text) // p11-kit takes DER too.
-		}
-		for _, b := range blocksIn(text) {
-			if !b.isMarked || name != nameOf(b.der)+".crt" {
-				all.theirs = append(all.theirs, b.der)
-				continue
-			}
-			ours := anchor{path: file, der: b.der}
-			for line := range strings.Lines(string(b.notes)) {
-				ours.hadIn = append(ours.hadIn, strings.TrimSpace(strings.TrimPrefix(line, noteHad)))
-			}
-			all.ours = append(all.ours, ours)
-		}
-	}
-}
-
-// explain reports whether an anchor of ours is the only reason for a store to have a certificate.
-func (all anchors) explain(der []byte, store string) bool {
-	i := slices.IndexFunc(all.ours, func(a anchor) bool { return string(a.der) == string(der) })
-	return i >= 0 && !slices.Contains(all.ours[i].hadIn, store) && !contains(all.theirs, der)
-}
-
-func (img *Image) addAnchors(p place, c change) error {
-	if img.tree.isMounted(p.path) {
-		return errMounted
-	}
-	for _, der := range c.wanted {
-		file := path.Join(p.path, nameOf(der)+".crt")
-		isThere := slices.ContainsFunc(c.anchors.ours, func(a anchor) bool { return a.path == file })
-		if isThere || contains(c.anchors.theirs, der) {
+		if !strings.HasSuffix(name, a.tool.Suffix) {
 			continue
 		}
-		if err := img.tree.write(file, appendMarked(nil, img.notesOn(der), der)); err != nil {
+		data, _ := t.read(file) // The tool cannot read it either.
+		found := entriesIn(data)
+		if takesDER := a.tool.Suffix == ""; takesDER && len(found) == 0 {
+			found = entriesInBinary(data)
+		}
+		for _, e := range found {
+			// A copy of our anchor under another name is its maker's.
+			e.file, e.isMarked = file, name == nameOf(e.der)+".crt"
+			entries = append(entries, e)
+		}
+	}
+	return entries, err
+}
+
+func (anchorsDirectory) add(t *tree, c change) error {
+	for _, ca := range c.gains(c.entries) {
+		var notes strings.Builder
+		if known := c.img.ledger.cas[ca.sum]; known != nil {
+			for _, store := range known.HadIn {
+				notes.WriteString(noteHad + strings.ReplaceAll(store, "\n", " ") + "\n")
+			}
+		}
+		if err := t.write(path.Join(c.path, nameOf(ca.der)+".crt"), appendMarked(nil, notes.String(), ca.der)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// notesOn lists the generated stores that have a CA of their own.
-func (img *Image) notesOn(der []byte) string {
-	var notes strings.Builder
-	for _, p := range img.places {
-		if p.isGenerated && p.kind != Anchors && !img.anchors.explain(der, p.path) && p.store().holds(img.tree, p, der) {
-			notes.WriteString(noteHad + strings.ReplaceAll(p.path, "\n", " ") + "\n")
+// notesIn returns the stores that an anchor of ours lists.
+func notesIn(t *tree, anchor string) (stores []string) {
+	text, _ := t.read(anchor) // It has just been read.
+	for line := range strings.Lines(string(text)) {
+		if store, isNote := strings.CutPrefix(line, noteHad); isNote {
+			stores = append(stores, strings.TrimSpace(store))
 		}
 	}
-	return notes.String()
+	return stores
 }
 
-func (img *Image) retireAnchors(p place, c change) error {
-	for _, a := range c.anchors.ours {
-		if path.Dir(a.path) != p.path || !c.drops(a.der, true) {
-			continue
+// update takes anchors out. What is added has been, before any other store was changed.
+func (anchorsDirectory) update(t *tree, c change) error {
+	toGo, toEdit := filesToChange(c)
+	for _, file := range toGo {
+		resolvedDir, err := t.resolve(path.Dir(file))
+		if err == nil {
+			err = t.remove(path.Join(resolvedDir, path.Base(file)))
 		}
-		if err := img.tree.remove(a.path); err != nil {
+		if err != nil {
 			return err
 		}
 	}
-	return nil
+	return editFiles(t, c, toEdit)
 }

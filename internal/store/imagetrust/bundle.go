@@ -4,44 +4,61 @@ import (
 	"bytes"
 	"errors"
 	"io/fs"
-	"path"
 	"slices"
 
 	"github.com/trustbundle/installer/internal/cert/certfile"
+	"github.com/trustbundle/installer/internal/store/distro"
 )
 
-var errNotPEM = errors.New("it is not PEM text")
+var (
+	errNotPEM = errors.New("it is not PEM text")
+	errHasKey = errors.New("it holds a private key")
+)
 
 // A pemBundle is a file of certificates: a distribution's, or certifi's.
 type pemBundle struct{}
 
-func (pemBundle) holds(t *tree, p place, der []byte) bool {
-	text, _ := t.read(p.path) // What cannot be read is not changed either.
-	return slices.ContainsFunc(blocksIn(text), func(b block) bool { return !b.isMarked && bytes.Equal(b.der, der) })
+func (pemBundle) read(t *tree, p *place) ([]entry, error) {
+	text, err := t.read(p.path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && p.name == distro.UsualBundle:
+		return nil, nil // Every image gets this one.
+	case err != nil:
+		return nil, err
+	case !isText(text):
+		return slices.Concat(entriesIn(text), entriesInBinary(text)), errNotPEM
+	case !p.isGenerated && hasPrivateKey(text):
+		return nil, errHasKey
+	}
+	return entriesIn(text), nil
 }
 
+func hasPrivateKey(text []byte) bool { return bytes.Contains(text, []byte("PRIVATE KEY-----")) }
+
 func (pemBundle) update(t *tree, c change) error {
+	isMain := c.place == c.img.main
 	old, err := t.read(c.path)
-	isNewFile := c.isMain && errors.Is(err, fs.ErrNotExist)
+	isNewFile := isMain && errors.Is(err, fs.ErrNotExist)
 	switch {
 	case isNewFile && len(c.wanted) == 0:
 		return nil
 	case err != nil && !isNewFile:
 		return err
-	case !isText(old):
-		return errNotPEM
+	}
+	if !c.onlyLoses && bytes.Count(old, []byte(beginLine)) > len(c.entries) {
+		c.warn(c.name + " has a block that is damaged or is no certificate, for which some clients refuse the whole file")
+	}
+	if !isMain && !c.isNeeded() {
+		return nil
 	}
 	isNewFile = isNewFile || bytes.HasPrefix(old, []byte(seedStartInNewFile))
 
 	own := old
-	if c.retires {
+	if isMain && !c.img.hasOverlay() {
 		own = withoutSeed(old)
 	}
-	if bytes.Count(own, []byte(beginLine)) > len(blocksIn(own)) {
-		c.warn(c.name + " has a block that is damaged or is no certificate, for which some clients refuse the whole file")
-	}
-	edited := editBundle(own, c.wanted, c.drops)
-	needsSeed := c.isMain && len(c.wanted) > 0 && (isNewFile || len(c.seed) > 0)
+	edited := editBundle(own, c.gains(nil), c.drops)
+	needsSeed := isMain && len(c.wanted) > 0 && (isNewFile || len(c.seed) > 0)
 	if needsSeed && len(withoutSeed(edited)) == len(edited) {
 		edited = append(seedOf(c.seed, isNewFile), edited...)
 	}
@@ -52,7 +69,7 @@ func (pemBundle) update(t *tree, c change) error {
 	case len(edited) == 0 && isNewFile:
 		return t.remove(c.path)
 	}
-	return t.write(writablePath(t, c.place), edited)
+	return t.write(c.path, edited)
 }
 
 func seedOf(roots [][]byte, isNewFile bool) []byte {
@@ -66,15 +83,21 @@ func seedOf(roots [][]byte, isNewFile bool) []byte {
 	return append(text, seedEnd...)
 }
 
-// writablePath returns where a file's new content goes. In an overlay, a link that
-// leads out of every mirror is itself replaced.
-func writablePath(t *tree, p place) string {
-	if _, isMirrored := t.inMirror(p.path); isMirrored || t.mirrors == nil {
-		return p.path
+// extraCAs is a file that Node or Deno trusts beside its own roots.
+type extraCAs struct{ pemBundle }
+
+// read takes a CA of ours there for the image's choice, unless it has our mark.
+func (f extraCAs) read(t *tree, p *place) ([]entry, error) {
+	entries, _ := f.pemBundle.read(t, p) // What is no bundle is left to the variable's own report.
+	for i := range entries {
+		entries[i].isLoose = true
 	}
-	dir, err := t.resolve(path.Dir(p.name))
-	if err != nil {
-		return p.path
+	return entries, nil
+}
+
+func (f extraCAs) update(t *tree, c change) error {
+	if !c.isNeeded() {
+		return nil
 	}
-	return path.Join(dir, path.Base(p.name))
+	return f.pemBundle.update(t, c)
 }

@@ -2,82 +2,97 @@ package imagetrust
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path"
 	"slices"
-	"syscall"
+	"strings"
 
-	"github.com/trustbundle/installer/internal/message/hint"
+	"github.com/trustbundle/installer/internal/files/access"
 )
 
-// maxMirrorSize bounds all the mirrors of one container, which are kept in memory.
-// A distribution's take less than 3 MiB.
-const maxMirrorSize = 24 << 20
+// slotMark is an empty file in the copy of a Python package. With a file there that it has
+// not installed, pip upgrades the package file by file, and does not try to move a mount point.
+const slotMark = ".trustbundle-slot"
 
-// A copier copies an image's directories into an overlay, with their modes, their times
-// and, if it runs as root, their owners.
+// A copier copies parts of an image into an overlay, with their rights and their times.
+// Until it has finished, only this user can enter what it has made.
 type copier struct {
-	from, to *os.Root
-	size     int64
-	// dirs get their own mode and owner last, so that they can be written until then.
-	dirs     []copiedDir
+	from *tree
+	to   *os.Root
+	// dirs get their own rights last, so that they can be written until then.
+	dirs     []string
 	oddities []string
 }
 
-type copiedDir struct {
-	name     string
-	original fs.FileInfo
+func (c *copier) copy(what copied) error {
+	if err := c.makeDir(path.Dir(what.Path)); err != nil {
+		return err
+	}
+	info, err := c.from.lstat(what.Path)
+	switch {
+	case isMissing(err):
+		return c.makeDir(what.Path) // The copy of a directory that the image lacks is empty.
+	case err != nil:
+		return err
+	}
+	if err := c.copyEntry(what.Path, info); err != nil {
+		return err
+	}
+	if !what.IsFile && strings.Contains(what.Path, "-packages/") {
+		return c.to.WriteFile("."+path.Join(what.Path, slotMark), nil, 0o644)
+	}
+	return nil
 }
 
-func (c *copier) copyMirror(m mirror) error {
-	if err := makeAll(c.to, "."+m.dir); err != nil {
+// makeDir makes a directory and those above it. An earlier run may have left them.
+func (c *copier) makeDir(dir string) error {
+	if dir == "/" || slices.Contains(c.dirs, dir) {
+		return nil
+	}
+	if err := c.makeDir(path.Dir(dir)); err != nil {
 		return err
 	}
-	info, err := c.from.Lstat("." + m.source)
-	if err != nil || !info.IsDir() {
-		return nil //nolint:nilerr // The mirror of a directory that the image lacks is empty.
+	c.dirs = append(c.dirs, dir)
+	if err := c.to.Mkdir("."+dir, privateDirMode); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
 	}
-	return c.copyDir(m.source, m.dir, info)
+	return nil
 }
 
-// copyDir opens both directories, since a path from the root costs a system call for each step.
-func (c *copier) copyDir(source, dir string, info fs.FileInfo) error {
-	if err := makeAll(c.to, "."+dir); err != nil {
+func (c *copier) copyEntry(name string, info fs.FileInfo) error {
+	if info.IsDir() {
+		return c.copyDir(name)
+	}
+	if err := c.to.RemoveAll("." + name); err != nil { // An earlier image may have had a directory there.
 		return err
 	}
-	c.dirs = append(c.dirs, copiedDir{name: "." + dir, original: info})
-	from, err := c.from.OpenRoot("." + source)
-	if err != nil {
-		return c.leaveOut(source, err)
+	if info.Mode().IsRegular() {
+		return c.copyFile(name, info)
 	}
-	defer from.Close()
-	to, err := c.to.OpenRoot("." + dir)
+	target, err := c.from.readlink(name)
 	if err != nil {
-		return err
+		return errNotRegular
 	}
-	defer to.Close()
+	return c.to.Symlink(target, "."+name)
+}
 
-	names, err := namesIn(from, ".")
+func (c *copier) copyDir(dir string) error {
+	if err := c.makeDir(dir); err != nil {
+		return err
+	}
+	names, err := c.from.list(dir)
 	if err != nil {
-		return c.leaveOut(source, err)
+		return c.leaveOut(dir, err)
 	}
 	for _, name := range names {
-		info, err := from.Lstat(name)
-		switch {
-		case err != nil:
-		case info.IsDir():
-			err = c.copyDir(path.Join(source, name), path.Join(dir, name), info)
-		case info.Mode()&fs.ModeSymlink != 0:
-			err = copyLink(from, to, name)
-		case info.Mode().IsRegular():
-			err = c.copyFile(from, to, info)
-		default:
-			err = errNotRegular
+		inner := path.Join(dir, name)
+		info, err := c.from.lstat(inner)
+		if err == nil {
+			err = c.copyEntry(inner, info)
 		}
-		if err := c.leaveOut(path.Join(source, name), err); err != nil {
+		if err := c.leaveOut(inner, err); err != nil {
 			return err
 		}
 	}
@@ -90,50 +105,72 @@ func (c *copier) leaveOut(source string, err error) error {
 	if !errors.Is(err, fs.ErrPermission) && !errors.Is(err, errNotRegular) {
 		return err
 	}
-	c.oddities = append(c.oddities, source+" is left out of its mirror: "+reasonOf(err))
+	c.oddities = append(c.oddities, source+" is left out of its copy: "+reasonOf(err))
 	return nil
 }
 
-func copyLink(from, to *os.Root, name string) error {
-	target, err := from.Readlink(name)
-	if err != nil {
-		return err
-	}
-	return to.Symlink(target, name)
-}
-
-func (c *copier) copyFile(from, to *os.Root, info fs.FileInfo) error {
-	if c.size += info.Size(); c.size > maxMirrorSize {
-		err := fmt.Errorf("the mirrors would have more than %d MiB, with %q", maxMirrorSize>>20, info.Name())
-		return hint.With(err, "leave the directory that holds that file out of the mirrors")
-	}
-	src, err := from.OpenFile(info.Name(), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+func (c *copier) copyFile(name string, info fs.FileInfo) error {
+	const private = 0o600
+	src, err := c.from.open(name)
 	if err != nil {
 		return err
 	}
 	defer src.Close()
-	dst, err := to.OpenFile(info.Name(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
+	rights, err := access.Of(src)
+	if err != nil {
+		return err
+	}
+	dst, err := c.to.OpenFile("."+name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, private)
 	if err != nil {
 		return err
 	}
 	_, err = io.CopyN(dst, src, info.Size())
-	return errors.Join(err, dst.Close(), takeOn(to, info.Name(), info))
-}
-
-// takeOn gives a copy the time, the mode and, if this user may, the owner of its original.
-func takeOn(root *os.Root, name string, original fs.FileInfo) error {
-	err := errors.Join(
-		root.Chtimes(name, original.ModTime(), original.ModTime()),
-		root.Chmod(name, original.Mode()&(fs.ModePerm|fs.ModeSticky)),
-	)
-	uid, gid := ownerOf(original)
-	_ = root.Chown(name, uid, gid) // Otherwise it is this user's, who can then do all that the owner could.
-	return err
-}
-
-func (c *copier) finish() (err error) {
-	for _, dir := range slices.Backward(c.dirs) {
-		err = errors.Join(err, takeOn(c.to, dir.name, dir.original))
+	if err == nil {
+		err = errors.Join(c.to.Chtimes("."+name, info.ModTime(), info.ModTime()), rights.GiveToCopy(dst))
 	}
-	return err
+	return errors.Join(err, dst.Close())
+}
+
+// makeMountPoint makes the place for a mount of the container's own inside a copy. The
+// runtime cannot, where the copy is mounted read-only.
+func (c *copier) makeMountPoint(name string, isFile bool) error {
+	if _, err := c.from.lstat(name); !isMissing(err) {
+		return nil
+	}
+	if !isFile {
+		return c.makeDir(name)
+	}
+	return errors.Join(c.makeDir(path.Dir(name)), c.to.RemoveAll("."+name), c.to.WriteFile("."+name, nil, 0o644))
+}
+
+// finish gives each directory the rights of the image's, from the inside out.
+func (c *copier) finish() error {
+	for _, dir := range slices.Backward(c.dirs) {
+		rights, err := c.from.rightsOf(dir)
+		switch {
+		case isMissing(err):
+			err = c.to.Chmod("."+dir, dirMode)
+		case errors.Is(err, fs.ErrPermission):
+			err = nil // It stays this user's alone.
+		case err == nil:
+			err = c.giveRights(dir, rights)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *copier) giveRights(dir string, rights access.Rights) error {
+	info, err := c.from.lstat(dir)
+	if err != nil {
+		return err
+	}
+	f, err := c.to.Open("." + dir)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return errors.Join(c.to.Chtimes("."+dir, info.ModTime(), info.ModTime()), rights.GiveToCopy(f))
 }

@@ -1,12 +1,10 @@
-package trustbundle_test
+package imagetrust_test
 
 import (
 	"os"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/trustbundle/installer/internal/test/testca"
 	"github.com/trustbundle/installer/internal/test/testimage"
@@ -37,9 +35,11 @@ func TestWhichVariablesAnImageStillNeeds(t *testing.T) {
 		wantValue                 string
 		wantReplaces, wantGaveWay bool
 	}{
-		{name: "the system's bundle was reached", variable: "SSL_CERT_FILE"},
-		{name: "one of its bundles was not", variable: "SSL_CERT_FILE", unreachable: "/etc/ssl/cert.pem", wantValue: ourBundle},
-		{name: "a client has its roots built in", variable: "NODE_EXTRA_CA_CERTS", wantValue: ourBundle},
+		{name: "uv needs this one, though the system's bundle was reached", variable: "SSL_CERT_FILE", wantValue: "/etc/trustbundle/env/SSL_CERT_FILE"},
+		{name: "curl needs none", variable: "CURL_CA_BUNDLE"},
+		{name: "unless one of the bundles was not reached", variable: "CURL_CA_BUNDLE", unreachable: "/etc/ssl/cert.pem", wantValue: ourBundle},
+		{name: "Node gains the private CAs alone", variable: "NODE_EXTRA_CA_CERTS", wantValue: "/etc/trustbundle/trust-bundle.pem"},
+		{name: "it holds PEM text", variable: "NODE_EXTRA_CA_CERTS", preset: "NODE_EXTRA_CA_CERTS=" + own.PEM()},
 		{name: "every certifi was reached", variable: "REQUESTS_CA_BUNDLE"},
 		{
 			name: "a certifi was not", variable: "REQUESTS_CA_BUNDLE",
@@ -83,7 +83,7 @@ func TestWhichVariablesAnImageStillNeeds(t *testing.T) {
 			if !strings.Contains(test.preset, "=") {
 				test.preset = test.variable + "=" + test.preset
 			}
-			img := newImage(t, test.preset, "JAVA_HOME=/usr/lib/jvm/java-17-openjdk-amd64")
+			img := newImage(t, test.preset, "JAVA_HOME=/usr/lib/jvm/java-17-openjdk-amd64", "VIRTUAL_ENV=/usr/local").beforeACommand()
 			img.Debian(root)
 			img.Write("/srv/own.pem", own.PEM(), 0o644)
 			img.Write("/srv/both.pem", own.PEM()+corp.PEM(), 0o644)
@@ -111,13 +111,14 @@ func TestVariablesThatGiveWayInAnOverlay(t *testing.T) {
 		want         []string
 	}{
 		{name: "none is preset"},
-		{name: "one that we do not set names a mirror", preset: "AWS_CA_BUNDLE=/etc/ssl/certs/ca-certificates.crt"},
+		{name: "one that we do not set names a slot", preset: "AWS_CA_BUNDLE=/etc/ssl/certs/ca-certificates.crt"},
 		{name: "one that we do not set names other roots", preset: "AWS_CA_BUNDLE=/srv/own.pem", want: []string{"AWS_CA_BUNDLE"}},
-		{name: "one that we set names other roots", preset: "GIT_SSL_CAINFO=/srv/own.pem"},
-		{name: "one that we set names no file", preset: "GIT_SSL_CAINFO=/srv/missing.pem", want: []string{"GIT_SSL_CAINFO"}},
-		{name: "a list of directories has a mirror", preset: "SSL_CERT_DIR=/srv:/etc/ssl/certs"},
+		{name: "one that we set names other roots", preset: "DENO_CERT=/srv/own.pem"},
+		{name: "one that we set names no file", preset: "DENO_CERT=/srv/missing.pem", want: []string{"DENO_CERT"}},
+		{name: "a list of directories has a slot", preset: "SSL_CERT_DIR=/srv:/etc/ssl/certs"},
 		{name: "a list of directories has none", preset: "SSL_CERT_DIR=/srv", want: []string{"SSL_CERT_DIR"}},
-		{name: "Java has options, and no store among them", preset: "JAVA_TOOL_OPTIONS=-Xmx1g"},
+		{name: "Java has options, and no store among them", preset: "JAVA_TOOL_OPTIONS=-Xmx1g -Dname=a\u00a0" + storeOption + "/b"},
+		{name: "Java is given a store of its own", preset: "JDK_JAVA_OPTIONS=" + storeOption + "/srv/own.p12", want: []string{"JDK_JAVA_OPTIONS"}},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
@@ -135,30 +136,6 @@ func TestVariablesThatGiveWayInAnOverlay(t *testing.T) {
 				t.Errorf("%q gave way, want %q", got, test.want)
 			}
 		})
-	}
-}
-
-func TestAStoreInNoMirrorSaysWhatStandsInForIt(t *testing.T) {
-	root := testca.Root("Root")
-	img, _ := newImage(t, "JAVA_HOME=/jdk", "VIRTUAL_ENV=/env").withOverlay(trustbundle.Overlay{})
-	img.Alpine(root)
-	img.Write("/jdk/lib/security/cacerts", testimage.Cacerts(root), 0o644)
-	img.Write("/opt/jdk/lib/security/cacerts", testimage.Cacerts(root), 0o644)
-	img.Write("/env/lib/python3.12/site-packages/certifi/cacert.pem", root.PEM(), 0o644)
-	img.Write("/usr/bin/chromium", "", 0o755)
-
-	got := map[string]string{}
-	for _, store := range unreachedIn(img.add(testca.Root("Corp"))) {
-		_, got[store.Path], _ = strings.Cut(store.Reason, ", so ")
-	}
-	want := map[string]string{
-		"/jdk/lib/security/cacerts":                            "JDK_JAVA_OPTIONS names a copy",
-		"/opt/jdk/lib/security/cacerts":                        "",
-		"/env/lib/python3.12/site-packages/certifi/cacert.pem": "only variables lead to the CAs",
-		"/etc/chromium/policies/managed":                       "",
-	}
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 
@@ -206,7 +183,7 @@ func TestTheFileOfAVariable(t *testing.T) {
 			wantCAs:  []*testca.Cert{own, corp},
 		},
 		{
-			name:     "a mirror",
+			name:     "a slot",
 			variable: "SSL_CERT_FILE",
 			environ:  []string{"SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt"},
 			wantLink: "../../../etc/ssl/certs/ca-certificates.crt",
@@ -232,30 +209,17 @@ func TestTheFileOfAVariable(t *testing.T) {
 			mounted:  []string{"/srv"},
 			wantLink: "/srv/own.pem", wantGaveWay: true,
 		},
-		{
-			name: "Java's options", variable: "JDK_JAVA_OPTIONS", environ: []string{`JDK_JAVA_OPTIONS=-Da="b #c" @/srv/options`},
-			wantText: "\"-Da=b #c\"\n-Dfrom=file\n",
-		},
-		{
-			name:     "a JDK with its own keystore",
-			variable: "JDK_JAVA_OPTIONS",
-			environ:  []string{"JAVA_HOME=/jdk", "JDK_JAVA_OPTIONS=-Da=b"},
-			wantText: storeOption + "/etc/trustbundle/jdk/cacerts\n-Da=b\n",
-		},
-		{
-			name: "a Java store that the image chose", variable: "JDK_JAVA_OPTIONS",
-			environ:  []string{"JAVA_HOME=/jdk", "JDK_JAVA_OPTIONS=-Da=b", "JAVA_TOOL_OPTIONS=" + storeOption + "/srv/own.p12"},
-			wantText: "-Da=b\n", wantGaveWay: true,
-		},
+		{name: "Node gains the private CAs alone", variable: "NODE_EXTRA_CA_CERTS", wantCAs: []*testca.Cert{corp}},
+		{name: "PEM text", variable: "DENO_CERT", environ: []string{"DENO_CERT=" + own.PEM()}, wantCAs: []*testca.Cert{own, corp}},
+		{name: "other text", variable: "DENO_CERT", environ: []string{"DENO_CERT=" + own.KeyPEM()}, wantText: own.KeyPEM(), wantGaveWay: true},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			img, overlay := newImage(t, test.environ...).withOverlay(trustbundle.Overlay{Mounted: test.mounted})
+			img, overlay := newImage(t, test.environ...).withOverlay(trustbundle.Overlay{Mounted: test.mounted, WithEnv: []string{test.variable}})
 			img.Debian(root)
 			img.Write("/srv/own.pem", own.PEM(), 0o644)
 			img.Write("/srv/leaf.pem", own.Leaf().PEM(), 0o644)
 			img.Write("/srv/key.pem", own.PEM()+own.KeyPEM(), 0o600)
-			img.Write("/srv/options", "-Dfrom=file", 0o644)
 			img.Write("/jdk/lib/security/cacerts", testimage.Cacerts(own), 0o644)
 			img.Write("/env/lib/python3.12/site-packages/certifi/cacert.pem", own.PEM(), 0o644)
 			img.Write("/usr/lib/python3/dist-packages/certifi/cacert.pem", own.PEM(), 0o644)
@@ -280,5 +244,22 @@ func TestTheFileOfAVariable(t *testing.T) {
 				t.Errorf("it holds\n%s", text)
 			}
 		})
+	}
+}
+
+func TestAVariableThatNamesOurFileStaysCurrent(t *testing.T) {
+	root, own, old, next := testca.Root("Root"), testca.Root("Own"), testca.Root("Old"), testca.Root("Next")
+	img := newImage(t, "NODE_EXTRA_CA_CERTS=/srv/own.pem")
+	img.Alpine(root)
+	img.Write("/srv/own.pem", own.PEM(), 0o644)
+	img.add(old)
+
+	// The Dockerfile has the ENV lines from here on.
+	img.opts.Environ = []string{"NODE_EXTRA_CA_CERTS=/etc/trustbundle/env/NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE=/etc/trustbundle/env/SSL_CERT_FILE"}
+	img.add(next)
+	for name, want := range map[string][]*testca.Cert{"NODE_EXTRA_CA_CERTS": {own, next}, "SSL_CERT_FILE": {root, next}} {
+		if got, _ := trustbundle.Parse([]byte(img.Read("/etc/trustbundle/env/" + name))); !got.Equal(bundleOf(t, want...)) {
+			t.Errorf("%s has %d certificates, or the wrong ones", name, got.Len())
+		}
 	}
 }

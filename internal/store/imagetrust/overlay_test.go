@@ -1,4 +1,4 @@
-package trustbundle_test
+package imagetrust_test
 
 import (
 	"errors"
@@ -39,7 +39,7 @@ func TestAnOverlayHasTheImagesFilesAndTheCA(t *testing.T) {
 				t.Errorf("the image's file is %v, %v", info, err)
 			}
 			bundle := overlay.Read("/etc/trustbundle/env/SSL_CERT_FILE")
-			hashed := overlay.Read("/etc/trustbundle/env/SSL_CERT_DIR/" + img.HashName(corp))
+			hashed := overlay.Read("/etc/ssl/certs/" + img.HashName(corp))
 			if !isIn(bundle, root) || !isIn(bundle, corp) || !isIn(hashed, corp) {
 				t.Errorf("the variables lead to\n%s", bundle)
 			}
@@ -78,7 +78,7 @@ func TestAnOverlayDeletesNothingElse(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			original := img.Snapshot()
 			img.opts.Overlay.Dir = dir
-			if _, err := img.try(testca.Root("Corp")); err == nil || overlay.Read("/notes.txt") != "mine" {
+			if _, err := img.tryToAdd(testca.Root("Corp")); err == nil || overlay.Read("/notes.txt") != "mine" {
 				t.Errorf("err = %v", err)
 			}
 			img.wantSnapshot("the image", original)
@@ -110,12 +110,38 @@ func TestAStoreThatAVolumeWillHideIsUnreached(t *testing.T) {
 func TestStrictModeWritesNoOverlayThatWouldMissAStore(t *testing.T) {
 	img, overlay := newImage(t).withOverlay(trustbundle.Overlay{})
 	img.Debian(testca.Root("Root"))
-	img.Write("/usr/bin/chromium", "", 0o755)
+	img.Write("/opt/jdk/lib/security/cacerts", "no keystore", 0o644)
 	empty := overlay.Snapshot()
 
 	img.opts.Strict = true
-	if _, err := img.try(testca.Root("Corp")); !errors.Is(err, trustbundle.ErrStrict) {
+	if _, err := img.tryToAdd(testca.Root("Corp")); !errors.Is(err, trustbundle.ErrStrict) {
 		t.Errorf("err = %v", err)
 	}
 	overlay.wantSnapshot("the overlay", empty)
+}
+
+func TestNoCopyIsEasierToReadThanItsSource(t *testing.T) {
+	root, own := testca.Root("Root"), testca.Root("Own")
+	img, overlay := newImage(t, "SSL_CERT_FILE=/srv/private.pem", "DENO_CERT=/closed/open.pem").withOverlay(trustbundle.Overlay{})
+	img.Alpine(root)
+	img.Write("/opt/jdk/lib/security/cacerts", testimage.Cacerts(root), 0o600)
+	img.Write("/srv/private.pem", own.PEM(), 0o640)
+	img.Write("/closed/open.pem", own.PEM(), 0o644)
+	for dir, mode := range map[string]os.FileMode{"/closed": 0o700, "/opt/jdk": 0o750 | os.ModeSetgid} {
+		if err := os.Chmod(img.Path(dir), mode); err != nil {
+			t.Fatal(err)
+		}
+	}
+	img.add(testca.Root("Corp"))
+
+	for name, want := range map[string]string{
+		"/opt/jdk":                           "dgrwxr-x---",
+		"/opt/jdk/lib/security/cacerts":      "-rw-------",
+		"/etc/trustbundle/env/SSL_CERT_FILE": "-rw-r-----",
+		"/etc/trustbundle/env/DENO_CERT":     "-rw-------",
+	} {
+		if got, _, _ := strings.Cut(overlay.Snapshot()[name], " "); got != want {
+			t.Errorf("%s has the mode %s, want %s", name, got, want)
+		}
+	}
 }

@@ -63,6 +63,15 @@ func blocksIn(text []byte) (blocks []block) {
 	}
 }
 
+func (b block) entry() entry { return entryOf(b.der, b.isMarked) }
+
+func entriesIn(text []byte) (entries []entry) {
+	for _, b := range blocksIn(text) {
+		entries = append(entries, b.entry())
+	}
+	return entries
+}
+
 func isAllComments(text []byte) bool {
 	for line := range bytes.Lines(text) {
 		if line[0] != '#' {
@@ -80,15 +89,15 @@ func isText(data []byte) bool { return bytes.IndexByte(data, 0) < 0 }
 
 // editBundle returns text without the blocks that are to go, and with each wanted CA
 // that it lacks after all that it has.
-func editBundle(text []byte, wanted [][]byte, drops func(der []byte, isMarked bool) bool) []byte {
-	var kept [][]byte
+func editBundle(text []byte, wanted []entry, drops func(entry) bool) []byte {
+	var kept []entry
 	var addedLineBreak, endsInOurs, keepsOurs bool
 	edited := make([]byte, 0, len(text)+len(wanted)<<11)
 	done := 0
 	for _, b := range blocksIn(text) {
 		addedLineBreak = addedLineBreak || bytes.Contains(b.notes, []byte(noteLineBreak))
-		if !drops(b.der, b.isMarked) {
-			kept, keepsOurs = append(kept, b.der), keepsOurs || b.isMarked
+		if e := b.entry(); !drops(e) {
+			kept, keepsOurs = append(kept, e), keepsOurs || b.isMarked
 			continue
 		}
 		start, end := b.extent(text, done)
@@ -100,10 +109,7 @@ func editBundle(text []byte, wanted [][]byte, drops func(der []byte, isMarked bo
 		edited, addedLineBreak = bytes.TrimSuffix(edited, []byte("\n")), false
 	}
 
-	for _, der := range wanted {
-		if contains(kept, der) {
-			continue
-		}
+	for _, e := range without(wanted, kept) {
 		if len(edited) > 0 && !bytes.HasSuffix(edited, []byte("\n")) {
 			edited, addedLineBreak = append(edited, '\n'), true
 		}
@@ -111,7 +117,7 @@ func editBundle(text []byte, wanted [][]byte, drops func(der []byte, isMarked bo
 		if addedLineBreak {
 			notes = noteLineBreak
 		}
-		edited = appendMarked(edited, notes, der)
+		edited = appendMarked(edited, notes, e.der)
 	}
 	return edited
 }

@@ -1,9 +1,9 @@
 package imagetrust
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
-	"io"
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -11,17 +11,19 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/trustbundle/installer/internal/files/access"
 	"github.com/trustbundle/installer/internal/files/subpath"
+	"github.com/trustbundle/installer/internal/message/hint"
+	"github.com/trustbundle/installer/internal/message/printable"
 )
 
 // maxFileSize is some fifty times that of a distribution's bundle.
 const maxFileSize = 16 << 20
 
 var (
-	errNotRegular  = errors.New("it is not a regular file")
-	errTooLarge    = errors.New("it is too large for a trust store: the limit is 16 MiB")
-	errMounted     = errors.New("a volume of the container's own hides it")
-	errNotMirrored = errors.New("it is in no mirrored directory")
+	errNotRegular = errors.New("it is not a regular file")
+	errTooLarge   = errors.New("it is too large for a trust store: the limit is 16 MiB")
+	errMounted    = errors.New("a volume of the container's own hides it")
 )
 
 // A tree is an image's files, as a container will see them. Its paths are absolute
@@ -31,41 +33,121 @@ type tree struct {
 	root *os.Root
 	// mounted are the paths that the container's own volumes hide.
 	mounted []string
-	// With mirrors, only the directories that they stand for can be written, and
-	// those are read from the overlay once it is open.
-	mirrors []mirror
+	// If copies is not nil, only those paths can be written, and they are read from the
+	// overlay once that is open.
+	copies  []copied
 	overlay *os.Root
 
 	// isDry turns each write into a check that it could be tried.
 	isDry   bool
 	changed bool
-	// firstFailure is the first write that has failed.
-	firstFailure error
+	// readFault is the first read that has failed for a cause that may pass, and
+	// writeFault the first write that has failed.
+	readFault, writeFault error
+
+	// dirs are the directories that are open, since a path from the root costs a system
+	// call for each step. unsynced are the paths changed since the last sync.
+	dirs     map[dirKey]*os.Root
+	unsynced map[dirKey]bool
+}
+
+type dirKey struct {
+	root *os.Root
+	path string
+}
+
+func newTree(root *os.Root) *tree {
+	return &tree{root: root, dirs: map[dirKey]*os.Root{}, unsynced: map[dirKey]bool{}}
 }
 
 func (t *tree) close() {
+	t.forgetDirs()
 	_ = t.root.Close()
 	if t.overlay != nil {
 		_ = t.overlay.Close()
 	}
 }
 
-// locate returns where a resolved path is kept.
-func (t *tree) locate(resolved string) (*os.Root, string) {
-	if mirrored, ok := t.inMirror(resolved); ok && t.overlay != nil {
-		return t.overlay, "." + mirrored
+func (t *tree) forgetDirs() {
+	for _, dir := range t.dirs {
+		_ = dir.Close()
 	}
-	return t.root, "." + resolved
+	clear(t.dirs)
 }
 
-// inMirror returns the path that a resolved one has in the overlay, if it has one.
-func (t *tree) inMirror(resolved string) (string, bool) {
-	for _, m := range t.mirrors {
-		if m.isCopy && subpath.IsWithin(resolved, m.source) {
-			return m.dir + strings.TrimPrefix(resolved, m.source), true
+// copyOf returns the copy that has a resolved path, if one has.
+func (t *tree) copyOf(resolved string) (copied, bool) {
+	for _, c := range t.copies {
+		if subpath.IsWithin(resolved, c.Path) {
+			return c, true
 		}
 	}
-	return "", false
+	return copied{}, false
+}
+
+// parentKey returns the directory that holds a resolved path, in the overlay or in the image.
+func (t *tree) parentKey(resolved string) dirKey {
+	if _, isCopied := t.copyOf(resolved); isCopied && t.overlay != nil {
+		return dirKey{t.overlay, path.Dir(resolved)}
+	}
+	return dirKey{t.root, path.Dir(resolved)}
+}
+
+// locate returns the directory that holds a resolved path, and its name there. The
+// directory stays open until the next call.
+func (t *tree) locate(resolved string) (dir *os.Root, name string, err error) {
+	const mostOpen = 100
+	if resolved == "/" {
+		return t.root, ".", nil
+	}
+	if len(t.dirs) > mostOpen {
+		t.forgetDirs()
+	}
+	dir, err = t.openDir(t.parentKey(resolved))
+	return dir, path.Base(resolved), err
+}
+
+func (t *tree) openDir(key dirKey) (*os.Root, error) {
+	if key.path == "/" {
+		return key.root, nil
+	}
+	if dir := t.dirs[key]; dir != nil {
+		return dir, nil
+	}
+	parent, err := t.openDir(dirKey{key.root, path.Dir(key.path)})
+	if err != nil {
+		return nil, err
+	}
+	// Opening anything but a directory could block.
+	if info, err := parent.Lstat(path.Base(key.path)); err != nil || !info.IsDir() {
+		return nil, cmp.Or(err, error(syscall.ENOTDIR))
+	}
+	dir, err := parent.OpenRoot(path.Base(key.path))
+	if err == nil {
+		t.dirs[key] = dir
+	}
+	return dir, err
+}
+
+// faultIn returns an error that may pass, such as one of a disk, in words for the user. It
+// returns nil for one that says how the image is, and that its clients would meet too.
+func faultIn(name string, err error) error {
+	var errno syscall.Errno
+	lasting := []syscall.Errno{syscall.ELOOP, syscall.ENAMETOOLONG, syscall.EINVAL, syscall.ENOTDIR}
+	isLasting := isMissing(err) || errors.Is(err, fs.ErrPermission) || !errors.As(err, &errno) || slices.Contains(lasting, errno)
+	if isLasting {
+		return nil
+	}
+	return hint.With(fmt.Errorf("cannot read %s: %w", printable.String(name), errno), "run it again; if that fails too, check the disk")
+}
+
+// noted returns the error of a read, and remembers it if it is a fault. So no caller can
+// take a passing error for a store that is empty or absent.
+func (t *tree) noted(name string, err error) error {
+	if err != nil && t.readFault == nil {
+		t.readFault = faultIn(name, err)
+	}
+	return err
 }
 
 func (t *tree) hide(mounted []string) {
@@ -90,6 +172,10 @@ func (t *tree) resolve(name string) (string, error) {
 		step, rest, _ = strings.Cut(rest, "/")
 		next := path.Join(resolved, step)
 		if next == resolved {
+			continue
+		}
+		if isOpen := t.dirs[dirKey{t.parentKey(next).root, next}] != nil; isOpen {
+			resolved = next
 			continue
 		}
 		target, err := t.readlink(next)
@@ -117,96 +203,38 @@ func isMissing(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
-func (t *tree) readlink(resolved string) (string, error) {
-	root, name := t.locate(resolved)
-	return root.Readlink(name)
-}
-
-func (t *tree) lstat(resolved string) (fs.FileInfo, error) {
-	root, name := t.locate(resolved)
-	return root.Lstat(name)
-}
-
-// find returns the resolved path of something that exists.
-func (t *tree) find(name string) (resolved string, ok bool) {
-	resolved, err := t.resolve(name)
+func (t *tree) readlink(resolved string) (target string, err error) {
+	dir, name, err := t.locate(resolved)
 	if err == nil {
-		_, err = t.lstat(resolved)
+		target, err = dir.Readlink(name)
 	}
-	return resolved, err == nil
+	return target, t.noted(resolved, err)
 }
 
-func (t *tree) exists(name string) bool {
-	_, ok := t.find(name)
-	return ok
+func (t *tree) lstat(resolved string) (info fs.FileInfo, err error) {
+	dir, name, err := t.locate(resolved)
+	if err == nil {
+		info, err = dir.Lstat(name)
+	}
+	return info, t.noted(resolved, err)
 }
 
-// read returns a regular file. It opens nothing else, since that could block.
-func (t *tree) read(name string) ([]byte, error) {
-	resolved, err := t.resolve(name)
+// open opens a resolved path, without waiting for a pipe's writer.
+func (t *tree) open(resolved string) (f *os.File, err error) {
+	dir, name, err := t.locate(resolved)
+	if err == nil {
+		f, err = dir.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	}
+	return f, t.noted(resolved, err)
+}
+
+// rightsOf returns who may use a resolved path.
+func (t *tree) rightsOf(resolved string) (access.Rights, error) {
+	f, err := t.open(resolved)
 	if err != nil {
-		return nil, err
-	}
-	if t.isMounted(name) || t.isMounted(resolved) {
-		return nil, errMounted
-	}
-	info, err := t.lstat(resolved)
-	switch {
-	case err != nil:
-		return nil, err
-	case !info.Mode().IsRegular():
-		return nil, errNotRegular
-	case info.Size() > maxFileSize:
-		return nil, errTooLarge
-	}
-	root, name := t.locate(resolved)
-	f, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
+		return access.Rights{}, err
 	}
 	defer f.Close()
-	data := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
-	_, err = data.ReadFrom(io.LimitReader(f, maxFileSize))
-	return data.Bytes(), err
-}
-
-// list returns the names in a directory, sorted.
-func (t *tree) list(dir string) ([]string, error) {
-	resolved, err := t.resolve(dir)
-	if err != nil {
-		return nil, err
-	}
-	root, name := t.locate(resolved)
-	return namesIn(root, name)
-}
-
-func namesIn(root *os.Root, dir string) ([]string, error) {
-	f, err := root.OpenFile(dir, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	names, err := f.Readdirnames(0)
-	slices.Sort(names)
-	return names, err
-}
-
-// glob returns the paths that exist and match a pattern. A step of the pattern that
-// ends in "*" matches every name that starts with the rest of it.
-func (t *tree) glob(pattern string) (matches []string) {
-	before, after, hasStar := strings.Cut(pattern, "*")
-	if !hasStar {
-		if t.exists(pattern) {
-			return []string{pattern}
-		}
-		return nil
-	}
-	dir, prefix := path.Split(before)
-	names, _ := t.list(dir) // What cannot be listed has no matches.
-	for _, name := range names {
-		if strings.HasPrefix(name, prefix) && !strings.Contains(name, "*") {
-			matches = append(matches, t.glob(dir+name+after)...)
-		}
-	}
-	return matches
+	rights, err := access.Of(f)
+	return rights, t.noted(resolved, err)
 }

@@ -1,10 +1,17 @@
-package trustbundle_test
+package imagetrust_test
 
 import (
+	"encoding/binary"
 	"errors"
+	"path"
+	"slices"
 	"strings"
 	"testing"
 
+	"software.sslmate.com/src/go-pkcs12"
+
+	"github.com/trustbundle/installer/internal/cert/keystore"
+	"github.com/trustbundle/installer/internal/store/imagetrust"
 	"github.com/trustbundle/installer/internal/test/testca"
 	"github.com/trustbundle/installer/internal/test/testimage"
 	"github.com/trustbundle/installer/trustbundle"
@@ -47,6 +54,7 @@ func TestAnUndoKeepsWhatOthersHaveChanged(t *testing.T) {
 
 func TestCopiesThatTheDistributionsToolMadeAreRetired(t *testing.T) {
 	const pem = "/etc/pki/ca-trust/extracted/pem"
+	const firmware = "/etc/pki/ca-trust/extracted/edk2/cacerts.bin"
 	const trusted = "/etc/pki/ca-trust/extracted/openssl/ca-bundle.trust.crt"
 	root, corp := testca.Root("Root"), testca.Root("Corp")
 	regenerated := func() image {
@@ -58,82 +66,158 @@ func TestCopiesThatTheDistributionsToolMadeAreRetired(t *testing.T) {
 		img.Write(pem+"/directory-hash/Corp.pem", corp.PEM(), 0o444)
 		img.Link(pem+"/directory-hash/"+img.HashName(corp), "Corp.pem")
 		img.Write("/etc/pki/ca-trust/extracted/java/cacerts", testimage.Cacerts(root, corp), 0o444)
+		img.Link("/etc/pki/tls/certs/"+img.HashName(corp), pem+"/directory-hash/Corp.pem")
+		img.Write(pem+"/objsign-ca-bundle.pem", "# Corp\n"+corp.PEM(), 0o444)
+		img.Write(firmware, signatureList(root)+signatureList(corp), 0o444)
 		return img
 	}
 	t.Run("from our anchor", func(t *testing.T) {
 		img, want := regenerated(), newImage(t)
 		want.RHEL(root)
+		want.Write(pem+"/objsign-ca-bundle.pem", "", 0o444)
+		want.Write(firmware, signatureList(root), 0o444)
 		img.undo()
 		img.wantSnapshot("an undo", want.Snapshot())
 	})
 	ownAnchors := []struct{ name, file, content string }{
 		{name: "in PEM", file: "corp.crt", content: corp.PEM()},
 		{name: "in DER", file: "corp.der", content: string(corp.DER)},
-		{name: "in a subdirectory", file: "team/corp.crt", content: corp.PEM()},
 		{name: "that is a copy of ours", file: "corp.crt", content: mark + corp.PEM()},
 	}
 	for _, anchor := range ownAnchors {
 		t.Run("but not once the image has an anchor "+anchor.name, func(t *testing.T) {
 			img := regenerated()
 			img.Write("/etc/pki/ca-trust/source/anchors/"+anchor.file, anchor.content, 0o644)
-			img.undo()
-			if !isIn(img.Read(pem+"/tls-ca-bundle.pem"), corp) {
-				t.Error("the CA is gone")
+			if err := img.tryToUndo(); !errors.Is(err, trustbundle.ErrNotUndone) || !isIn(img.Read(pem+"/tls-ca-bundle.pem"), corp) {
+				t.Errorf("the CA is gone, or the undo gives %v", err)
 			}
 		})
 	}
 }
 
-// mark stands before each certificate that is added to a text file.
-const mark = "# Added by trustbundle.\n"
+// signatureList returns a certificate as p11-kit writes it for UEFI.
+func signatureList(c *testca.Cert) string {
+	const guidSize, headerSize = 16, 28
+	list := make([]byte, guidSize)
+	for _, size := range []int{headerSize + guidSize + len(c.DER), 0, guidSize + len(c.DER)} {
+		list = binary.LittleEndian.AppendUint32(list, uint32(size))
+	}
+	return string(slices.Concat(list, make([]byte, guidSize), c.DER))
+}
 
-func TestAnUndoLeavesWhatOnlyLooksLikeOurs(t *testing.T) {
-	const certifi = "/usr/local/lib/python3.12/site-packages/certifi/cacert.pem"
+func TestAnUndoTakesTheCAOutOrNamesTheFile(t *testing.T) {
+	const certifi, jdk = "/venv/site-packages/certifi/cacert.pem", "/opt/jdk/lib/security/cacerts"
 	root, corp := testca.Root("Root"), testca.Root("Corp")
-	tests := []struct{ name, path, content string }{
-		{name: "a copy in a store that no tool makes", path: certifi, content: root.PEM() + corp.PEM()},
-		{name: "a mark that is not the certificate's", path: certifi, content: mark + "other text\n" + root.PEM()},
-		{name: "a copy in a file of the image's own", path: "/etc/ssl/certs/corp.crt", content: corp.PEM()},
-		{name: "a copy in a chain", path: "/etc/ssl/certs/chain.pem", content: corp.PEM() + root.PEM()},
+	public := testca.PEM(testimage.PublicRoots()...)
+	withOtherPassword := func(jks string) string { return strings.Replace(jks, "root0", "other", 1) }
+	tests := []struct {
+		name string
+		// After the CA was added, file gets this content.
+		file, content string
+		// After the undo it has wantContent. If the undo is to fail, it is unchanged.
+		wantContent string
+		wantFailure bool
+	}{
+		{name: "a copied site-packages", file: "/copy/certifi/cacert.pem", content: public + mark + corp.PEM(), wantContent: public},
+		{name: "a bundle whose comments were stripped", file: certifi, content: public + corp.PEM(), wantContent: public},
+		{name: "a copy whose comments were stripped", file: "/copy/cacert.pem", content: public + corp.PEM(), wantContent: public},
+		{name: "the distribution's bundle likewise", file: usualBundle, content: root.PEM() + corp.PEM(), wantContent: root.PEM()},
+		{
+			name: "a mark that is not the certificate's", file: certifi,
+			content: mark + "other text\n" + public, wantContent: mark + "other text\n" + public,
+		},
+		{name: "a program's own pin of it is no store", file: "/app/cacert.pem", content: corp.PEM(), wantContent: corp.PEM()},
+		{
+			name: "a locked JKS that lacks it", file: jdk,
+			content: withOtherPassword(testimage.Cacerts(root)), wantContent: withOtherPassword(testimage.Cacerts(root)),
+		},
+		{
+			name: "a file of the image's own that is named like ours", file: "/etc/trustbundle/trustbundle-corp.pem",
+			content: root.PEM(), wantContent: root.PEM(),
+		},
+
+		{name: "a JKS whose password was changed", file: jdk, content: withOtherPassword(testimage.Cacerts(root, corp)), wantFailure: true},
+		{name: "a PKCS#12 that no password opens", file: jdk, content: testca.PKCS12(pkcs12.Modern2023, "other", root), wantFailure: true},
+		{name: "a bundle that is too large to read", file: certifi, content: strings.Repeat("#\n", 9<<20), wantFailure: true},
+		{name: "a loose copy that Go would trust", file: "/etc/ssl/certs/corp.crt", content: corp.PEM(), wantFailure: true},
+		{name: "a copy in a chain", file: "/etc/ssl/certs/chain.pem", content: corp.PEM() + root.PEM(), wantFailure: true},
+		{name: "a browser's database", file: "/root/.pki/nssdb/cert9.db", content: "SQLite\x00" + string(corp.DER), wantFailure: true},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			img := newImage(t)
 			img.Debian(root)
+			img.Write(certifi, public, 0o644)
+			img.Write(jdk, testimage.Cacerts(root), 0o644)
 			img.add(corp)
-			img.Write(test.path, test.content, 0o644)
-			img.undo()
-			if got := img.Read(test.path); got != test.content {
-				t.Errorf("it holds\n%s", got)
+			img.Write(test.file, test.content, 0o644)
+
+			err := img.tryToUndo()
+			if test.wantFailure {
+				test.wantContent = test.content
+			}
+			if img.Read(test.file) != test.wantContent {
+				t.Errorf("it holds\n%.2000s", img.Read(test.file))
+			}
+			_, hasLedger := img.Snapshot()["/etc/trustbundle/.trustbundle-ledger.json"]
+			namesTheFile := errors.Is(err, trustbundle.ErrNotUndone) && strings.Contains(err.Error(), path.Dir(test.file))
+			if (err != nil) != test.wantFailure || namesTheFile != test.wantFailure || hasLedger != test.wantFailure {
+				t.Errorf("err = %v, and the ledger is there: %v", err, hasLedger)
 			}
 		})
 	}
 }
 
-func TestAnUndoFailsWhereOurStoreHasToStay(t *testing.T) {
+func TestAStoreThatHadTheCAKeepsIt(t *testing.T) {
+	const had, lacked = "/had/cacert.pem", "/lacked/cacert.pem"
+	corp, public := testca.Root("Corp"), testca.PEM(testimage.PublicRoots()...)
 	img := newImage(t)
 	img.Debian(testca.Root("Root"))
-	img.add(testca.Root("Corp"))
-	img.Write("/etc/trustbundle/notes.txt", "mine", 0o644)
+	img.Write(had, public+corp.PEM(), 0o644)
+	img.Write(lacked, public, 0o644)
+	img.add(corp)
+	img.Write("/copy"+had, img.Read(had), 0o644)
 
-	if _, err := img.try(); err == nil || !strings.Contains(err.Error(), "cannot remove /etc/trustbundle") {
-		t.Errorf("err = %v", err)
-	}
-	if img.Read("/etc/trustbundle/notes.txt") != "mine" {
-		t.Error("the file has changed")
+	img.undo()
+	if got, want := img.filesWith(corp), []string{"/copy" + had, had}; !slices.Equal(got, want) {
+		t.Errorf("the CA is in %q, want %q", got, want)
 	}
 }
 
-func TestOnlyAStrictUndoFailsOverAStoreThatItCannotRead(t *testing.T) {
+func TestAnAliasIsOursOnlyWithItsOwnCertificate(t *testing.T) {
+	const jdk = "/opt/jdk/lib/security/cacerts"
+	store := keystore.NewJKS()
+	store.Add(keystore.Entry{Alias: "trustbundle-0123456789abcdef", DER: testca.Root("Own").DER})
+	data, err := store.Encode()
+	if err != nil {
+		t.Fatal(err)
+	}
+	img := newImage(t)
+	img.Write(jdk, string(data), 0o644)
+	img.add(testca.Root("Corp"))
+	img.undo()
+	if img.Read(jdk) != string(data) {
+		t.Error("the keystore has changed")
+	}
+}
+
+func TestTheStoreOfAUserWhoCannotWriteEtcIsReusedAndUndone(t *testing.T) {
+	corp, next := testca.Root("Corp"), testca.Root("Next")
 	img := newImage(t)
 	img.Alpine(testca.Root("Root"))
-	img.Write("/opt/jdk/lib/security/cacerts", "no keystore", 0o644)
-	img.undo()
+	img.Write("/etc/trustbundle", "It is in the way.", 0o644)
+	img.Mkdir("/tmp")
+	original := img.Snapshot()
 
-	img.opts.Strict = true
-	if _, err := img.try(); !errors.Is(err, trustbundle.ErrStrict) {
-		t.Errorf("err = %v", err)
+	user := img
+	user.opts.FallbackDir = img.Path("/tmp/" + imagetrust.FallbackName(img.Dir))
+	user.add(corp)
+	user.add(next)
+	if got := img.filesWith(corp); len(got) > 0 {
+		t.Errorf("the retired CA is in %q", got)
 	}
+	img.undo()
+	img.wantSnapshot("an undo by another user", original)
 }
 
 func TestAFailedUndoCanBeFinishedLater(t *testing.T) {
@@ -142,11 +226,11 @@ func TestAFailedUndoCanBeFinishedLater(t *testing.T) {
 	original := img.Snapshot()
 	img.add(testca.Root("First"), testca.Root("Second"))
 
-	img.Write("/etc/trustbundle/notes.txt", "mine", 0o644)
-	if _, err := img.try(); err == nil {
+	img.Write("/etc/trustbundle/java/notes.txt", "mine", 0o644)
+	if err := img.tryToUndo(); err == nil {
 		t.Fatal("the first undo has not failed")
 	}
-	img.Remove("/etc/trustbundle/notes.txt")
+	img.Remove("/etc/trustbundle/java/notes.txt")
 	img.undo()
 	img.wantSnapshot("the second undo", original)
 }

@@ -1,5 +1,7 @@
 package truststore
 
+import "strconv"
+
 // OwnDir is where an image or a container has its store of ours.
 const OwnDir = "/etc/trustbundle"
 
@@ -30,5 +32,18 @@ func DistributionLinks() []Link {
 	}
 }
 
-// hashSubdirectories go with [DistributionLinks], and have the hash names too.
-func hashSubdirectories() []string { return []string{"pem", "openssl"} }
+// HashSubdirectories go with [DistributionLinks], and have the hash names too.
+func HashSubdirectories() []string { return []string{"pem", "openssl"} }
+
+// SlotPath returns where a container mounts a slot. A link there says where the mount goes.
+func SlotPath(slot int) string { return OwnDir + "/." + SlotName(slot) }
+
+// SlotName returns the name of a slot in its volume.
+func SlotName(slot int) string { return strconv.Itoa(slot) }
+
+const (
+	// OverlayMark is the directory in which an overlay keeps what is not for its container.
+	OverlayMark = ".trustbundle-overlay"
+	// OverlayCAs is the file of an overlay that has just the CAs which it was given.
+	OverlayCAs = OverlayMark + "/" + TrustBundle
+)

@@ -35,7 +35,7 @@ func Layout(c Content) (atomicfs.Tree, error) {
 	}
 	var hashDirectories []string
 	if c.DistributionPaths {
-		hashDirectories = hashSubdirectories()
+		hashDirectories = HashSubdirectories()
 		for _, link := range DistributionLinks() {
 			files = append(files, atomicfs.File{Name: link.Name, Link: link.Target})
 		}
@@ -59,7 +59,7 @@ func Layout(c Content) (atomicfs.Tree, error) {
 		}})
 		taken[hash]++
 	}
-	return atomicfs.Tree{ID: c.ID, Files: files, Adopt: Bundle, Owns: owns}, nil
+	return atomicfs.Tree{ID: c.ID, Files: files, Adopt: Bundle, Owns: Owns}, nil
 }
 
 // SubjectHash is OpenSSL's X509_NAME_hash, as it stands in a file's name.
@@ -75,12 +75,13 @@ func SubjectHash(der []byte) (string, error) {
 	return fmt.Sprintf("%08x", binary.LittleEndian.Uint32(sum[:])), nil
 }
 
-func owns(name string) bool {
+// Owns reports whether a store can have a file of this name.
+func Owns(name string) bool {
 	if slices.Contains(Files(), name) ||
 		slices.ContainsFunc(DistributionLinks(), func(link Link) bool { return link.Name == name }) {
 		return true
 	}
-	if dir, base, _ := strings.Cut(name, "/"); slices.Contains(hashSubdirectories(), dir) {
+	if dir, base, _ := strings.Cut(name, "/"); slices.Contains(HashSubdirectories(), dir) {
 		name = base
 	}
 	return IsHashName(name)

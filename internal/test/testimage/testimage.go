@@ -156,3 +156,49 @@ func (img Image) SUSE(root *testca.Cert) {
 	img.Link("/etc/ssl/certs", "../../var/lib/ca-certificates/pem")
 	img.Link("/etc/ssl/ca-bundle.pem", "../../var/lib/ca-certificates/ca-bundle.pem")
 }
+
+// Fedora is also the layout of RHEL 10. Its hash names are links into the extracted directory.
+func (img Image) Fedora(root *testca.Cert) {
+	img.RHEL(root)
+	img.Link("/etc/pki/tls/certs/"+img.HashName(root), "/etc/pki/ca-trust/extracted/pem/directory-hash/Root.pem")
+}
+
+// AmazonLinux2023 has its usual directory inside the extracted one.
+func (img Image) AmazonLinux2023(root *testca.Cert) {
+	const hashes = "/etc/pki/ca-trust/extracted/pem/directory-hash"
+	img.RHEL(root)
+	img.Link("/etc/ssl/certs", "../pki/ca-trust/extracted/pem/directory-hash")
+	img.Link(hashes+"/ca-certificates.crt", "../tls-ca-bundle.pem")
+}
+
+// Arch has a directory of links into what p11-kit extracts.
+func (img Image) Arch(root *testca.Cert) {
+	const extracted = "/etc/ca-certificates/extracted"
+	img.Write("/usr/share/ca-certificates/trust-source/mozilla.trust.p11-kit", root.PEM(), 0o644)
+	img.Mkdir("/etc/ca-certificates/trust-source/anchors")
+	img.Write(extracted+"/tls-ca-bundle.pem", "# Root\n"+root.PEM(), 0o444)
+	img.Write(extracted+"/cadir/Root.pem", root.PEM(), 0o444)
+	img.Link(extracted+"/cadir/"+img.HashName(root), "Root.pem")
+	img.Link("/etc/ssl/certs/"+img.HashName(root), "../../ca-certificates/extracted/cadir/"+img.HashName(root))
+	img.Link("/etc/ssl/certs/ca-certificates.crt", "../../ca-certificates/extracted/tls-ca-bundle.pem")
+	img.Link("/etc/ssl/cert.pem", "../ca-certificates/extracted/tls-ca-bundle.pem")
+}
+
+// Photon makes its bundle of the .pem files in the usual directory.
+func (img Image) Photon(root *testca.Cert) {
+	img.Write("/etc/ssl/certs/Root.pem", root.PEM(), 0o644)
+	img.Link("/etc/ssl/certs/"+img.HashName(root), "Root.pem")
+	img.Write("/etc/pki/tls/certs/ca-bundle.crt", root.PEM(), 0o644)
+}
+
+// PublicRoots returns as few roots as make a general set, with a few well-known names among them.
+func PublicRoots() (roots []*testca.Cert) {
+	key := testca.NewKey()
+	for _, name := range []string{"ISRG Root X1", "DigiCert Global Root G2", "GlobalSign Root CA"} {
+		roots = append(roots, testca.RootWithKey(name, key))
+	}
+	for len(roots) < 50 {
+		roots = append(roots, testca.RootWithKey(fmt.Sprint("Example Root ", len(roots)), key))
+	}
+	return roots
+}
