@@ -212,7 +212,7 @@ func (o *Options) validateImage() error {
 		return fmt.Errorf("an overlay has at most %d slots", MaxSlots)
 	}
 	for _, dir := range slices.Concat(o.WithDirs, o.WithoutDirs, overlay.WithDirs, overlay.WithoutDirs) {
-		if err := clientenv.CheckMirror(dir); err != nil {
+		if err := clientenv.CheckDir(dir); err != nil {
 			return err
 		}
 	}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
@@ -16,29 +15,16 @@ import (
 type admissionFlags struct {
 	wiringFlags
 	skipNamespaces []string
+	allNamespaces  bool
 }
 
 func (f *admissionFlags) register(flags *pflag.FlagSet) {
 	f.wiringFlags.register(flags)
-	flags.StringArrayVar(
-		&f.skipNamespaces,
-		"skip-namespace",
-		nil,
-		"leave the namespace `NAME` alone, as kube-system always is; repeatable",
-	)
+	flags.BoolVar(&f.allNamespaces, "all-namespaces", false,
+		"wire every namespace that has not opted out, but no Pod of a system-critical priority class")
+	flags.StringArrayVar(&f.skipNamespaces, "skip-namespace", nil, "leave the namespace `NAME` alone, as kube-system always is; repeatable")
 	f.cfg.Profile = wiring.Enabled
 	profileSetting().register(flags, &f.cfg)
-}
-
-// admissionNotes returns advice on a wiring.
-func admissionNotes(cfg inject.Config) []string {
-	if len(cfg.Containers) > 0 && !cfg.Store && !cfg.AllClients && !cfg.Additive {
-		return []string{
-			"--container alone mounts the bundle and sets only NVCF's variable, " + clientenv.Stargate +
-				"; add --additive for other clients",
-		}
-	}
-	return notesOn(cfg)
 }
 
 var objectName = regexp.MustCompile(`^[a-z0-9]([-.a-z0-9]{0,200}[a-z0-9])?$`)
@@ -54,7 +40,7 @@ func (f *admissionFlags) config() (inject.Config, error) {
 	case cfg.Image == "":
 		return cfg, usageError("--image is needed: the image of the installer")
 	case len(f.cas) > 0 && (!cfg.Inline || cfg.Watch):
-		err := errors.New("admission cannot make a ConfigMap, so --ca is always --inline and cannot be watched")
+		err := errors.New("admission cannot make a ConfigMap, so the CAs of --ca travel in the Pod and cannot be watched")
 		return cfg, withFix(
 			err,
 			"keep the CAs in each namespace or in a ClusterTrustBundle, and use --from-configmap or --from-cluster-trust-bundle",

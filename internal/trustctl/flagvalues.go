@@ -68,3 +68,14 @@ func (l *clientsFlag) Set(s string) error {
 
 func (l *clientsFlag) String() string { return "" }
 func (l *clientsFlag) Type() string   { return "client" }
+
+type fingerprintsFlag []trustbundle.Fingerprint
+
+func (l *fingerprintsFlag) Set(s string) error {
+	sum, err := trustbundle.ParseFingerprint(s)
+	*l = append(*l, sum)
+	return err
+}
+
+func (l *fingerprintsFlag) String() string { return "" }
+func (l *fingerprintsFlag) Type() string   { return "fingerprint" }

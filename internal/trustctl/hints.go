@@ -40,6 +40,8 @@ func fixFor(err error) string {
 		return "put its password in a file, and name that with --password-file"
 	case errors.Is(err, trustbundle.ErrUnloadable):
 		return "issue that CA again, or name the clients that matter with --for-client; openssl takes every CA"
+	case errors.Is(err, manifest.ErrRetired):
+		return "move it forward with --update --image IMAGE, where IMAGE holds the installer of release 4 or later"
 	case errors.Is(err, manifest.ErrNoCAs):
 		return "give them with --ca, or include the ConfigMap"
 	case errors.As(err, &conflict) && conflict.Kind == inject.ConflictMountPath && errors.As(err, new(fromValues)):
@@ -105,7 +107,7 @@ func withFlags(w trustbundle.Warning) trustbundle.Warning {
 	case inject.WarnJobNeverFails:
 		w.Message += " (--watch)"
 	case manifest.WarnEarlyHook:
-		w.Message += "; --inline needs no ConfigMap"
+		w.Message += "; CAs that travel in the Pod need no ConfigMap (--inline)"
 	case manifest.WarnOutOfReach:
 		w.Message += "; name its template with --pod-path, or wire its Pods by admission"
 	case nvcfvalues.WarnDefaultDropped:

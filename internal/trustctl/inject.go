@@ -1,7 +1,6 @@
 package trustctl
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	"github.com/trustbundle/installer/internal/kube/yamldoc"
 	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/internal/message/printable"
+	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/trustbundle"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
@@ -24,6 +24,7 @@ type injectFlags struct {
 	values                 []string
 	podPaths               podPathsFlag
 	update, remove, strict bool
+	nvcf                   bool
 }
 
 func (a *app) injectCommand() *cobra.Command {
@@ -34,9 +35,9 @@ func (a *app) injectCommand() *cobra.Command {
 		Long: `Wire the installer into the workloads of YAML or JSON manifests, and print the result.
 It also works as a Helm post-renderer and as a kustomize function.
 
-With --ca alone it does what NVCF does: it serves the container llm-worker, adds a ConfigMap, and
-takes the installer from the image of the init container "init".`,
-		Example: `  trustctl inject --additive --all-containers --ca corp-ca.pem --inline --image registry.example/installer:3 app.yaml
+Each container's own trust stores gain the CAs. With --nvcf it makes the Pod that NVCF's agent
+makes. So it does with no --image, and with NVCF's values unless another flag rules that out.`,
+		Example: `  trustctl inject --ca corp-ca.pem --image registry.example/installer:4 app.yaml
   trustctl inject --update --ca next-ca.pem wired.yaml
   trustctl inject --remove wired.yaml`,
 		RunE: func(_ *cobra.Command, paths []string) error {
@@ -48,14 +49,15 @@ takes the installer from the image of the init container "init".`,
 	}
 	flags := cmd.Flags()
 	f.register(flags)
+	flags.BoolVar(&f.nvcf, "nvcf", false, "make NVCF's Pod, in which the container llm-worker gets one merged bundle")
+	flags.BoolVar(&f.update, "update", false, "change only the workloads that are wired, and keep their other settings")
+	flags.BoolVar(&f.remove, "remove", false, "take the wiring out")
 	for _, s := range configMapSettings() {
 		s.register(flags, &f.cfg)
 	}
 	flags.StringArrayVarP(&f.values, "values", "f", nil,
 		"read NVCF's settings from `FILE`; repeatable, later files win, and flags win over files")
 	flags.Var(&f.podPaths, "pod-path", "find more Pod templates at `KIND=a.b[].c`; repeatable")
-	flags.BoolVar(&f.update, "update", false, "change only the workloads that are wired, and keep their other settings")
-	flags.BoolVar(&f.remove, "remove", false, "take the wiring out")
 	flags.BoolVar(&f.strict, "strict", false, "on any warning, print nothing and exit 1")
 	return cmd
 }
@@ -71,9 +73,12 @@ func (a *app) inject(f *injectFlags, paths []string) error {
 	if f.remove && (f.update || len(f.cas) > 0 || f.hasForeignSource() || len(f.cfg.Containers) > 0) {
 		return usageError("--remove takes all the wiring out, and cannot be used with --update, --container or a trust source")
 	}
+	if f.nvcf && f.update {
+		return usageError("--update keeps each workload's wiring, and cannot be used with --nvcf")
+	}
 	var settings nvcfvalues.Settings
 	opts, warnings, err := a.injectOptions(f, &settings, functionLayers)
-	hasValues := len(f.values) > 0 || len(functionLayers) > 0
+	hasValues := f.hasValues(&settings)
 	if err != nil {
 		return inTheUsersTerms(err, hasValues)
 	}
@@ -81,6 +86,12 @@ func (a *app) inject(f *injectFlags, paths []string) error {
 	if err != nil {
 		a.warn(warnings)
 		return inTheUsersTerms(settings.Locate(err), hasValues)
+	}
+
+	hasNoWiringNamed := !f.nvcf && !hasValues && !f.update && !f.remove && opts.Config.Image == ""
+	if hasNoWiringNamed && result.Templates > 0 && result.Matched == 0 && !result.HasWorker {
+		return usageError(fmt.Sprintf("--image is needed: no workload in %s has NVCF's container %q, "+
+			"and any other needs the image of the installer", a.namesOf(paths), wiring.Worker))
 	}
 
 	warnings = slices.Concat(warnings, result.Warnings, unmatched(opts, result, a.namesOf(paths)))
@@ -91,7 +102,7 @@ func (a *app) inject(f *injectFlags, paths []string) error {
 			"mend what the warnings name, or run without --strict",
 		)
 	}
-	a.note(slices.Concat(result.Notes, notesOn(opts.Config)))
+	a.note(result.Notes)
 	if err := result.Write(a.out); err != nil {
 		return err
 	}
@@ -123,68 +134,6 @@ func (a *app) readManifests(f *injectFlags, paths []string) (streams []*yamldoc.
 		streams, layers = append(streams, stream), append(layers, more...)
 	}
 	return streams, layers, nil
-}
-
-// injectOptions lays the values files and then the flags over base.
-func (a *app) injectOptions(
-	f *injectFlags, settings *nvcfvalues.Settings, base []nvcfvalues.Layer,
-) (manifest.Options, []trustbundle.Warning, error) {
-	opts := manifest.Options{PodPaths: f.podPaths, JSON: a.json}
-	if f.remove {
-		opts.Config.Mode = inject.ModeSystem
-		return opts, nil, nil
-	}
-	layers, err := a.readValues(f.values...)
-	if err != nil {
-		return opts, nil, err
-	}
-	if err := settings.Apply(slices.Concat(base, layers)...); err != nil {
-		return opts, nil, err
-	}
-	ca, warnings, err := a.loadCA(f.cas)
-	if err != nil {
-		return opts, nil, err
-	}
-	settings.Override(nvcfvalues.Flags{CA: ca, MountPath: f.cfg.MountPath, ConfigMapName: f.cfg.ConfigMapName})
-	warnings = append(warnings, settings.Warnings()...)
-	given, err := settings.Config()
-	if err != nil {
-		return opts, warnings, err
-	}
-	if len(f.cas) == 0 {
-		warnings = append(warnings, pemWarnings(given.Bundle)...)
-	}
-	if f.hasForeignSource() {
-		given.Mode = inject.ModeBundle
-	}
-	opts.Config = f.over(given)
-	if f.update && given.Mode != inject.ModeSystem {
-		opts.Update = func(wired inject.Config) inject.Config { return f.over(f.updated(wired, given)) }
-	}
-	return opts, warnings, nil
-}
-
-// updated lays what came from values files and --ca over a Pod's own settings.
-func (f *injectFlags) updated(wired, given inject.Config) inject.Config {
-	hasBundle := given.Bundle.Len() > 0
-	if hasBundle || given.Secret.Name != "" || f.hasForeignSource() {
-		wired.Bundle, wired.Secret, wired.Fingerprint = given.Bundle, given.Secret, given.Fingerprint
-		wired.FromConfigMap, wired.FromSecret, wired.FromClusterTrustBundle = inject.ConfigMapKeyRef{}, inject.SecretKeyRef{}, ""
-		keepsPin := hasBundle && len(wired.Pins) > 0 // which may be all that makes it version 2
-		wired.Pins, wired.Unpinned = nil, false
-		if keepsPin {
-			wired.Pins = []trustbundle.BundleFingerprint{given.Bundle.Fingerprint()}
-		}
-		wired.Inline, wired.HashConfigMapName = wired.Inline && hasBundle, wired.HashConfigMapName && hasBundle
-	}
-	if wired.Secret.Name != "" && given.Secret.Name == "" && len(f.cfg.Pins) > 0 {
-		wired.Fingerprint = trustbundle.BundleFingerprint{}
-	}
-	wired.MountPath = cmp.Or(given.MountPath, wired.MountPath)
-	wired.ConfigMapName = cmp.Or(given.ConfigMapName, wired.ConfigMapName)
-	wired.ConfigMapKey = cmp.Or(given.ConfigMapKey, wired.ConfigMapKey)
-	wired.QUICInsecure = given.QUICInsecure
-	return wired
 }
 
 func (a *app) namesOf(paths []string) string {
@@ -220,8 +169,7 @@ func unmatched(opts manifest.Options, result *manifest.Result, files string) (wa
 	case cfg.AllContainers || len(cfg.Containers) > 0:
 		warn("no workload in " + files + " has a container to serve" + toUpdate)
 	default:
-		warn("no workload in " + files + ` has a container named "llm-worker"; ` +
-			"use --all-containers, or name another with --container" + toUpdate)
+		warn("no workload in " + files + ` has a container named "llm-worker"; name another with --container` + toUpdate)
 	}
 	return warnings
 }

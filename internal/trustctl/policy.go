@@ -2,7 +2,6 @@ package trustctl
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -26,16 +25,13 @@ func (a *app) policyCommand() *cobra.Command {
 		Short: "Print an admission policy that wires every Pod of a labelled namespace",
 		Long: `Print a MutatingAdmissionPolicy and its bindings, with the CAs and their pin in it. It wires each
 new Pod that has the label trustbundle.github.io/inject=enabled, or whose namespace has it.
---all-containers is the default, and so is --inline for --ca. It needs Kubernetes 1.36.`,
-		Example: `  trustctl policy --additive --ca corp-ca.pem --image registry.example/installer:3 | kubectl apply -f -
+It needs Kubernetes 1.36.`,
+		Example: `  trustctl policy --ca corp-ca.pem --image registry.example/installer:4 | kubectl apply -f -
   kubectl label namespace team trustbundle.github.io/inject=enabled`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error { return a.policy(f) },
 	}
 	f.register(cmd.Flags())
-	for _, needsWebhook := range []string{"watch", "keep-image-roots", "sidecar-cpu", "sidecar-memory"} {
-		cmd.Flags().Lookup(needsWebhook).Hidden = true // It still gets an error that explains.
-	}
 	cmd.Flags().StringVar(&f.name, "name", "trustbundle", "call the policy `NAME`; with --profile, the default ends in that")
 	cmd.Flags().StringVar(
 		&f.apiVersion,
@@ -50,14 +46,14 @@ func (a *app) policy(f *policyFlags) error {
 	if f.cfg.Profile != wiring.Enabled && !f.set.Changed("name") {
 		f.name += "-" + strings.ToLower(strings.ReplaceAll(f.cfg.Profile, "_", "-"))
 	}
-	opts := policy.Options{APIVersion: policy.APIVersion(f.apiVersion), Name: f.name, SkipNamespaces: f.skipNamespaces}
+	opts := policy.Options{
+		APIVersion: policy.APIVersion(f.apiVersion), Name: f.name, SkipNamespaces: f.skipNamespaces, AllNamespaces: f.allNamespaces,
+	}
 	switch {
 	case opts.APIVersion != policy.V1 && opts.APIVersion != policy.V1beta1:
 		return usageError("--api-version must be v1 or v1beta1")
 	case !objectName.MatchString(f.name) && f.set.Changed("name"):
 		return usageError(fmt.Sprintf("--name: %q is not a valid name", f.name))
-	case f.cfg.Watch:
-		return needsWebhook(fmt.Errorf("--watch: %w", policy.ErrNeedsWebhook))
 	}
 	var err error
 	opts.Config, err = f.config()
@@ -73,9 +69,8 @@ func (a *app) policy(f *policyFlags) error {
 
 	var text bytes.Buffer
 	if err := policy.Write(&text, opts); err != nil {
-		return needsWebhook(err)
+		return err
 	}
-	a.note(admissionNotes(opts.Config))
 	if !a.json {
 		a.document(text.Bytes())
 		return nil
@@ -83,13 +78,6 @@ func (a *app) policy(f *policyFlags) error {
 	docs, err := yamldoc.Parse("policy", text.Bytes())
 	for _, d := range docs {
 		a.document(append(yamldoc.JSON(d.Root), '\n'))
-	}
-	return err
-}
-
-func needsWebhook(err error) error {
-	if errors.Is(err, policy.ErrNeedsWebhook) {
-		return withFix(err, `--watch and --keep-image-roots need the webhook: see "trustctl webhook --help"`)
 	}
 	return err
 }

@@ -17,100 +17,74 @@ type setting struct {
 	flag, field, usage string
 	// related are other flags that may mend an error about it.
 	related []string
+	// isHidden keeps it out of the help.
+	isHidden bool
 }
 
 // sharedSettings returns those of inject, webhook and policy, in the order of their help.
+// The few that most users need come first.
 func sharedSettings() []setting {
 	return []setting{
-		{
-			flag: "additive", field: "Additive", related: []string{"--watch"},
-			usage: "add the CAs to each container's own stores (recommended); implies --all-clients",
-		},
-		{
-			flag: "inline", field: "Inline", related: []string{"--ca", "--watch"},
-			usage: "put the CAs of --ca into the Pod, and not into a ConfigMap",
-		},
+		{flag: "image", field: "Image", usage: "run the installer from `IMAGE`"},
+		{flag: "image-pull-secret", field: "ImagePullSecrets", usage: "add the pull secret `NAME` to the Pod; repeatable"},
+		{flag: "exclude", field: "Exclude", usage: "leave the container `NAME` alone; repeatable"},
+		{flag: "container", field: "Containers", usage: "wire only the container `NAME`; repeatable"},
 		{
 			flag: "from-configmap", field: "FromConfigMap",
 			usage: "trust what the ConfigMap `NAME[:KEY]` holds (default key ca.crt)",
 		},
-		{
-			flag: "from-secret", field: "FromSecret",
-			usage: "trust what the Secret `NAME[:KEY]` holds (default key ca.crt)",
-		},
-		{
-			flag: "from-cluster-trust-bundle", field: "FromClusterTrustBundle",
-			usage: "trust what the ClusterTrustBundle `NAME` holds",
-		},
+		{flag: "from-secret", field: "FromSecret", usage: "trust what the Secret `NAME[:KEY]` holds (default key ca.crt)"},
+		{flag: "from-cluster-trust-bundle", field: "FromClusterTrustBundle", usage: "trust what the ClusterTrustBundle `NAME` holds"},
 		{
 			flag: "expected-fingerprint", field: "Pins", related: []string{"--unpinned"},
 			usage: "require that source to have the fingerprint `PIN`; repeatable",
 		},
 		{flag: "unpinned", field: "Unpinned", usage: "trust that source whatever it holds"},
+		{
+			flag: "distrust", field: "Distrust",
+			usage: "take the certificate with this `SHA256` fingerprint out of each container's stores; repeatable",
+		},
 		clientSetting(),
-		{flag: "image", field: "Image", usage: "run the installer from `IMAGE`"},
-		{
-			flag: "image-pull-secret", field: "ImagePullSecrets",
-			usage: "add the pull secret `NAME` to the Pod; repeatable",
-		},
-		{
-			flag: "all-containers", field: "AllContainers", related: []string{"--exclude"},
-			usage: "serve every container and init container; implies --all-clients",
-		},
-		{flag: "exclude", field: "Exclude", usage: "do not serve the container `NAME`; repeatable"},
-		{flag: "container", field: "Containers", usage: "serve the container `NAME`; repeatable"},
-		{
-			flag: "all-clients", field: "AllClients",
-			usage: "--store, with every safe variable and the paths of other distributions",
-		},
-		{flag: "store", field: "Store", usage: "install a whole trust store, and set the common clients' variables"},
-		{flag: "with-env", field: "WithEnv", usage: "point the variable `NAME` at the bundle too; repeatable"},
+		{flag: "with-env", field: "WithEnv", usage: "point the variable `NAME` at the CAs too; repeatable"},
 		{flag: "without-env", field: "WithoutEnv", usage: "leave the variable `NAME` alone; repeatable"},
+		{flag: "with-dir", field: "WithDirs", usage: "look for stores in `DIR` too; repeatable"},
+		{flag: "without-dir", field: "WithoutDirs", usage: "leave the stores in `DIR` alone; repeatable"},
+		{flag: "slots", field: "Slots", usage: "reach up to `N` stores in each container (default 12)"},
 		{
 			flag: "mount-path", field: "MountPath",
-			usage: "mount the bundle at `DIR` (default /etc/ssl/certs; with --all-clients, /etc/trustbundle)",
+			usage: "mount a whole trust store at `DIR` too; for NVCF, the bundle's place (default /etc/ssl/certs)",
 		},
-		{flag: "keep-image-roots", field: "KeepImageRoots", usage: "merge with the roots of each container's own image"},
+		{flag: "image-volume", field: "ImageVolume", usage: "mount the installer's image as a volume, which saves an init container"},
 		{
 			flag: "run-as-user", field: "RunAsUser",
-			usage: "run the installer as `UID`, or \"none\" for OpenShift (default the Pod's, else 65532)",
+			usage: "run the installer's image as `UID`, or \"none\" for OpenShift (default the Pod's, else 65532)",
+		},
+		{
+			flag: "copy-resources", field: "CopyResources",
+			usage: "give each step its container's CPU and memory, for a LimitRange's minimum",
 		},
 		{
 			flag: "watch", field: "Watch", related: []string{"--ca", "--configmap-hash"},
 			usage: "run the installer as a sidecar that follows its source",
 		},
-		{
-			flag: "sidecar-cpu", field: "SidecarCPU", related: []string{"--watch"},
-			usage: "give the sidecar the CPU `QUANTITY`",
-		},
-		{
-			flag: "sidecar-memory", field: "SidecarMemory", related: []string{"--watch"},
-			usage: "give the sidecar the memory `QUANTITY`",
-		},
-		{
-			flag: "image-volume", field: "ImageVolume", related: []string{"--additive"},
-			usage: "with --additive, mount the installer's image as a volume, which saves a step",
-		},
-		{
-			flag: "with-dir", field: "WithDirs", related: []string{"--without-dir", "--additive"},
-			usage: "with --additive, mirror `DIR` too, such as a JDK's lib/security; repeatable",
-		},
-		{
-			flag: "without-dir", field: "WithoutDirs", related: []string{"--additive"},
-			usage: "with --additive, do not mirror `DIR`; repeatable",
-		},
-		{
-			flag: "copy-resources", field: "CopyResources", related: []string{"--additive"},
-			usage: "with --additive, give each step its container's CPU and memory, for a LimitRange's minimum",
-		},
+		{flag: "sidecar-cpu", field: "SidecarCPU", related: []string{"--watch"}, usage: "give each sidecar the CPU `QUANTITY`"},
+		{flag: "sidecar-memory", field: "SidecarMemory", related: []string{"--watch"}, usage: "give each sidecar the memory `QUANTITY`"},
+		{flag: "store", field: "Store", usage: "for NVCF, install a whole trust store, and set the common clients' variables"},
+
+		// These ask for what the additive wiring does by default.
+		{flag: "additive", field: "Additive", usage: "add the CAs to each container's own stores (the default)"},
+		{flag: "inline", field: "Inline", related: []string{"--ca", "--watch"}, isHidden: true},
+		{flag: "all-containers", field: "AllContainers", related: []string{"--exclude"}, isHidden: true},
+		{flag: "all-clients", field: "AllClients", isHidden: true},
+		{flag: "keep-image-roots", field: "KeepImageRoots", isHidden: true},
 	}
 }
 
 // configMapSettings returns those that only inject has.
 func configMapSettings() []setting {
 	return []setting{
-		{flag: "configmap-name", field: "ConfigMapName", usage: "call the ConfigMap `NAME` (default nvcf-transport-trust-bundle)"},
-		{flag: "configmap-hash", field: "HashConfigMapName", usage: "make the ConfigMap immutable, and name it by its pin"},
+		{flag: "configmap-name", field: "ConfigMapName", usage: "put the CAs into the ConfigMap `NAME` (default nvcf-transport-trust-bundle)"},
+		{flag: "configmap-hash", field: "HashConfigMapName", usage: "put the CAs into an immutable ConfigMap that is named by their pin"},
 	}
 }
 
@@ -142,6 +116,10 @@ func (s setting) register(f *pflag.FlagSet, cfg *inject.Config) {
 		f.BoolVar(field, s.flag, *field, s.usage)
 	case *string:
 		f.StringVar(field, s.flag, *field, s.usage)
+	case *int:
+		f.IntVar(field, s.flag, *field, s.usage)
+	case *[]trustbundle.Fingerprint:
+		f.Var((*fingerprintsFlag)(field), s.flag, s.usage)
 	case *[]string:
 		f.StringArrayVar(field, s.flag, *field, s.usage)
 	case *inject.UID:
@@ -157,6 +135,7 @@ func (s setting) register(f *pflag.FlagSet, cfg *inject.Config) {
 	default:
 		panic("no kind of flag for the field " + s.field)
 	}
+	f.Lookup(s.flag).Hidden = s.isHidden
 }
 
 // flagsFor returns the flag for a field of [inject.Config], and then any others that bear on it.

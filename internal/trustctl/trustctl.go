@@ -76,7 +76,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "trustctl",
 		Short: "Wire a private CA into workloads, and find out why a connection is not trusted",
-		Example: `  trustctl policy --ca corp-ca.pem --image registry.example/installer:3 | kubectl apply -f -
+		Example: `  trustctl policy --ca corp-ca.pem --image registry.example/installer:4 | kubectl apply -f -
   trustctl audit --ca corp-ca.pem
   trustctl probe server.example:443 --bundle /etc/ssl/certs/ca-certificates.crt`,
 		Version:            version.String(),

@@ -29,9 +29,8 @@ func (a *app) webhookCommand() *cobra.Command {
 		Use:   "webhook",
 		Short: "Serve an admission webhook that wires every Pod that it is sent",
 		Long: `Serve a mutating admission webhook at /mutate, with /healthz, /readyz and /metrics beside it.
-The chart trustbundle-injector installs it. It follows the files of --ca and its own certificate.
---all-containers is the default, and so is --inline for --ca.`,
-		Example: `  trustctl webhook --tls-cert tls.crt --tls-key tls.key --additive --ca corp-ca.pem --image registry.example/installer:3`,
+The chart trustbundle-injector installs it. It follows the files of --ca and its own certificate.`,
+		Example: `  trustctl webhook --tls-cert tls.crt --tls-key tls.key --ca corp-ca.pem --image registry.example/installer:4`,
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.webhook(cmd.Context(), f) },
 	}
@@ -56,7 +55,8 @@ func (a *app) webhook(ctx context.Context, f *webhookFlags) error {
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, os.Interrupt)
 	defer stop()
 	server, err := webhook.New(ctx, webhook.Options{
-		Config: cfg, CAPaths: f.cas, CertFile: f.certFile, KeyFile: f.keyFile, SkipNamespaces: f.skipNamespaces,
+		Config: cfg, CAPaths: f.cas, CertFile: f.certFile, KeyFile: f.keyFile,
+		SkipNamespaces: f.skipNamespaces, AllNamespaces: f.allNamespaces,
 		LoadCAs: func(read trustbundle.ReadFunc) (trustbundle.Loaded, error) {
 			return a.loadThrough(read, trustbundle.Loader{}, f.cas)
 		},
@@ -64,9 +64,6 @@ func (a *app) webhook(ctx context.Context, f *webhookFlags) error {
 	})
 	if err != nil {
 		return err
-	}
-	for _, note := range admissionNotes(cfg) {
-		a.logger(f.verbose).Info("note: " + note)
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", f.listen)
 	if err != nil {

@@ -43,12 +43,6 @@ func (w *wiringFlags) over(base inject.Config) inject.Config {
 	if given("watch") && !c.Watch {
 		base.SidecarCPU, base.SidecarMemory = "", ""
 	}
-	if c.Additive && given("update") {
-		base.KeepImageRoots, base.MountPath = false, ""
-	}
-	if given("additive") && !c.Additive {
-		base.ImageVolume, base.CopyResources, base.WithDirs, base.WithoutDirs = false, false, nil, nil
-	}
 	for _, s := range allSettings() {
 		// An empty one of these does not outrank a values file.
 		isBlankKey := (s.field == "MountPath" || s.field == "ConfigMapName") && s.in(&c).IsZero()
@@ -61,14 +55,6 @@ func (w *wiringFlags) over(base inject.Config) inject.Config {
 
 func (w *wiringFlags) hasForeignSource() bool {
 	return w.cfg.FromConfigMap.Name+w.cfg.FromSecret.Name+w.cfg.FromClusterTrustBundle != ""
-}
-
-// notesOn returns advice on a wiring. It is no warning, so it fails no --strict.
-func notesOn(cfg inject.Config) []string {
-	if cfg.AllContainers && !cfg.Additive && !cfg.Watch && cfg.Mode != inject.ModeSystem {
-		return []string{"this wiring hides each image's own trust stores, which breaks some images; --additive keeps them"}
-	}
-	return nil
 }
 
 // pemWarnings returns those about CAs that came in a values file.

@@ -3,12 +3,14 @@ package wiring
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/trustbundle/installer/internal/files/subpath"
 	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/internal/store/truststore"
 	"github.com/trustbundle/installer/internal/wiring/pod"
+	"github.com/trustbundle/installer/trustbundle"
 )
 
 // A choice is an annotation by which a Pod changes one of its settings. No choice
@@ -18,9 +20,26 @@ type choice struct {
 	apply      func(s *Settings, p *pod.Pod) error
 }
 
+func choices() []choice {
+	return []choice{
+		{MountPathAnnotation, chooseMountPath},
+		{SlotsAnnotation, chooseSlots},
+		{WithEnvAnnotation, func(s *Settings, p *pod.Pod) error {
+			return addListed(&s.WithEnv, listIn(p, WithEnvAnnotation), clientenv.CheckPointable)
+		}},
+		{WithoutEnvAnnotation, chooseWithoutEnv},
+		{WithDirAnnotation, func(s *Settings, p *pod.Pod) error {
+			return addListed(&s.WithDirs, listIn(p, WithDirAnnotation), clientenv.CheckDir)
+		}},
+		{WithoutDirAnnotation, func(s *Settings, p *pod.Pod) error {
+			return addListed(&s.WithoutDirs, listIn(p, WithoutDirAnnotation), clientenv.CheckDir)
+		}},
+	}
+}
+
 // withChoices returns the target with the Pod's annotations laid over its settings.
-func (t target) withChoices(choices []choice, notes *Notes) (target, error) {
-	for _, c := range choices {
+func (t target) withChoices(notes *Notes) (target, error) {
+	for _, c := range choices() {
 		if !t.pod.Meta().Annotations.Has(c.annotation) {
 			continue
 		}
@@ -39,10 +58,31 @@ func (t target) withChoices(choices []choice, notes *Notes) (target, error) {
 
 func chooseMountPath(s *Settings, p *pod.Pod) error {
 	dir := p.Meta().Annotations.Get(MountPathAnnotation)
-	if err := CheckMountPath(dir); err != nil {
+	if err := CheckExtraStorePath(dir); err != nil {
 		return err
 	}
 	s.MountPath = dir
+	return nil
+}
+
+// CheckExtraStorePath is [CheckMountPath] for the additive wiring.
+func CheckExtraStorePath(dir string) error {
+	if err := CheckMountPath(dir); err != nil {
+		return err
+	}
+	if dir != truststore.OwnDir && subpath.Overlap(dir, truststore.OwnDir) {
+		return hint.With(fmt.Errorf("%q is above or inside %s", dir, truststore.OwnDir), fixMountPath)
+	}
+	return nil
+}
+
+func chooseSlots(s *Settings, p *pod.Pod) error {
+	text := p.Meta().Annotations.Get(SlotsAnnotation)
+	slots, _ := strconv.Atoi(text) // What is no number fails the next test.
+	if strconv.Itoa(slots) != text || slots < 1 || slots > trustbundle.MaxSlots {
+		return hint.With(fmt.Errorf("%q is not a number from 1 to %d", text, trustbundle.MaxSlots), "write it in quotes")
+	}
+	s.Slots = slots
 	return nil
 }
 
@@ -59,68 +99,26 @@ func chooseWithoutEnv(s *Settings, p *pod.Pod) error {
 	return nil
 }
 
-func chooseImageRoots(s *Settings, p *pod.Pod) error {
-	value := p.Meta().Annotations.Get(KeepImageRootsAnnotation)
-	if value != "true" && value != "false" {
-		return hint.With(fmt.Errorf(`%q is neither "true" nor "false"`, value), "write it in quotes")
-	}
-	s.KeepImageRoots = value == "true"
-	return nil
+// IsKnownVariable reports whether a variable is one that leads some client to its roots.
+func IsKnownVariable(name string) bool {
+	return clientenv.Variables().Has(name) || slices.Contains(clientenv.JavaVariables(), name)
 }
 
-// MaxChosenDirs is how many directories one annotation may name.
-const MaxChosenDirs = 16
+// MaxChosen is how many directories or variables one annotation may add.
+const MaxChosen = 16
 
-// chosenDirs returns the directories in an annotation that are right, also if another is wrong.
-func chosenDirs(p *pod.Pod, annotation string) (dirs []string, err error) {
-	listed := listIn(p, annotation)
-	if len(listed) > MaxChosenDirs {
-		listed = listed[:MaxChosenDirs]
-		err = hint.With(fmt.Errorf("what follows %d directories is too much", MaxChosenDirs), "name fewer")
+// addListed adds the items that are right to a setting, also if another is wrong.
+func addListed(setting *[]string, listed []string, check func(string) error) (err error) {
+	if len(listed) > MaxChosen {
+		listed = listed[:MaxChosen]
+		err = hint.With(fmt.Errorf("what follows %d items is too much", MaxChosen), "name fewer")
 	}
-	for _, dir := range listed {
-		if dirErr := clientenv.CheckMirror(dir); dirErr != nil {
-			err = dirErr
+	for _, item := range listed {
+		if itemErr := check(item); itemErr != nil {
+			err = itemErr
 			continue
 		}
-		dirs = append(dirs, dir)
+		*setting = append(slices.Clip(*setting), item)
 	}
-	return dirs, err
-}
-
-func chooseWithDirs(s *Settings, p *pod.Pod) error {
-	dirs, err := chosenDirs(p, WithDirAnnotation)
-	s.WithDirs = slices.Concat(s.WithDirs, dirs)
-	if err != nil {
-		return err
-	}
-	return CheckMirrors(s.WithDirs, s.WithoutDirs)
-}
-
-func chooseWithoutDirs(s *Settings, p *pod.Pod) error {
-	dirs, err := chosenDirs(p, WithoutDirAnnotation)
-	s.WithoutDirs = slices.Concat(s.WithoutDirs, dirs)
 	return err
-}
-
-// CheckMirrors says why one of the directories to add would not be mirrored, if one would not.
-func CheckMirrors(with, without []string) error {
-	mirrors := clientenv.Mirrors(with, without)
-	for _, dir := range with {
-		isCovered := slices.ContainsFunc(mirrors, func(mirror string) bool { return subpath.IsWithin(dir, mirror) })
-		if !isCovered && !slices.Contains(without, dir) {
-			return hint.With(
-				fmt.Errorf("%q holds another directory that is mirrored", dir),
-				"leave that one out, or name a smaller directory",
-			)
-		}
-	}
-	return nil
-}
-
-func refuseMountPath(_ *Settings, p *pod.Pod) error {
-	if p.Meta().Annotations.Get(MountPathAnnotation) == truststore.OwnDir {
-		return nil
-	}
-	return hint.With(fmt.Errorf("the additive wiring keeps its files at %s", truststore.OwnDir), "take the annotation out")
 }

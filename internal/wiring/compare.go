@@ -115,22 +115,36 @@ func compareList[T interface{ Key() string }](p *patch, list string, have, want 
 }
 
 // stepsCanStay reports whether the Pod has the steps that it needs, for the same
-// containers, and each ahead of those that must follow it.
+// containers, and each where it belongs.
 func (f Found) stepsCanStay(want Wiring) bool {
-	sameScope := f.Record.stepsGoFirst() == want.StepsGoFirst
-	sameServed := sameSet(f.Record.Served.Names(), want.Served.Names())
-	if !sameScope || !sameServed || !sameSet(f.Record.Steps, want.stepNames()) {
+	if !sameSet(f.Record.Served.Names(), want.Served.Names()) || !sameSet(f.Record.Steps, want.stepNames()) {
 		return false
 	}
-	order := pod.Names(f.Pod.Spec.InitContainers)
-	for _, step := range want.Steps {
+	have := f.Pod.Spec.InitContainers
+	order := pod.Names(have)
+	wantedIndexes := want.stepIndexes(without(have, f.Record.ownsStep))
+	for i, step := range want.Steps {
 		at := slices.Index(order, step.Name)
 		mustFollow := func(name string) bool { return slices.Contains(step.Precedes, name) }
-		if at < 0 || slices.ContainsFunc(order[:at], mustFollow) {
+		// One that has its container's envFrom must also follow whatever may make those sources.
+		if at < 0 || slices.ContainsFunc(order[:at], mustFollow) || step.Follows && at != wantedIndexes[i] {
 			return false
 		}
 	}
 	return true
+}
+
+// stepIndexes returns where each step goes among a Pod's own init containers: just before
+// the first that it precedes, or else at the end.
+func (w Wiring) stepIndexes(others []pod.Container) (indexes []int) {
+	for i, step := range w.Steps {
+		next := slices.IndexFunc(others, func(c pod.Container) bool { return slices.Contains(step.Precedes, c.Name) })
+		if next < 0 {
+			next = len(others)
+		}
+		indexes = append(indexes, next+i)
+	}
+	return indexes
 }
 
 func sameSet(a, b []string) bool {
@@ -152,8 +166,7 @@ func (f Found) updateSteps(p *patch, want Wiring, admission bool) {
 	}
 }
 
-// placeSteps takes out the steps that the Pod has, and puts in those that it
-// needs: before the first init container that is served, or else at the end.
+// placeSteps takes out the steps that the Pod has, and puts in those that it needs.
 func (f Found) placeSteps(p *patch, want Wiring, admission bool) {
 	var steps []pod.Container
 	for _, step := range want.Steps {
@@ -175,12 +188,11 @@ func (f Found) placeSteps(p *patch, want Wiring, admission bool) {
 			p.remove(itemPath(initContainersPath, i))
 		}
 	}
-	first := slices.IndexFunc(others, func(c pod.Container) bool { return want.StepsGoFirst || want.Served.Serves(c.Name) })
-	for i, c := range steps {
-		if first < 0 {
-			p.add(initContainersPath+"/-", toJSON(c))
+	for i, index := range want.stepIndexes(others) {
+		if isLast := index == len(others)+i; isLast {
+			p.add(initContainersPath+"/-", toJSON(steps[i]))
 		} else {
-			p.add(itemPath(initContainersPath, first+i), toJSON(c))
+			p.add(itemPath(initContainersPath, index), toJSON(steps[i]))
 		}
 	}
 }
@@ -194,17 +206,14 @@ func (f Found) toWrite(step Step, admission bool) pod.Container {
 
 func (f Found) compareAnnotations(p *patch, want Wiring) {
 	have := f.Pod.Meta().Annotations
-	ourKeys := []string{Annotation}
-	hasOurCAs := f.Record.Version == V2{} && f.Record.Settings.Source.Kind == Inline && have.Has(CAAnnotation)
-	if want.InlineCAs != "" || hasOurCAs {
-		ourKeys = append(ourKeys, CAAnnotation)
-	}
+	ourKeys := append([]string{Annotation}, f.Record.Annotations...)
 	wanted := map[string]string{}
 	if want.Record != "" {
 		wanted[Annotation] = want.Record
 	}
-	if want.InlineCAs != "" {
-		wanted[CAAnnotation] = want.InlineCAs
+	if want.DefaultContainer != "" {
+		wanted[DefaultContainerAnnotation] = want.DefaultContainer
+		ourKeys = slices.Compact(append(ourKeys, DefaultContainerAnnotation))
 	}
 
 	noneIsLeft := len(wanted) == 0 && len(have) == len(ourKeys)

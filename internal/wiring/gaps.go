@@ -10,26 +10,32 @@ import (
 	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/internal/store/distro"
 	"github.com/trustbundle/installer/internal/wiring/pod"
+	"github.com/trustbundle/installer/trustbundle"
 )
 
 // Gap says what a wired Pod lacks of its wiring, or what keeps the common clients of a
 // served container from the CAs. It returns "" if there is nothing of the kind.
 //
-// Unlike [Found.PatchTo] it passes over what does no harm, and what an earlier release
-// wrote in another way. It leaves the CAs and their pins to the caller.
+// Unlike [Found.PatchTo] it passes over what does no harm. It leaves the CAs, their pins
+// and a retired wiring to the caller.
 func (f Found) Gap() string {
 	if !f.Record.Exists() {
 		return f.gapWithoutRecord()
+	}
+	if f.Record.IsRetired() {
+		return ""
 	}
 	want, err := f.rewired()
 	if err != nil {
 		return err.Error()
 	}
 	if unserved := f.unserved(); len(unserved) > 0 {
-		return fmt.Sprintf("container %q is neither served nor excluded", unserved[0])
+		return fmt.Sprintf("container %q is neither wired nor excluded", unserved[0])
 	}
-	if f.Record.Version == (V2{}) {
-		want.Served = f.Record.Served // Its record says exactly what was added.
+	for _, name := range f.Record.Served.Names() {
+		if _, exists := f.Pod.Spec.Container(name); exists && !want.Served.Serves(name) {
+			return fmt.Sprintf("container %q has something of its own in the wiring's way", name)
+		}
 	}
 	if len(want.Served) == 0 {
 		return "no container has the wiring's mounts"
@@ -57,13 +63,10 @@ func (f Found) Gap() string {
 func (f Found) rewired() (Wiring, error) {
 	request := f.Record.Request()
 	request.Admission = true // What is in the way then leaves a container out.
-	if request.Settings.MountPath == "" {
+	if hasLostItsMounts := request.Version == (V1{}) && request.Settings.MountPath == ""; hasLostItsMounts {
 		return Wiring{}, nil
 	}
 	asked, _ := request.selectContainers(f)
-	if request.Version == (V2{}) {
-		asked = f.Record.Served.Names()
-	}
 	return request.wire(f, &Selection{Action: Wire, Containers: asked})
 }
 
@@ -81,7 +84,12 @@ func (f Found) gapWithoutRecord() string {
 
 // unserved names the containers that are asked for, and that were never given anything.
 func (f Found) unserved() []string {
-	asked, _ := f.Record.Request().selectContainers(f)
+	asked, notes := f.Record.Request().selectContainers(f)
+	for _, skip := range notes.Skips {
+		if skip.Reason == SkipNoImage {
+			asked = append(asked, skip.Container)
+		}
+	}
 	return without(asked, f.Record.Served.Serves)
 }
 
@@ -104,7 +112,7 @@ func (f Found) gapInContainer(c pod.Container, want Addition) string {
 			return "no longer has our mount at " + m.MountPath
 		}
 	}
-	if len(want.Mounts) == 0 || hidesAFileOf(own, want.Mounts[0]) {
+	if slices.ContainsFunc(want.Mounts, func(ours pod.Mount) bool { return hidesAFileOf(own, ours) }) {
 		return "has a mount of its own over our files"
 	}
 	for _, v := range slices.Concat(want.Env, has.Env) {
@@ -113,26 +121,91 @@ func (f Found) gapInContainer(c pod.Container, want Addition) string {
 		}
 	}
 
-	var ourDirs []string
-	for _, m := range want.Mounts {
-		if !hidesAFileOf(own, m) {
-			ourDirs = append(ourDirs, m.MountPath)
-		}
+	if f.Record.Version == (V1{}) {
+		return f.gapInOwnVariables(c, want.Mounts[0].MountPath)
 	}
+	return f.gapInOwnMounts(c)
+}
+
+// gapInOwnVariables is for NVCF's wiring, whose store is at dir.
+func (f Found) gapInOwnVariables(c pod.Container, dir string) string {
 	leadsToUs := func(name string) bool {
 		v, _ := lastVariable(c, name)
-		return slices.ContainsFunc(ourDirs, func(dir string) bool { return subpath.IsWithin(v.Value, dir) })
+		return subpath.IsWithin(v.Value, dir)
 	}
-	s := f.Record.Settings
 	switch {
-	case !s.AllClients && !slices.Contains(f.Declined(), clientenv.Stargate) && !leadsToUs(clientenv.Stargate):
+	case !leadsToUs(clientenv.Stargate):
 		return "has a " + clientenv.Stargate + " of its own"
-	case s.Store && !leadsToUs("SSL_CERT_FILE") && !slices.Contains(ourDirs, distro.UsualDir):
-		return "has neither our " + distro.UsualDir + " nor our SSL_CERT_FILE, so common clients do not see the CAs"
-	case s.Store && !leadsToUs("SSL_CERT_FILE") && !leadsToUs("SSL_CERT_DIR") && hasVariables(c, "SSL_CERT_FILE", "SSL_CERT_DIR"):
-		return "has an SSL_CERT_FILE and an SSL_CERT_DIR of its own, so common clients do not see the CAs"
+	case f.Record.Settings.Store && !leadsToUs(clientenv.CertFile):
+		return "has an " + clientenv.CertFile + " of its own, so common clients do not see the CAs"
 	}
 	return ""
+}
+
+// gapInOwnMounts is for the additive wiring. A step reports on the mounts that it was told of.
+func (f Found) gapInOwnMounts(c pod.Container) string {
+	c.VolumeMounts = without(c.VolumeMounts, isOurMount)
+	if dir := f.chosenSettings().mountOverSystemBundle(c); dir != "" {
+		return fmt.Sprintf("has a mount of its own at %q, over the system's bundle", dir)
+	}
+	step, _ := f.Pod.Spec.InitContainer(StepName(c.Name))
+	for _, dir := range ownPaths(c) {
+		isKnownToStep := slices.Contains(step.Args, MountedFlag+dir) || slices.Contains(step.Args, MountedFileFlag+dir)
+		if !isKnownToStep && mayHideStore(dir) {
+			return fmt.Sprintf("has a mount at %q that its step was not told of, and that may hide a store", dir)
+		}
+	}
+	return ""
+}
+
+// mayHideStore reports whether a mount is over a distribution's store, or has a path like a runtime's.
+func mayHideStore(dir string) bool {
+	isHidden := func(store string) bool { return subpath.IsWithin(store, dir) }
+	isInPath := func(name string) bool { return strings.Contains(dir+"/", name) }
+	return slices.ContainsFunc(slices.Concat(distro.Bundles(), distro.Keystores()), isHidden) ||
+		slices.ContainsFunc([]string{"/cacert", "/certifi/", "/lib/security/", "-packages/", "venv/"}, isInPath)
+}
+
+// chosenSettings returns those of the record, after the Pod's own choices.
+func (f Found) chosenSettings() Settings {
+	t := target{Request: f.Record.Request(), pod: f.Pod}
+	t.Admission = true // A wrong choice is then passed over.
+	t, _ = t.withChoices(new(Notes))
+	return t.Settings
+}
+
+// A Detour is a container's own variable that may lead its clients away from the CAs.
+type Detour struct {
+	Container, Variable string
+	// IsSeenByStep is whether the step has the same value, so that its receipt tells.
+	IsSeenByStep bool
+}
+
+// Detours returns those of a Pod with the additive wiring.
+func (f Found) Detours() (detours []Detour) {
+	if f.Record.Version != (V4{}) {
+		return nil
+	}
+	settings := f.chosenSettings()
+	for _, name := range f.Record.Served.Names() {
+		c, _ := f.Pod.Spec.Container(name)
+		step, _ := f.Pod.Spec.InitContainer(StepName(name))
+		for _, own := range settings.variablesLeadingAway(c) {
+			inStep, _ := lastVariable(step, own.Name)
+			detours = append(detours, Detour{Container: name, Variable: own.Name, IsSeenByStep: isSeenByStep(own) && inStep.Value == own.Value})
+		}
+	}
+	return detours
+}
+
+// DistrustedBy returns the certificates that a step takes out of its container's stores.
+func DistrustedBy(step pod.Container) (sums []trustbundle.Fingerprint) {
+	for _, text := range step.FlagValues(distrustFlag) {
+		if sum, err := trustbundle.ParseFingerprint(text); err == nil {
+			sums = append(sums, sum)
+		}
+	}
+	return sums
 }
 
 // Declined returns the variables that the settings or the Pod leave out on purpose.
@@ -158,14 +231,6 @@ func lastVariable(c pod.Container, name string) (pod.EnvVar, bool) {
 		}
 	}
 	return pod.EnvVar{}, false
-}
-
-func hasVariables(c pod.Container, names ...string) bool {
-	isMissing := func(name string) bool {
-		_, ok := lastVariable(c, name)
-		return !ok
-	}
-	return !slices.ContainsFunc(names, isMissing)
 }
 
 func (f Found) gapInStep(want Step) string {
@@ -199,7 +264,7 @@ func essentialWords(step pod.Container) (words []string) {
 	for i, word := range all {
 		isPin := word == pinFlag || i > 0 && all[i-1] == pinFlag
 		flag, _, _ := strings.Cut(word, "=")
-		if !isPin && !slices.Contains([]string{MountedFlag, WithoutEnvFlag, WithoutDirFlag}, flag+"=") {
+		if !isPin && !slices.Contains([]string{MountedFlag, MountedFileFlag, WithoutEnvFlag}, flag+"=") {
 			words = append(words, word)
 		}
 	}

@@ -6,59 +6,21 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/trustbundle/installer/internal/message/hint"
-	"github.com/trustbundle/installer/internal/store/truststore"
 	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
 // ErrNoImage reports that the settings have no image, and the Pod none to borrow.
 var ErrNoImage = errors.New(`no image for the installer: none was given, and the Pod has no init container "init" with an image`)
 
-// installers returns the init containers of the replacing wiring.
-func (t target) installers(s style, served []pod.Container, stores []filledVolume, notes *Notes) ([]pod.Container, error) {
-	base, err := t.installerBase(served, notes)
-	if err != nil {
-		return nil, err
-	}
-	base.Resources = s.initResources(served)
-
-	var all []pod.Container
-	if t.Settings.KeepImageRoots {
-		// The copy of the program counts as memory.
-		memory := withEnoughMemory(base.Resources.Of(pod.Memory), "16Mi")
-		base.Resources = pod.NewResources(base.Resources.Of(pod.CPU), memory)
-		all = append(all, asCopier(base))
-	}
-	if t.Settings.Watch {
-		base.RestartPolicy = pod.Always
-		base.Resources, err = t.withinBudget(s.sidecarResources(t, notes), len(stores), notes)
-		if err != nil {
-			return nil, err
-		}
-	}
-	for i, store := range stores {
-		c := t.installerFor(base, store)
-		c.Args = append(c.Args, s.reportFlags()...)
-		if store.model != nil {
-			c.Name += "-" + strconv.Itoa(i+1)
-		}
-		if t.Settings.Watch {
-			c.Args = append(c.Args, "--watch")
-			s.holdNextContainer(&c, slices.Concat(c.Command, []string{"--ready"}, t.outputFlags()))
-		}
-		all = append(all, c)
-	}
-
+func (t target) warnOfWatchingJob(notes *Notes) {
 	restart := t.pod.Spec.RestartPolicy
-	runsToCompletion := restart != "" && restart != pod.Always
-	if t.Settings.Watch && runsToCompletion {
+	if runsToCompletion := restart != "" && restart != pod.Always; t.Settings.Watch && runsToCompletion {
 		notes.warn(WarnJobNeverFails,
 			"a sidecar that fails is restarted for ever, so this Job would stay running and never fail; do not watch the CAs in a Job")
 	}
-	return all, nil
 }
 
 // installerBase returns a container of the installer's own image, with no arguments yet.
@@ -75,7 +37,7 @@ func (t target) installerBase(served []pod.Container, notes *Notes) (pod.Contain
 			return pod.Container{}, hint.With(ErrNoImage, "give an image that holds the installer")
 		}
 		c.Image, c.ImagePullPolicy = lender.Image, lender.ImagePullPolicy
-		if !slices.Contains(pod.Names(served), DefaultContainer) {
+		if !slices.Contains(pod.Names(served), Worker) {
 			notes.warn(
 				WarnBorrowedImage,
 				fmt.Sprintf(`the installer will run from %s, the image of "init", which may not hold it`, c.Image),
@@ -85,47 +47,6 @@ func (t target) installerBase(served []pod.Container, notes *Notes) (pod.Contain
 	uid, err := t.installerUID()
 	c.SecurityContext = restricted(uid)
 	return c, err
-}
-
-// asCopier returns the container that puts the installer where other images can run it.
-func asCopier(base pod.Container) pod.Container {
-	base.Args = []string{"--system-bundle", systemBundle, "--copy-to", programDir}
-	base.VolumeMounts = []pod.Mount{{Name: ProgramVolume, MountPath: programDir}}
-	return base
-}
-
-func (t target) installerFor(base pod.Container, s filledVolume) pod.Container {
-	c := base
-	c.Args = []string{"--system-bundle", systemBundle}
-	c.VolumeMounts = []pod.Mount{
-		{Name: TrustVolume, MountPath: trustDir, ReadOnly: true},
-		{Name: s.volume, MountPath: mergedDir},
-	}
-	if s.model != nil {
-		c.Image, c.ImagePullPolicy = s.model.Image, s.model.ImagePullPolicy
-		c.WorkingDir = "/" // The image's own may be closed to the installer's UID.
-		c.Command = []string{path.Join(programDir, Installer)}
-		c.Args = []string{"--fallback-system-bundle", path.Join(programDir, truststore.Bundle)}
-		c.VolumeMounts = append(c.VolumeMounts, pod.Mount{Name: ProgramVolume, MountPath: programDir, ReadOnly: true})
-	}
-
-	c.Args = append(c.Args, "--trust-bundle", path.Join(trustDir, t.Settings.Source.file()))
-	c.Args = append(c.Args, t.outputFlags()...)
-	if t.Settings.AllClients {
-		c.Args = append(c.Args, "--distribution-paths")
-	}
-	if t.Settings.readsPinFile() {
-		c.Args = append(c.Args, "--expected-fingerprint-file", path.Join(trustDir, PinKey))
-	}
-	c.Args = append(c.Args, t.Settings.checkFlags()...)
-	return c
-}
-
-func (t target) outputFlags() []string {
-	if t.Settings.Store {
-		return []string{"--output-dir", mergedDir}
-	}
-	return []string{"--output-bundle", path.Join(mergedDir, truststore.Bundle)}
 }
 
 const (
@@ -142,6 +63,14 @@ func (s Settings) checkFlags() (flags []string) {
 		flags = append(flags, pinFlag, pin.String())
 	}
 	return flags
+}
+
+// pinFileFlags returns those by which the installer finds the pin in our own ConfigMap.
+func (s Settings) pinFileFlags() []string {
+	if !s.readsPinFile() {
+		return nil
+	}
+	return []string{"--expected-fingerprint-file", path.Join(trustDir, PinKey)}
 }
 
 // installerUID returns the UID for the installer's own image, or nil to leave the

@@ -6,8 +6,8 @@ import "github.com/trustbundle/installer/internal/store/distro"
 const (
 	// Annotation holds the record in a Pod, and marks a ConfigMap as ours.
 	Annotation = "trustbundle.github.io/wiring"
-	// CAAnnotation holds the private CAs of an [Inline] source.
-	CAAnnotation = "trustbundle.github.io/ca"
+	// DefaultContainerAnnotation names the container that kubectl picks.
+	DefaultContainerAnnotation = "kubectl.kubernetes.io/default-container"
 )
 
 // The label by which a namespace or a Pod opts in or out. Any value but Disabled
@@ -20,12 +20,13 @@ const (
 
 // The annotations in which a Pod makes its own choices.
 const (
-	ExcludeAnnotation        = "trustbundle.github.io/exclude"
-	MountPathAnnotation      = "trustbundle.github.io/mount-path"
-	WithoutEnvAnnotation     = "trustbundle.github.io/without-env"
-	KeepImageRootsAnnotation = "trustbundle.github.io/keep-image-roots"
-	WithDirAnnotation        = "trustbundle.github.io/with-dir"
-	WithoutDirAnnotation     = "trustbundle.github.io/without-dir"
+	ExcludeAnnotation    = "trustbundle.github.io/exclude"
+	MountPathAnnotation  = "trustbundle.github.io/mount-path"
+	WithoutEnvAnnotation = "trustbundle.github.io/without-env"
+	WithEnvAnnotation    = "trustbundle.github.io/with-env"
+	SlotsAnnotation      = "trustbundle.github.io/slots"
+	WithDirAnnotation    = "trustbundle.github.io/with-dir"
+	WithoutDirAnnotation = "trustbundle.github.io/without-dir"
 )
 
 // MirrorAnnotation marks a Pod that only shows one which a kubelet runs from a file.
@@ -56,8 +57,8 @@ const PinKey = "fingerprint"
 // key of our own ConfigMap.
 const DefaultFile = "nvcf-ca-bundle.pem"
 
-// DefaultContainer is the one that NVCF's agent serves.
-const DefaultContainer = "llm-worker"
+// Worker is the container that NVCF's agent serves.
+const Worker = "llm-worker"
 
 // What the installer's containers see.
 const (

@@ -2,8 +2,10 @@ package wiring
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/trustbundle/installer/internal/message/printable"
+	"github.com/trustbundle/installer/internal/wiring/pod"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
@@ -19,7 +21,14 @@ func (n *Notes) skip(container string, reason SkipReason, message string) {
 }
 
 func (n *Notes) warn(code trustbundle.WarningCode, message string) {
-	n.Warnings = append(n.Warnings, trustbundle.Warning{Code: code, Message: printable.String(message)})
+	if w := (trustbundle.Warning{Code: code, Message: printable.String(message)}); !slices.Contains(n.Warnings, w) {
+		n.Warnings = append(n.Warnings, w)
+	}
+}
+
+func (n *Notes) warnVariableKept(c pod.Container, own pod.EnvVar) {
+	n.warn(WarnVariableKept,
+		fmt.Sprintf("container %q: its own %s is kept, so a client that reads it will not see the private CAs", c.Name, own.Name))
 }
 
 // A Skip says why a container is not served, or with no Container, why a Pod is left alone.
@@ -44,6 +53,7 @@ const (
 	SkipMirror         SkipReason = "mirror-pod"
 	SkipWiredElsewhere SkipReason = "wired-elsewhere"
 	SkipConflict       SkipReason = "conflict"
+	SkipNoImage        SkipReason = "no-image"
 )
 
 // The codes of warnings. Package inject publishes and explains them.
@@ -57,6 +67,7 @@ const (
 	WarnJobNeverFails    trustbundle.WarningCode = "job-never-fails"
 	WarnQoSChanged       trustbundle.WarningCode = "qos-changed"
 	WarnOwnTrustKept     trustbundle.WarningCode = "own-trust-kept"
+	WarnNoImage          trustbundle.WarningCode = "no-image"
 	WarnProfileShared    trustbundle.WarningCode = "profile-shared"
 	WarnConflict         trustbundle.WarningCode = "conflict"
 )

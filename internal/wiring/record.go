@@ -18,7 +18,9 @@ type Record struct {
 
 	// These name what was added to the Pod as a whole.
 	Steps, Volumes, PullSecrets []string
-	Served                      Additions
+	// Annotations are the keys of ours, beside that of the record.
+	Annotations []string
+	Served      Additions
 	// InlineCAs is the text of an [Inline] source, which may have been damaged since.
 	InlineCAs string
 }
@@ -30,8 +32,6 @@ func (r Record) Request() Request {
 
 // Exists reports whether the Pod is wired.
 func (r Record) Exists() bool { return r.Version != nil }
-
-func (r Record) stepsGoFirst() bool { return r.Settings.AllContainers || r.Version == V3{} }
 
 func (r Record) ownsStep(c pod.Container) bool       { return slices.Contains(r.Steps, c.Name) }
 func (r Record) ownsVolume(v pod.Volume) bool        { return slices.Contains(r.Volumes, v.Name) }

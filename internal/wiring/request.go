@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/trustbundle/installer/internal/store/distro"
-	"github.com/trustbundle/installer/internal/store/truststore"
 	"github.com/trustbundle/installer/internal/wiring/pod"
 	"github.com/trustbundle/installer/trustbundle"
 )
@@ -144,9 +142,5 @@ func (r Request) noteOtherSettings(old Record, notes *Notes) {
 	if r.Admission && old.Admission && hasOtherCAs {
 		notes.warn(WarnProfileShared, "admission has already given this Pod other CAs, which are replaced; "+
 			"unless it is a copy of an older Pod, two policies or webhooks serve one profile")
-	}
-	hasChosenPath := !slices.Contains([]string{"", distro.UsualDir, truststore.OwnDir}, old.Settings.MountPath)
-	if r.Version == (V3{}) && hasChosenPath {
-		notes.warn(WarnWiringLost, fmt.Sprintf("the store at %s moves to %s", old.Settings.MountPath, truststore.OwnDir))
 	}
 }

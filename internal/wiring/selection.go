@@ -1,7 +1,9 @@
 package wiring
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/trustbundle/installer/internal/wiring/pod"
 )
@@ -50,7 +52,7 @@ func (r Request) Select(f Found) Selection {
 	}
 
 	served, notes := r.selectContainers(f)
-	someAreExcluded := slices.ContainsFunc(notes.Skips, func(s Skip) bool { return s.Reason == SkipExcluded })
+	someAreExcluded := slices.ContainsFunc(notes.Skips, func(s Skip) bool { return s.Reason == SkipExcluded || s.Reason == SkipNoImage })
 	switch {
 	case len(served) == 0 && someAreExcluded && f.isMarked():
 		return Selection{Action: TakeOut, Notes: notes}
@@ -74,6 +76,12 @@ func (r Request) selectContainers(f Found) (served []string, notes Notes) {
 			notes.skip(c.Name, SkipNotNamed, "it was not asked for")
 		case slices.Contains(excluded, c.Name):
 			notes.skip(c.Name, SkipExcluded, "it is excluded")
+		case r.Version.heedsPod() && !IsComplete(c):
+			notes.skip(c.Name, SkipNoImage, "its image or its name is not set yet")
+			if !r.Admission { // Admission is asked again once they are.
+				notes.warn(WarnNoImage, fmt.Sprintf("container %q is not wired, since its image or its name is not set yet; "+
+					"use the label %s, so that admission wires its Pods", c.Name, Label))
+			}
 		default:
 			served = append(served, c.Name)
 		}
@@ -95,4 +103,16 @@ func Exemption(p *pod.Pod) string {
 		return "all its containers are excluded"
 	}
 	return ""
+}
+
+// CriticalClasses returns the priority classes of the Pods that a cluster needs in order to
+// start. Admission for all namespaces leaves those alone.
+func CriticalClasses() []string { return []string{"system-cluster-critical", "system-node-critical"} }
+
+// PlaceholderImages returns what stands for an image that something else will set, beside white space.
+func PlaceholderImages() []string { return []string{"", "auto"} }
+
+// IsComplete reports whether a container has the name and the image that its step needs.
+func IsComplete(c pod.Container) bool {
+	return c.Name != "" && !slices.Contains(PlaceholderImages(), strings.TrimSpace(c.Image))
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // Settings are what was asked for, before a Pod's own choices. Records hold their
-// JSON, so fields are only ever added, and at the end. Each but Source has the name of
+// JSON, so a field never changes its meaning. Each but Source has the name of
 // its field in inject.Config, and is filled from that.
 type Settings struct {
 	Source Source `json:"source"`
@@ -25,12 +25,10 @@ type Settings struct {
 	AllContainers bool     `json:"allContainers,omitempty"`
 	Exclude       []string `json:"exclude,omitempty"`
 
-	MountPath      string   `json:"mountPath"`
-	Store          bool     `json:"store,omitempty"`
-	AllClients     bool     `json:"allClients,omitempty"`
-	WithEnv        []string `json:"withEnv,omitempty"`
-	WithoutEnv     []string `json:"withoutEnv,omitempty"`
-	KeepImageRoots bool     `json:"keepImageRoots,omitempty"`
+	MountPath  string   `json:"mountPath,omitempty"`
+	Store      bool     `json:"store,omitempty"`
+	WithEnv    []string `json:"withEnv,omitempty"`
+	WithoutEnv []string `json:"withoutEnv,omitempty"`
 
 	Watch         bool   `json:"watch,omitempty"`
 	SidecarCPU    string `json:"sidecarCPU,omitempty"`
@@ -41,7 +39,9 @@ type Settings struct {
 	WithoutDirs   []string `json:"withoutDirs,omitempty"`
 	CopyResources bool     `json:"copyResources,omitempty"`
 
-	ForClients []trustbundle.Client `json:"forClients,omitempty"`
+	ForClients []trustbundle.Client      `json:"forClients,omitempty"`
+	Slots      int                       `json:"slots,omitempty"`
+	Distrust   []trustbundle.Fingerprint `json:"distrust,omitempty"`
 }
 
 // asksFor reports whether the settings ask for a container, exclusions aside.

@@ -38,12 +38,29 @@ func (s Source) volume() pod.Volume {
 		v.ConfigMap = &pod.Keys{Name: s.Name, Items: items}
 	case Secret:
 		v.Secret = &pod.Keys{SecretName: s.Name, Items: items}
-	case Inline:
-		items[0].FieldRef.FieldPath = "metadata.annotations['" + CAAnnotation + "']"
-		v.DownwardAPI = &pod.Keys{Items: items}
+	case Inline: // It needs no volume.
 	case ClusterTrustBundle:
 		bundle := &pod.BundleProjection{Name: s.Name, Path: s.file()}
 		v.Projected = &pod.Projected{Sources: []pod.Projection{{ClusterTrustBundle: bundle}}}
 	}
 	return v
+}
+
+// readsPinFile reports whether the pin is in our own ConfigMap and not in the Pod,
+// so that a new CA does not change the Pod.
+func (s Settings) readsPinFile() bool { return s.Watch && s.Source.Kind == OwnConfigMap }
+
+// sourceVolume returns the volume with the CAs, and with their pin where that is not in the Pod.
+func (s Settings) sourceVolume() pod.Volume {
+	v := s.Source.volume()
+	if s.readsPinFile() {
+		v.ConfigMap.Items = append(v.ConfigMap.Items, pod.Item{Key: PinKey, Path: PinKey})
+	}
+	return v
+}
+
+// inMemory returns an emptyDir. One on disk would keep the cluster autoscaler from
+// moving the Pod.
+func inMemory(name string) pod.Volume {
+	return pod.Volume{Name: name, EmptyDir: &pod.EmptyDir{Medium: "Memory"}}
 }

@@ -27,26 +27,33 @@ func (V1) String() string { return "v1" }
 func (V1) heedsPod() bool { return false }
 
 func (v V1) wire(t target, notes *Notes) (Wiring, error) {
-	w, err := t.replacingWiring(v, notes)
+	if err := checkNamesFree(t.pod, []string{Installer}, []string{TrustVolume, MergedVolume}); err != nil {
+		return Wiring{}, err
+	}
+	served, err := t.withoutConflicts(t.workerConflict, notes)
+	if err != nil || len(served) == 0 {
+		return Wiring{}, err
+	}
+	installer, err := t.mergingInstaller(served, notes)
 	if err != nil {
 		return Wiring{}, err
+	}
+
+	w := Wiring{
+		Steps:       []Step{{Container: installer, Precedes: pod.Names(served)}},
+		Volumes:     []pod.Volume{t.Settings.sourceVolume(), inMemory(MergedVolume)},
+		PullSecrets: t.newPullSecrets(),
+	}
+	mounts := []pod.Mount{{Name: MergedVolume, MountPath: t.Settings.MountPath, ReadOnly: true}}
+	for _, c := range served {
+		w.Served = append(w.Served, Addition{Container: c.Name, Env: t.Settings.storeVariablesFor(c, notes), Mounts: mounts})
 	}
 	w.Record = v.recordOf(w)
 	return w, nil
 }
 
-func (V1) initResources(served []pod.Container) pod.Resources { return served[0].Resources }
-
-// The memory is for two installers, since the probe runs inside the same limit.
-func (V1) sidecarResources(target, *Notes) pod.Resources {
-	return pod.NewResources(fixed("100m"), fixed("64Mi"))
-}
-
-func (V1) reportFlags() []string { return nil }
-
-func (V1) holdNextContainer(sidecar *pod.Container, ready []string) {
-	sidecar.StartupProbe = &pod.Action{PeriodSeconds: "1", TimeoutSeconds: "5", FailureThreshold: "60"}
-	sidecar.StartupProbe.Exec.Command = ready
+func (t target) workerConflict(c pod.Container) *Conflict {
+	return cmp.Or(overlapConflict(c, t.Settings.MountPath), t.Settings.stargateConflict(c))
 }
 
 func (v V1) recordOf(w Wiring) string {
@@ -55,7 +62,7 @@ func (v V1) recordOf(w Wiring) string {
 	for _, served := range slices.SortedFunc(slices.Values(w.Served), byName) {
 		var letters strings.Builder
 		for _, added := range served.Env {
-			variable, _ := clientenv.ReplacingVariables().Lookup(added.Name)
+			variable, _ := clientenv.Variables().Lookup(added.Name)
 			letters.WriteString(variable.Letter)
 		}
 		words = append(words, served.Container+"="+letters.String())
@@ -105,7 +112,7 @@ func (V1) additionTo(c pod.Container, letters string) Addition {
 		a.Mounts = []pod.Mount{{Name: MergedVolume, MountPath: dir}}
 	}
 	for _, v := range c.Env {
-		variable, _ := clientenv.ReplacingVariables().Lookup(v.Name)
+		variable, _ := clientenv.Variables().Lookup(v.Name)
 		wasAdded := variable.Letter != "" && strings.Contains(letters, variable.Letter)
 		// Without the mount, nothing shows where the variable first pointed.
 		isUnchanged := dir == "" || v.Value == variable.Value(dir)

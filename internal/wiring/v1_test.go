@@ -43,14 +43,15 @@ func apply(request wiring.Request, podJSON []byte) ([]byte, wiring.Outcome, erro
 // wantRoundTrip requires that a second run changes nothing, and that taking the wiring out gives the original.
 func wantRoundTrip(t *testing.T, request wiring.Request, original, wired []byte) {
 	t.Helper()
-	if _, again, err := apply(request, wired); err != nil || len(again.Patch) > 0 {
+	_, again, err := apply(request, wired)
+	if err != nil || len(again.Patch) > 0 {
 		t.Errorf("a second run gives %s, %v", must(json.Marshal(again.Patch)), err)
 	}
 	if unwired, _, err := apply(wiring.Request{TakeOut: true}, wired); err != nil || !jsonpatch.Equal(unwired, original) {
 		t.Errorf("taking it out gives %s, %v", unwired, err)
 	}
-	if gap := wiring.Find(must(pod.Decode(wired))).Gap(); gap != "" {
-		t.Errorf("the wired Pod has a gap: %s", gap)
+	if gap := wiring.Find(must(pod.Decode(wired))).Gap(); gap != "" && len(again.Warnings) == 0 {
+		t.Errorf("the wired Pod has a gap that no warning tells of: %s", gap)
 	}
 }
 

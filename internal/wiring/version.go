@@ -1,6 +1,10 @@
 package wiring
 
-import "github.com/trustbundle/installer/internal/wiring/pod"
+import (
+	"slices"
+
+	"github.com/trustbundle/installer/internal/wiring/pod"
+)
 
 // A Version is one kind of wiring, with its form of the record.
 type Version interface {
@@ -16,7 +20,7 @@ type Version interface {
 }
 
 // versions returns them all, the oldest first.
-func versions() []Version { return []Version{V1{}, V2{}, V3{}} }
+func versions() []Version { return []Version{V1{}, v2{}, v3{}, V4{}} }
 
 // A target is a Pod to wire.
 type target struct {
@@ -27,4 +31,33 @@ type target struct {
 	asked []pod.Container
 	// found is the Pod as it came in.
 	found Found
+}
+
+// withoutConflicts returns the containers that can be served. One that cannot is
+// an error or, in admission, is left out.
+func (t target) withoutConflicts(conflictIn func(pod.Container) *Conflict, notes *Notes) (served []pod.Container, err error) {
+	for _, c := range t.asked {
+		conflict := conflictIn(c)
+		switch {
+		case conflict == nil:
+			served = append(served, c)
+		case t.Admission:
+			notes.skip(c.Name, SkipConflict, conflict.Reason)
+			notes.warn(WarnConflict, conflict.Error()+"; it is not wired")
+		default:
+			return nil, conflict
+		}
+	}
+	return served, nil
+}
+
+// newPullSecrets returns those of the settings that the Pod lacks.
+func (t target) newPullSecrets() (secrets []pod.Reference) {
+	for _, name := range t.Settings.ImagePullSecrets {
+		secret := pod.Reference{Name: name}
+		if !slices.Contains(t.pod.Spec.ImagePullSecrets, secret) {
+			secrets = append(secrets, secret)
+		}
+	}
+	return secrets
 }

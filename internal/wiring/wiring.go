@@ -18,19 +18,16 @@ import (
 
 // A Wiring is all that one Pod should have of ours. The zero Wiring is nothing.
 type Wiring struct {
-	// Steps are the init containers to add, in order.
-	Steps []Step
-	// StepsGoFirst puts them before every other init container. Otherwise they go
-	// as late as they can.
-	StepsGoFirst bool
-	Volumes      []pod.Volume
-	PullSecrets  []pod.Reference
+	// Steps are the init containers to add, in order. Each goes as late as it can.
+	Steps       []Step
+	Volumes     []pod.Volume
+	PullSecrets []pod.Reference
 	// Served are the containers that trust the CAs, in the Pod's order.
 	Served Additions
 	// Record is the value of [Annotation].
 	Record string
-	// InlineCAs is the value of [CAAnnotation], or "" if the Pod does not get that.
-	InlineCAs string
+	// DefaultContainer is that of [DefaultContainerAnnotation], or "" if the Pod does not get that.
+	DefaultContainer string
 }
 
 // A Step is an init container that runs the installer.

@@ -1,7 +1,6 @@
 package inject_test
 
 import (
-	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -10,10 +9,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/trustbundle/installer/internal/wiring/pod"
+	"github.com/trustbundle/installer/trustbundle"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
 
-func additive(c *inject.Config)    { c.Additive = true }
 func imageVolume(c *inject.Config) { c.ImageVolume = true }
 
 const workersStep = "nvcf-trust-for-llm-worker"
@@ -23,89 +22,8 @@ func containerIn(podJSON []byte, name string) pod.Container {
 	return c
 }
 
-// lacking returns the variables and mount paths that llm-worker gets in a plain Pod, and not in this one.
-func lacking(cfg inject.Config, podJSON []byte) (missing []string) {
-	usual := containerIn(must(wire(cfg, podWith("", ""))), "llm-worker")
-	got := containerIn(must(wire(cfg, podJSON)), "llm-worker")
-	for _, v := range usual.Env {
-		isSame := func(other pod.EnvVar) bool { return other.Name == v.Name && other.Value == v.Value }
-		if !slices.ContainsFunc(got.Env, isSame) {
-			missing = append(missing, v.Name)
-		}
-	}
-	for _, m := range usual.VolumeMounts {
-		if !slices.Contains(got.VolumeMounts, m) {
-			missing = append(missing, m.MountPath)
-		}
-	}
-	return missing
-}
-
-func TestWhatGivesWayToAContainersOwn(t *testing.T) {
-	const bundleVariables = "SSL_CERT_FILE CURL_CA_BUNDLE REQUESTS_CA_BUNDLE GIT_SSL_CAINFO GRPC_DEFAULT_SSL_ROOTS_FILE_PATH PERL_LWP_SSL_CA_FILE "
-	const systemDirs = " /etc/ssl/certs /var/lib/ca-certificates"
-	tests := []struct {
-		name string
-		cfg  inject.Config
-		pod  []byte
-		want string
-	}{
-		{name: "a data volume", cfg: everyContainer(additive), pod: podMounting("/var/lib"), want: "/var/lib/ca-certificates"},
-		{name: "a CA of its own", cfg: everyContainer(additive), pod: podMounting("/etc/ssl/certs/own.pem"), want: "SSL_CERT_DIR" + systemDirs},
-		{
-			name: "a file where RHEL keeps its roots",
-			cfg:  everyContainer(additive),
-			pod:  podMounting("/etc/pki/tls/certs/own.pem"),
-			want: "SSL_CERT_DIR" + systemDirs,
-		},
-		{name: "a Java store of its own", cfg: everyContainer(additive), pod: podMounting("/etc/pki/java"), want: "JDK_JAVA_OPTIONS"},
-		{
-			name: "a bundle of its own", cfg: everyContainer(additive), pod: podMounting("/etc/ssl/cert.pem"),
-			want: bundleVariables + "NIX_SSL_CERT_FILE HEX_CACERTS_PATH HTTPLIB2_CA_CERTS",
-		},
-		{
-			name: "a variable that ours would outrank",
-			cfg:  everyContainer(additive),
-			pod:  podWithVariable("CURL_CA_BUNDLE", "/own"),
-			want: "CURL_CA_BUNDLE REQUESTS_CA_BUNDLE",
-		},
-		{
-			name: "a Java store in its options",
-			cfg:  everyContainer(additive),
-			pod:  podWithVariable("JAVA_TOOL_OPTIONS", "-Djavax.net.ssl.trustStore=/own"),
-			want: "JDK_JAVA_OPTIONS",
-		},
-		{name: "other Java options", cfg: everyContainer(additive), pod: podWithVariable("JAVA_TOOL_OPTIONS", "-Xmx1g")},
-		{
-			name: "a directory that it declines",
-			cfg:  everyContainer(additive),
-			pod:  annotated("without-dir", "/etc/pki/trust", podWith("", "")),
-			want: "/etc/pki/trust",
-		},
-
-		{name: "replacing: a data volume", cfg: everyContainer(), pod: podMounting("/var/lib"), want: "/var/lib/ca-certificates"},
-		{
-			name: "replacing: a file where RHEL keeps its roots",
-			cfg:  everyContainer(),
-			pod:  podMounting("/etc/pki/tls/certs/own.pem"),
-			want: "SSL_CERT_DIR" + systemDirs,
-		},
-		{
-			name: "replacing: a bundle of its own", cfg: everyContainer(), pod: podMounting("/etc/ssl/cert.pem"),
-			want: bundleVariables + "MAMBA_SSL_VERIFY NIX_SSL_CERT_FILE HEX_CACERTS_PATH",
-		},
-	}
-	for _, test := range tests {
-		t.Run(test.name, func(t *testing.T) {
-			if got := strings.Join(lacking(test.cfg, test.pod), " "); got != test.want {
-				t.Errorf("it lacks %q, want %q", got, test.want)
-			}
-		})
-	}
-}
-
 func TestAStepIsLikeItsContainerButHasNoPowers(t *testing.T) {
-	wired := must(wire(everyContainer(additive), podWith(`imagePullPolicy: Never, workingDir: /srv, envFrom: [{secretRef: {name: s}}],
+	wired := must(wire(everyContainer(), podWith(`imagePullPolicy: Never, workingDir: /srv, envFrom: [{secretRef: {name: s}}],
 		env: [{name: PATH, value: /bin}, {name: SECRET, value: s}], volumeMounts: [{name: v, mountPath: /data/}],
 		resources: {limits: {nvidia.com/gpu: 1}},
 		securityContext: {runAsUser: 7, privileged: true, capabilities: {drop: [ALL], add: [SYS_ADMIN, CHOWN]}},`, "")))
@@ -113,7 +31,7 @@ func TestAStepIsLikeItsContainerButHasNoPowers(t *testing.T) {
 		command: [/nvcf/installer/nvcf-trust-bundle-install],
 		args: [--add-to, /, --overlay, /nvcf/overlay, --fallback-system-bundle, /nvcf/installer/ca-certificates.crt,
 			--receipt, /dev/termination-log, --trust-bundle, /nvcf/installer/trust-bundle.pem,
-			--expected-fingerprint, "` + ca.Fingerprint().String() + `", --mounted=/data],
+			--expected-fingerprint, "` + ca.Fingerprint().String() + `", --slots=12, --with-env=STARGATE_TLS_CERT_PATH, --mounted=/data],
 		envFrom: [{secretRef: {name: s}}],
 		env: [{name: PATH, value: /bin}, {name: NVIDIA_VISIBLE_DEVICES, value: void}],
 		volumeMounts: [{name: nvcf-trust-installer, mountPath: /nvcf/installer, readOnly: true},
@@ -121,70 +39,13 @@ func TestAStepIsLikeItsContainerButHasNoPowers(t *testing.T) {
 		securityContext: {runAsUser: 7, allowPrivilegeEscalation: false, readOnlyRootFilesystem: true,
 			capabilities: {drop: [ALL], add: [CHOWN]}},
 		terminationMessagePolicy: FallbackToLogsOnError}`)
-	if diff := cmp.Diff(valueAt(want, ""), valueAt(wired, "spec initContainers 3")); diff != "" {
+	if diff := cmp.Diff(valueAt(want, ""), valueAt(wired, "spec initContainers 4")); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 
-func TestMirrorsAreWritableExactlyWhenTheRootIs(t *testing.T) {
-	for context, wantReadOnly := range map[string]bool{"": false, "securityContext: {readOnlyRootFilesystem: true},": true} {
-		for _, m := range containerIn(must(wire(everyContainer(additive), podWith(context, ""))), "llm-worker").VolumeMounts {
-			if m.ReadOnly != (wantReadOnly || m.MountPath == "/etc/trustbundle") || m.Name != workersStep {
-				t.Errorf("with %q it mounts %+v", context, m)
-			}
-		}
-	}
-}
-
-func TestTheResourcesOfAStep(t *testing.T) {
-	copying := func(c *inject.Config) { c.CopyResources = true }
-	tests := []struct {
-		name      string
-		cfg       inject.Config
-		container string
-		step      string
-		want      string
-	}{
-		{name: "BestEffort", cfg: everyContainer(additive), container: "{}", want: "{}"},
-		{
-			name: "Guaranteed", cfg: everyContainer(additive), container: "{limits: {cpu: 8, memory: 9Gi}}",
-			want: "{requests: {cpu: 250m, memory: 64Mi}, limits: {cpu: 250m, memory: 64Mi}}",
-		},
-		{name: "only a request", cfg: everyContainer(additive), container: "{requests: {cpu: 8}}", want: "{requests: {cpu: 250m}}"},
-		{
-			name: "a small request", cfg: everyContainer(additive), container: "{requests: {cpu: 5m}, limits: {cpu: 1}}",
-			want: "{requests: {cpu: 5m}, limits: {cpu: 1}}",
-		},
-		{
-			name:      "too little memory",
-			cfg:       everyContainer(additive),
-			container: "{limits: {memory: 8Mi}}",
-			want:      "{requests: {memory: 32Mi}, limits: {memory: 32Mi}}",
-		},
-		{name: "a copy", cfg: everyContainer(additive, copying), container: "{requests: {cpu: 8}}", want: "{requests: {cpu: 8}}"},
-		{
-			name:      "the replacing wiring with too little memory to keep an image's roots",
-			cfg:       everyContainer(func(c *inject.Config) { c.KeepImageRoots = true }),
-			container: "{limits: {memory: 8Mi}}",
-			step:      "nvcf-trust-bundle-install",
-			want:      "{requests: {memory: 32Mi}, limits: {memory: 32Mi}}",
-		},
-	}
-	for _, test := range tests {
-		t.Run(test.name, func(t *testing.T) {
-			if test.step == "" {
-				test.step = workersStep
-			}
-			got := containerIn(must(wire(test.cfg, podWith("resources: "+test.container+",", ""))), test.step).Resources
-			if diff := cmp.Diff(valueAt(fromYAML(test.want), ""), valueAt(must(json.Marshal(got)), "")); diff != "" {
-				t.Errorf("(-want +got):\n%s", diff)
-			}
-		})
-	}
-}
-
 func TestTheCAsTravelOnceAndEveryStepHasThePin(t *testing.T) {
-	for name, cfg := range map[string]inject.Config{"with a copier": everyContainer(additive), "with an image volume": everyContainer(additive, imageVolume)} {
+	for name, cfg := range map[string]inject.Config{"with a copier": everyContainer(), "with an image volume": everyContainer(imageVolume)} {
 		t.Run(name, func(t *testing.T) {
 			wired := must(wire(cfg, podWith("", "")))
 			if got := strings.Count(string(wired), "BEGIN CERTIFICATE"); got != 1 {
@@ -200,7 +61,7 @@ func TestTheCAsTravelOnceAndEveryStepHasThePin(t *testing.T) {
 }
 
 func TestEveryStepReadsAConfigMap(t *testing.T) {
-	cfg := everyContainer(additive, func(c *inject.Config) { c.Inline = false })
+	cfg := everyContainer(func(c *inject.Config) { c.Inline = false })
 	wired := must(wire(cfg, podWith("", "")))
 	source, _ := must(pod.Decode(wired)).Spec.Volume("nvcf-transport-trust-bundle")
 	if source.ConfigMap == nil {
@@ -222,12 +83,12 @@ func TestLongNamesGiveStepsThatTheAPIServerAccepts(t *testing.T) {
 		return fromYAML("{spec: {containers: [{name: " + first + ", image: a}, {name: " + second + ", image: a}]}}")
 	}
 
-	steps := must(pod.Decode(must(wire(everyContainer(additive), podOf(start+"1", start+"2"))))).Spec.InitContainers[1:]
+	steps := must(pod.Decode(must(wire(everyContainer(), podOf(start+"1", start+"2"))))).Spec.InitContainers[1:]
 	if len(steps) != 2 || steps[0].Name == steps[1].Name || len(steps[0].Name) > longestName {
 		t.Errorf("the steps are %q", pod.Names(steps))
 	}
 
-	_, err := wire(everyContainer(additive), podOf(middle+"1"+middle, middle+"2"+middle))
+	_, err := wire(everyContainer(), podOf(middle+"1"+middle, middle+"2"+middle))
 	if err == nil || !strings.Contains(err.Error(), "their steps would have one name") {
 		t.Errorf("for names that differ only in the middle, err = %v", err)
 	}
@@ -236,7 +97,7 @@ func TestLongNamesGiveStepsThatTheAPIServerAccepts(t *testing.T) {
 func TestAnAdditivePodGrowsLittle(t *testing.T) {
 	growth := func(containers string) int {
 		plain := fromYAML("{spec: {containers: [" + containers + "]}}")
-		return len(must(wire(everyContainer(additive), plain))) - len(plain) - len(ca.PEM())
+		return len(must(wire(everyContainer(), plain))) - len(plain) - len(ca.PEM())
 	}
 	one, two := growth("{name: app, image: app}"), growth("{name: app, image: app}, {name: proxy, image: proxy}")
 	t.Logf("%d bytes for one container, and %d for a second", one, two-one)
@@ -247,7 +108,7 @@ func TestAnAdditivePodGrowsLittle(t *testing.T) {
 
 func TestAdditivePlans(t *testing.T) {
 	plain := podWith("", "")
-	wired, admitted := must(wire(everyContainer(additive), plain)), must(wire(everyContainer(additive, admission), plain))
+	wired, admitted := must(wire(everyContainer(), plain)), must(wire(everyContainer(admission), plain))
 	blue := func(c *inject.Config) { c.Profile = "blue" }
 	labelled := func(value string) []byte {
 		return withMetadata("{labels: {trustbundle.github.io/inject: "+value+"}}", plain)
@@ -255,91 +116,80 @@ func TestAdditivePlans(t *testing.T) {
 	tests := []planCase{
 		{
 			name:       "a Pod that is right already",
-			cfg:        everyContainer(additive),
+			cfg:        everyContainer(),
 			pod:        wired,
 			wantState:  inject.StateCurrent,
 			wantServed: everyone(),
 		},
 		{
 			name:      "a new image",
-			cfg:       everyContainer(additive),
+			cfg:       everyContainer(),
 			pod:       patched(wired, `{"op": "add", "path": "/spec/containers/0/image", "value": "new"}`),
 			wantState: inject.StateOutdated, wantServed: everyone(),
 		},
 		{
 			name:      "a step with other CAs",
-			cfg:       everyContainer(additive),
+			cfg:       everyContainer(),
 			pod:       patched(wired, `{"op": "add", "path": "/spec/initContainers/0/env/0/value", "value": "x"}`),
 			wantState: inject.StateOutdated, wantServed: everyone(),
 		},
 		{
 			name:      "a copy without its annotations",
-			cfg:       everyContainer(additive, admission),
+			cfg:       everyContainer(admission),
 			pod:       patched(admitted, `{"op": "remove", "path": "/metadata"}`),
 			wantState: inject.StateSkipped, wantSkipped: skips{"": "wired-elsewhere"},
 		},
 		{
-			name: "a mount over our own directory", cfg: everyContainer(additive, admission), pod: podMounting("/etc"),
+			name: "a mount over our own directory", cfg: everyContainer(admission), pod: podMounting("/etc"),
 			wantState:    inject.StateUnwired,
 			wantServed:   []string{"init", "app"},
 			wantSkipped:  skips{"llm-worker": "conflict"},
 			wantWarnings: codes{"conflict"},
 		},
 		{
-			name: "a variable of its own", cfg: everyContainer(additive), pod: podWithVariable("DENO_CERT", "/own"),
+			name: "a variable of its own", cfg: everyContainer(), pod: podWithVariable("DENO_CERT", "/own"),
 			wantState: inject.StateUnwired, wantServed: everyone(), wantWarnings: codes{"variable-kept"},
 		},
 		{
-			name:      "a variable that names a mirror",
-			cfg:       everyContainer(additive),
+			name:      "a variable that names the system's bundle",
+			cfg:       everyContainer(),
 			pod:       podWithVariable("SSL_CERT_FILE", "/etc/ssl/certs/ca-certificates.crt"),
 			wantState: inject.StateUnwired, wantServed: everyone(),
 		},
 		{
-			name: "a variable that names a mirror that the Pod declines", cfg: everyContainer(additive),
-			pod:       annotated("without-dir", "/etc/ssl/certs", podWithVariable("SSL_CERT_FILE", "/etc/ssl/certs/ca-certificates.crt")),
-			wantState: inject.StateUnwired, wantServed: everyone(), wantWarnings: codes{"variable-kept"},
-		},
-		{
 			name:      "a variable that names our bundle",
-			cfg:       everyContainer(additive),
+			cfg:       everyContainer(),
 			pod:       podWithVariable("AWS_CA_BUNDLE", "/etc/trustbundle/ca-certificates.crt"),
 			wantState: inject.StateUnwired, wantServed: everyone(),
 		},
 		{
 			name:      "a variable that is kept on purpose",
-			cfg:       everyContainer(additive),
+			cfg:       everyContainer(),
 			pod:       annotated("without-env", "DENO_CERT", podWithVariable("DENO_CERT", "/own")),
 			wantState: inject.StateUnwired, wantServed: everyone(),
 		},
 		{
-			name: "a variable that is no client's", cfg: everyContainer(additive), pod: podWithVariable("LOG_LEVEL", "debug"),
+			name: "a variable that is no client's", cfg: everyContainer(), pod: podWithVariable("LOG_LEVEL", "debug"),
 			wantState: inject.StateUnwired, wantServed: everyone(),
 		},
 		{
-			name: "Java options with no store", cfg: everyContainer(additive), pod: podWithVariable("JAVA_TOOL_OPTIONS", "-Xmx1g"),
+			name: "Java options with no store", cfg: everyContainer(), pod: podWithVariable("JAVA_TOOL_OPTIONS", "-Xmx1g"),
 			wantState: inject.StateUnwired, wantServed: everyone(),
 		},
 		{
 			name:      "Java options with a store of their own",
-			cfg:       everyContainer(additive),
+			cfg:       everyContainer(),
 			pod:       podWithVariable("JAVA_TOOL_OPTIONS", "-Djavax.net.ssl.trustStore=/own"),
 			wantState: inject.StateUnwired, wantServed: everyone(), wantWarnings: codes{"variable-kept"},
 		},
 		{
-			name: "Java options with the system's store", cfg: everyContainer(additive),
+			name: "Java options with the system's store", cfg: everyContainer(),
 			pod:       podWithVariable("JAVA_TOOL_OPTIONS", "-Djavax.net.ssl.trustStore=/etc/ssl/certs/java/cacerts"),
 			wantState: inject.StateUnwired, wantServed: everyone(),
 		},
 		{
-			name: "a choice of the usual mount path", cfg: everyContainer(additive), pod: annotated("mount-path", "/etc/trustbundle", plain),
+			name: "a choice of the usual mount path", cfg: everyContainer(), pod: annotated("mount-path", "/etc/trustbundle", plain),
 			wantState: inject.StateUnwired, wantServed: everyone(),
-		},
-		{
-			name:      "a move from a path of its own",
-			cfg:       everyContainer(additive),
-			pod:       must(wire(everyContainer(func(c *inject.Config) { c.MountPath = "/tls" }), plain)),
-			wantState: inject.StateOutdated, wantServed: everyone(), wantWarnings: codes{"wiring-lost"},
 		},
 		{
 			name:       "its profile",
@@ -357,13 +207,13 @@ func TestAdditivePlans(t *testing.T) {
 		},
 		{
 			name:      "new CAs for a manifest that admission wired",
-			cfg:       everyContainer(additive, func(c *inject.Config) { c.Bundle = nextCA }),
+			cfg:       everyContainer(func(c *inject.Config) { c.Bundle = nextCA }),
 			pod:       admitted,
 			wantState: inject.StateOutdated, wantServed: everyone(),
 		},
 		{
 			name:      "a profile that two serve",
-			cfg:       everyContainer(additive, admission, func(c *inject.Config) { c.Bundle = nextCA }),
+			cfg:       everyContainer(admission, func(c *inject.Config) { c.Bundle = nextCA }),
 			pod:       admitted,
 			wantState: inject.StateOutdated, wantServed: everyone(), wantWarnings: codes{"profile-shared"},
 		},
@@ -373,43 +223,57 @@ func TestAdditivePlans(t *testing.T) {
 	}
 }
 
-func TestSettingsThatDoNotSuitTheWiring(t *testing.T) {
+func TestAdditiveSettingsThatAreRefused(t *testing.T) {
 	tests := []struct {
 		name        string
-		cfg         inject.Config
+		change      func(*inject.Config)
 		wantSetting string
 	}{
-		{"watching", everyContainer(additive, watching), "Additive"},
-		{"an image volume alone", everyContainer(imageVolume), "ImageVolume"},
-		{"no image", everyContainer(additive, func(c *inject.Config) { c.Image = "" }), "Additive"},
-		{"a relative directory", everyContainer(additive, func(c *inject.Config) { c.WithDirs = []string{"lib"} }), "WithDirs"},
-		{"a directory above a mirror", everyContainer(additive, func(c *inject.Config) { c.WithDirs = []string{"/etc/ssl"} }), "WithDirs"},
-		{"a misspelt mirror", everyContainer(additive, func(c *inject.Config) { c.WithoutDirs = []string{"/etc/ssl/cert"} }), "WithoutDirs"},
-		{"an image's roots", everyContainer(additive, func(c *inject.Config) { c.KeepImageRoots = true }), "KeepImageRoots"},
-		{"a mount path", everyContainer(additive, func(c *inject.Config) { c.MountPath = "/tls" }), "installedBundleMountPath"},
-		{
-			"a variable that the image may set",
-			everyContainer(additive, func(c *inject.Config) { c.WithEnv = []string{"JAVA_TOOL_OPTIONS"} }),
-			"WithEnv",
-		},
-		{
-			"serving a step",
-			inject.Config{Bundle: ca, Image: "ours", Additive: true, Containers: []string{workersStep}},
-			"Containers",
-		},
-		{"one more mirror alone", everyContainer(func(c *inject.Config) { c.WithDirs = []string{"/opt"} }), "WithDirs"},
-		{"one mirror fewer alone", everyContainer(func(c *inject.Config) { c.WithoutDirs = []string{"/etc/ssl/certs"} }), "WithoutDirs"},
-		{"copied resources alone", everyContainer(func(c *inject.Config) { c.CopyResources = true }), "CopyResources"},
-		{"a profile for a manifest", everyContainer(func(c *inject.Config) { c.Profile = "blue" }), "Profile"},
-		{"a profile that no label can name", everyContainer(admission, func(c *inject.Config) { c.Profile = "a b" }), "Profile"},
-		{"the profile that opts out", everyContainer(admission, func(c *inject.Config) { c.Profile = "disabled" }), "Profile"},
+		{"no image", func(c *inject.Config) { c.Additive, c.Image = true, "" }, "Additive"},
+		{"a relative directory to search", func(c *inject.Config) { c.WithDirs = []string{"lib"} }, "WithDirs"},
+		{"our own directory to leave alone", func(c *inject.Config) { c.WithoutDirs = []string{"/etc/trustbundle"} }, "WithoutDirs"},
+		{"a mount path above our store", func(c *inject.Config) { c.MountPath = "/etc" }, "installedBundleMountPath"},
+		{"a variable that holds Java's options", func(c *inject.Config) { c.WithEnv = []string{"JAVA_TOOL_OPTIONS"} }, "WithEnv"},
+		{"too many slots", func(c *inject.Config) { c.Slots = 65 }, "Slots"},
+		{"a CA that is also distrusted", func(c *inject.Config) { c.Distrust = fingerprintsOf(ca) }, "Distrust"},
+		{"serving a step", func(c *inject.Config) { c.AllContainers, c.Containers = false, []string{workersStep} }, "Containers"},
+		{"a profile for a manifest", func(c *inject.Config) { c.Profile = "blue" }, "Profile"},
+		{"a profile that no label can name", func(c *inject.Config) { c.Admission, c.Profile = true, "a b" }, "Profile"},
+		{"the profile that opts out", func(c *inject.Config) { c.Admission, c.Profile = true, "disabled" }, "Profile"},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			var refused *inject.SettingError
-			if err := test.cfg.Validate(); !errors.As(err, &refused) || refused.Setting != test.wantSetting {
+			if err := everyContainer(test.change).Validate(); !errors.As(err, &refused) || refused.Setting != test.wantSetting {
 				t.Errorf("err = %v, want one about %s", err, test.wantSetting)
 			}
 		})
+	}
+}
+
+func fingerprintsOf(bundle trustbundle.Bundle) (sums []trustbundle.Fingerprint) {
+	for cert := range bundle.All() {
+		sums = append(sums, cert.Fingerprint())
+	}
+	return sums
+}
+
+func TestWhichWiringAConfigChooses(t *testing.T) {
+	tests := []struct {
+		name         string
+		cfg          inject.Config
+		wantAdditive bool
+	}{
+		{name: "CAs and an image", cfg: inject.Config{Bundle: ca, Image: "ours"}},
+		{name: "all that NVCF's wiring has", cfg: inject.Config{Store: true, Watch: true, MountPath: "/tls", Containers: []string{"app"}}},
+		{name: "by name", cfg: inject.Config{Additive: true}, wantAdditive: true},
+		{name: "all containers", cfg: inject.Config{AllContainers: true}, wantAdditive: true},
+		{name: "a source that someone else keeps", cfg: inject.Config{FromSecret: inject.SecretKeyRef{Name: "s"}}, wantAdditive: true},
+		{name: "a certificate to distrust", cfg: inject.Config{Distrust: fingerprintsOf(ca)}, wantAdditive: true},
+	}
+	for _, test := range tests {
+		if got := test.cfg.IsAdditive(); got != test.wantAdditive {
+			t.Errorf("%s: IsAdditive = %v", test.name, got)
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package inject
 
 import (
+	"bytes"
 	"cmp"
 	"reflect"
 	"slices"
@@ -15,8 +16,8 @@ import (
 // unless Mode is [ModeSystem]. Every other field may be zero.
 //
 // The fields up to QUICInsecure give the wiring that NVCF's agent gives, which
-// every release's installer can run. The fields up to Profile need an Image of
-// release 2 or later, and the rest one of release 3 or later.
+// every release's installer can run. Any later field chooses the additive wiring,
+// which needs an Image of release 4 or later.
 type Config struct {
 	Mode Mode
 
@@ -36,7 +37,8 @@ type Config struct {
 
 	// Containers are the names of those to serve. The default is llm-worker.
 	Containers []string
-	// MountPath is where they see the bundle. The default is /etc/ssl/certs.
+	// MountPath is where they see the bundle. The default is /etc/ssl/certs. The
+	// additive wiring has a store at /etc/trustbundle, and mounts it here as well.
 	MountPath string
 
 	// Image holds the installer. The default is the image and pull policy of the
@@ -51,10 +53,11 @@ type Config struct {
 	RunAsUser UID
 
 	// Store installs a whole trust store, and sets the variables of common
-	// clients where the container does not set them itself.
+	// clients where the container does not set them itself. The additive wiring
+	// always reaches those clients.
 	Store bool
-	// Watch makes the installer a native sidecar that follows the ConfigMap, so
-	// that a new CA does not change the Pod.
+	// Watch makes the installer, or each step, a native sidecar that follows the
+	// trust source, so that a new CA does not change the Pod.
 	Watch bool
 
 	// ForClients are the clients that must be able to load each CA, here and in the Pod.
@@ -65,6 +68,10 @@ type Config struct {
 	// QUICInsecure is NVCF's stargateQUICInsecure. It switches verification off,
 	// so it is refused along with a trust source.
 	QUICInsecure bool
+
+	// Additive adds the CAs to each served container's own stores, in their own
+	// places. It is the wiring for images that nobody has inspected.
+	Additive bool
 
 	// Inline puts Bundle into the Pod, so that there is no ConfigMap. Its PEM may
 	// have 128 KiB.
@@ -78,21 +85,16 @@ type Config struct {
 	// Unpinned trusts whatever the source holds.
 	Unpinned bool
 
-	// AllContainers serves every container and init container, and implies AllClients.
+	// AllContainers serves every container and init container.
 	AllContainers bool
 	// Exclude names containers that are not served.
 	Exclude []string
-	// AllClients is Store with every variable and mount that is safe. MountPath
-	// then defaults to /etc/trustbundle, and the paths of distributions are further
-	// mounts, each left out with a warning where it is taken.
-	AllClients bool
+	// AllClients and KeepImageRoots ask for what the additive wiring always does.
+	AllClients, KeepImageRoots bool
 	// WithEnv names more variables to point at the bundle, and WithoutEnv names
 	// some to leave out.
 	WithEnv, WithoutEnv []string
-	// KeepImageRoots takes the system's roots from each served container's image,
-	// and not from the installer's.
-	KeepImageRoots bool
-	// SidecarCPU and SidecarMemory are quantities for the installer under Watch.
+	// SidecarCPU and SidecarMemory are quantities for each step under Watch.
 	// By default it gets little, in a way that keeps the Pod's QoS class.
 	SidecarCPU, SidecarMemory string
 
@@ -103,19 +105,19 @@ type Config struct {
 	// trustbundle.github.io/inject has another value.
 	Profile string
 
-	// Additive adds the CAs to each served container's own stores, in place of
-	// mounting a store of ours over them. It is the wiring to choose for images that
-	// nobody has inspected. It implies AllClients, and cannot be used with Watch,
-	// KeepImageRoots or MountPath. The fields below need it.
-	Additive bool
 	// ImageVolume mounts Image as a volume, which saves an init container.
 	ImageVolume bool
-	// WithDirs are more directories of the image to add to, such as a JDK's
-	// lib/security. WithoutDirs are usual ones to leave alone.
+	// WithDirs are directories to search for stores that the step's walk passes
+	// over. The stores in WithoutDirs are left alone.
 	WithDirs, WithoutDirs []string
 	// CopyResources gives each step all the CPU and memory of its container. It is
-	// for a LimitRange whose minimum is over 250m or 64Mi.
+	// for a LimitRange whose minimum is over one CPU or 64Mi.
 	CopyResources bool
+	// Slots is how many directories or files of each container can gain the CAs.
+	// The default is 12.
+	Slots int
+	// Distrust has certificates to take out of each container's stores.
+	Distrust []trustbundle.Fingerprint
 }
 
 // Mode is NVCF's trustMode.
@@ -150,23 +152,19 @@ const (
 	ownMountPath         = truststore.OwnDir
 )
 
-// version returns the oldest version of the wiring that has all that c asks for.
+// IsAdditive reports whether c asks for the additive wiring, and not for NVCF's.
+func (c Config) IsAdditive() bool { return c.additiveField() != "" }
+
 func (c Config) version() wiring.Version {
-	switch {
-	case c.Additive:
-		return wiring.V3{}
-	case c.newerField() != "":
-		return wiring.V2{}
+	if c.IsAdditive() {
+		return wiring.V4{}
 	}
 	return wiring.V1{}
 }
 
-// newerField returns the name of a field that is set and that NVCF's wiring lacks, or "".
+// additiveField returns the name of a field that is set and that NVCF's wiring lacks, or "".
 // Those are the fields after QUICInsecure.
-func (c Config) newerField() string {
-	if c.Additive {
-		return "Additive" // It implies others, which the caller has not set.
-	}
+func (c Config) additiveField() string {
 	value := reflect.ValueOf(c)
 	last, _ := value.Type().FieldByName("QUICInsecure")
 	for i := last.Index[0] + 1; i < value.NumField(); i++ {
@@ -189,14 +187,15 @@ func isSet(field reflect.Value) bool {
 
 // withDefaults also leaves c sharing no slice with its caller.
 func (c Config) withDefaults() Config {
-	c.AllClients = c.AllClients || c.AllContainers || c.Additive
-	c.Store = c.Store || c.AllClients
 	c.ConfigMapName = cmp.Or(c.ConfigMapName, defaultConfigMapName)
 	c.ConfigMapKey = cmp.Or(c.ConfigMapKey, wiring.DefaultFile)
-	c.MountPath = cmp.Or(c.MountPath, usualMountPath(c.AllClients))
-	if c.Additive && c.MountPath == defaultMountPath {
-		c.MountPath = ownMountPath // NVCF's default asks for the bundle there, and the mirror has it.
+	switch {
+	case !c.IsAdditive():
+		c.MountPath = cmp.Or(c.MountPath, defaultMountPath)
+	case c.MountPath == defaultMountPath, c.MountPath == ownMountPath:
+		c.MountPath = "" // Both have the CAs anyway.
 	}
+	c.Store = c.Store && !c.IsAdditive()
 	fields := reflect.ValueOf(&c).Elem()
 	for i := range fields.NumField() {
 		if list, isList := fields.Field(i).Addr().Interface().(*[]string); isList {
@@ -204,17 +203,12 @@ func (c Config) withDefaults() Config {
 		}
 	}
 	c.ForClients = asSet(c.ForClients)
+	byBytes := func(a, b trustbundle.Fingerprint) int { return bytes.Compare(a[:], b[:]) }
+	c.Distrust = slices.Compact(slices.SortedFunc(slices.Values(c.Distrust), byBytes))
 	if len(c.Containers) == 0 && !c.AllContainers {
-		c.Containers = []string{wiring.DefaultContainer}
+		c.Containers = []string{wiring.Worker}
 	}
 	return c
-}
-
-func usualMountPath(allClients bool) string {
-	if allClients {
-		return ownMountPath
-	}
-	return defaultMountPath
 }
 
 func asSet[T cmp.Ordered](names []T) []T { return slices.Compact(slices.Sorted(slices.Values(names))) }

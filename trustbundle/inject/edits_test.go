@@ -31,14 +31,14 @@ func TestEditsOfTheInstaller(t *testing.T) {
 	wired := must(wire(everyContainer(), podWith("", "")))
 	given := func(path, value string) []byte { return with(wired, installer+path, value) }
 	tokenFrom := func(volume string) []byte { return with(given("/volumeMounts/-", token), "/spec/volumes/-", volume) }
-	sized := must(wire(everyContainer(), podWith("resources: {requests: {cpu: 1}, limits: {cpu: 2}},", "")))
+	sized := must(wire(everyContainer(), with(podWith("", ""), "/spec/initContainers/0/resources", "{requests: {cpu: 1}, limits: {cpu: 2}}")))
 	altered := codes{"installer-altered"}
 
 	tests := []planCase{
 		{name: "by AlwaysPullImages", pod: given("/imagePullPolicy", "Always"), wantState: stays},
 		{name: "the API server's default pull policy", pod: given("/imagePullPolicy", "IfNotPresent"), wantState: stays},
 		{name: "another pull policy", pod: given("/imagePullPolicy", "Never"), wantState: isUndone},
-		{name: "a variable, which it does not read", pod: given("/env", "[{name: A, value: b}]"), wantState: stays},
+		{name: "a variable that it does not read", pod: given("/env/-", "{name: A, value: b}"), wantState: stays},
 		{name: "variables from a Secret", pod: given("/envFrom", "[{secretRef: {name: s}}]"), wantState: stays},
 		{name: "another argument", pod: given("/args/-", "--trust-bundle=/more"), wantState: isUndone},
 
@@ -111,8 +111,8 @@ func TestAUIDThatWasLeftToThePlatform(t *testing.T) {
 }
 
 func TestEditsOfAnAdditivePod(t *testing.T) {
-	const step, worker = "/spec/initContainers/3", "/spec/containers/1"
-	cfg := everyContainer(additive, admission)
+	const step, worker = "/spec/initContainers/4", "/spec/containers/1"
+	cfg := everyContainer(admission)
 	wired := must(wire(cfg, podWith("imagePullPolicy: IfNotPresent,", "")))
 
 	tests := []planCase{
@@ -143,7 +143,7 @@ func TestEditsOfAnAdditivePod(t *testing.T) {
 func TestAnImageVolumeThatARegistryMirrorRewrote(t *testing.T) {
 	const rewritten = "mirror.example/ours:2"
 	upgraded := func(c *inject.Config) { c.Image = "ours:3" }
-	inManifest, inAdmission := everyContainer(additive, imageVolume), everyContainer(additive, imageVolume, admission)
+	inManifest, inAdmission := everyContainer(imageVolume), everyContainer(imageVolume, admission)
 
 	tests := []struct {
 		name          string
@@ -154,7 +154,7 @@ func TestAnImageVolumeThatARegistryMirrorRewrote(t *testing.T) {
 		{
 			name:   "a new image replaces it",
 			first:  inAdmission,
-			second: everyContainer(additive, imageVolume, admission, upgraded),
+			second: everyContainer(imageVolume, admission, upgraded),
 			want:   "ours:3",
 		},
 		{name: "in a manifest it is undone", first: inManifest, second: inManifest, want: "ours:2"},
@@ -176,7 +176,7 @@ func TestUnwiringAnAdditivePodLeavesLookalikes(t *testing.T) {
 		volumeMounts: [{name: v, mountPath: /data, subPath: data}],`, "volumes: [{name: v}],")
 	plain = annotated("ca", "the user's own", plain)
 
-	unwired := must(wire(inject.Config{Mode: inject.ModeSystem}, must(wire(everyContainer(additive), plain))))
+	unwired := must(wire(inject.Config{Mode: inject.ModeSystem}, must(wire(everyContainer(), plain))))
 	if diff := cmp.Diff(valueAt(plain, ""), valueAt(unwired, "")); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}

@@ -25,7 +25,7 @@ func bundleOf(pem string) trustbundle.Bundle { return must(trustbundle.Parse([]b
 
 var ca, nextCA = bundleOf(testca.Root("CA").PEM()), bundleOf(testca.Root("Next").PEM())
 
-// everyContainer returns the replacing wiring of all containers, with changes.
+// everyContainer returns the additive wiring of all containers, with changes.
 func everyContainer(changes ...func(*inject.Config)) inject.Config {
 	cfg := inject.Config{Bundle: ca, Inline: true, AllContainers: true, Image: "ours:2"}
 	for _, change := range changes {

@@ -93,17 +93,6 @@ func TestWiring(t *testing.T) {
 			want: map[string]string{installer + "securityContext runAsUser": "65532"},
 		},
 		{
-			name: "a Java store of the container's own",
-			cfg: inject.Config{
-				Bundle:     ca,
-				Image:      "ours",
-				WithEnv:    []string{"JDK_JAVA_OPTIONS"},
-				WithoutEnv: []string{"STARGATE_TLS_CERT_PATH"},
-			},
-			pod:  podWith(`env: [{name: JAVA_TOOL_OPTIONS, value: -Djavax.net.ssl.trustStore=/own}],`, ""),
-			want: map[string]string{worker + "env": `[{name: JAVA_TOOL_OPTIONS, value: -Djavax.net.ssl.trustStore=/own}]`},
-		},
-		{
 			name: "serving an init container",
 			cfg:  inject.Config{Bundle: ca, Containers: []string{"init"}},
 			pod:  podWith("", ""),
@@ -121,28 +110,6 @@ func TestWiring(t *testing.T) {
 				worker + "env": `[{name: SSL_CERT_FILE, value: /mine}, {name: STARGATE_TLS_CERT_PATH, value: &b /etc/ssl/certs/ca-certificates.crt},
 					{name: CURL_CA_BUNDLE, value: *b}, {name: REQUESTS_CA_BUNDLE, value: *b}, {name: GIT_SSL_CAINFO, value: *b},
 					{name: NODE_EXTRA_CA_CERTS, value: *b}, {name: SSL_CERT_DIR, value: /etc/ssl/certs}]`,
-			},
-		},
-		{
-			name: "SUSE's path is left out with the one that it would hide",
-			cfg:  inject.Config{Bundle: ca, Image: "ours", AllClients: true},
-			pod:  podMounting("/etc/ssl"),
-			want: map[string]string{worker + "volumeMounts": `[{name: v, mountPath: /etc/ssl},
-				{name: nvcf-trust-merged-certs, mountPath: /etc/trustbundle, readOnly: true},
-				{name: nvcf-trust-merged-certs, mountPath: /etc/pki/ca-trust/extracted, readOnly: true}]`},
-		},
-		{
-			name: "a variable that the Pod does without",
-			cfg:  inject.Config{Bundle: ca, Image: "ours", WithEnv: []string{"OWN"}},
-			pod:  annotated("without-env", "STARGATE_TLS_CERT_PATH", podWith("", "")),
-			want: map[string]string{worker + "env": `[{name: OWN, value: /etc/ssl/certs/ca-certificates.crt}]`},
-		},
-		{
-			name: "a sidecar with a hook",
-			cfg:  inject.Config{Bundle: ca, Image: "ours", Watch: true, AllClients: true},
-			pod:  podWith("", ""),
-			want: map[string]string{
-				installer + "lifecycle postStart exec command": `[/usr/bin/nvcf-trust-bundle-install, --ready, --output-dir, /merged-certs, --wait, 1m]`,
 			},
 		},
 		{
@@ -206,14 +173,16 @@ func TestAVariableThatTheUserRepointedIsTheirs(t *testing.T) {
 	tests := []struct {
 		name string
 		cfg  inject.Config
+		// index is that of SSL_CERT_FILE.
+		index string
 	}{
-		{name: "record v1", cfg: inject.Config{Bundle: ca, Image: "ours", Store: true}},
-		{name: "record v2", cfg: inject.Config{Bundle: ca, Image: "ours", AllClients: true}},
+		{name: "record v1", cfg: inject.Config{Bundle: ca, Image: "ours", Store: true}, index: "1"},
+		{name: "record v4", cfg: inject.Config{Bundle: ca, Image: "ours", Additive: true}, index: "0"},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			wired := must(wire(test.cfg, podWith("", "")))
-			repointed := patched(wired, `{"op": "replace", "path": "/spec/containers/1/env/1/value", "value": "/mine"}`)
+			repointed := patched(wired, `{"op": "replace", "path": "/spec/containers/1/env/`+test.index+`/value", "value": "/mine"}`)
 			unwired := must(wire(inject.Config{Mode: inject.ModeSystem}, repointed))
 			want := valueAt(fromYAML(`[{name: SSL_CERT_FILE, value: /mine}]`), "")
 			if diff := cmp.Diff(want, valueAt(unwired, "spec containers 1 env")); diff != "" {

@@ -49,6 +49,7 @@ const (
 	SkipOptedOut       = SkipReason(wiring.SkipOptedOut)
 	SkipOtherProfile   = SkipReason(wiring.SkipOtherProfile) // with [Config.Profile]
 	SkipWindows        = SkipReason(wiring.SkipWindows)
+	SkipNoImage        = SkipReason(wiring.SkipNoImage)        // its image is a placeholder, or it has no name
 	SkipMirror         = SkipReason(wiring.SkipMirror)         // with [Config.Admission]
 	SkipWiredElsewhere = SkipReason(wiring.SkipWiredElsewhere) // with [Config.Admission]
 	SkipConflict       = SkipReason(wiring.SkipConflict)       // with [Config.Admission]
@@ -58,13 +59,14 @@ const (
 const (
 	WarnWindows          = wiring.WarnWindows
 	WarnVariableKept     = wiring.WarnVariableKept     // the container's own, which will not see the CAs
-	WarnMountLeftOut     = wiring.WarnMountLeftOut     // a distribution's path is taken
+	WarnMountLeftOut     = wiring.WarnMountLeftOut     // in admission, [Config.MountPath] is taken
 	WarnBorrowedImage    = wiring.WarnBorrowedImage    // it may not hold the installer
 	WarnWiringLost       = wiring.WarnWiringLost       // a container is no longer served
 	WarnInstallerAltered = wiring.WarnInstallerAltered // someone gave it more than it needs; it is replaced
 	WarnJobNeverFails    = wiring.WarnJobNeverFails    // a failing sidecar is restarted for ever
 	WarnQoSChanged       = wiring.WarnQoSChanged
-	WarnOwnTrustKept     = wiring.WarnOwnTrustKept  // variables give way to a mount in a system store
+	WarnOwnTrustKept     = wiring.WarnOwnTrustKept  // a container's own mount hides the system's bundle
+	WarnNoImage          = wiring.WarnNoImage       // a container is left out until its image and name are set
 	WarnProfileShared    = wiring.WarnProfileShared // admission has already given the Pod other CAs
 	WarnConflict         = wiring.WarnConflict      // with [Config.Admission], in place of a [*ConflictError]
 )

@@ -143,21 +143,17 @@ func TestWhichContainersAreServed(t *testing.T) {
 
 func TestWarningsAboutAServedPod(t *testing.T) {
 	tests := []planCase{
-		{
-			name:         "a distribution's path is taken",
-			cfg:          everyContainer(),
-			pod:          podMounting("/etc/ssl/certs/"),
-			wantWarnings: codes{"mount-left-out", "own-trust-kept"},
-		},
+		{name: "a mount hides the system's bundle", cfg: everyContainer(), pod: podMounting("/etc/ssl/certs/"), wantWarnings: codes{"own-trust-kept"}},
+		{name: "a mount beside the system's bundle", cfg: everyContainer(), pod: podMounting("/etc/ssl/certs/own.pem")},
 		{
 			name:         "a variable names other roots",
 			cfg:          everyContainer(),
 			pod:          podWithVariable("AWS_CA_BUNDLE", "/own"),
 			wantWarnings: codes{"variable-kept"},
 		},
-		{name: "a variable names our bundle", cfg: everyContainer(), pod: podWithVariable("SSL_CERT_FILE", "/etc/ssl/certs/ca-certificates.crt")},
+		{name: "a variable names the system's bundle", cfg: everyContainer(), pod: podWithVariable("SSL_CERT_FILE", "/etc/ssl/certs/ca-certificates.crt")},
 		{
-			name: "a variable names a file that we hide", cfg: everyContainer(), pod: podWithVariable("SSL_CERT_FILE", "/etc/ssl/certs/corp.pem"),
+			name: "a variable names a file of its own", cfg: everyContainer(), pod: podWithVariable("SSL_CERT_FILE", "/etc/ssl/certs/corp.pem"),
 			wantWarnings: codes{"variable-kept"},
 		},
 		{name: "a variable that is no client's", cfg: everyContainer(), pod: podWithVariable("LOG_LEVEL", "debug")},
@@ -173,19 +169,15 @@ func TestWarningsAboutAServedPod(t *testing.T) {
 			cfg:  everyContainer(),
 			pod:  annotated("without-env", "SSL_CERT_FILE", podWithVariable("SSL_CERT_FILE", "/own")),
 		},
-		{name: "a list of directories has ours", cfg: everyContainer(), pod: podWithVariable("SSL_CERT_DIR", "/own:/etc/trustbundle")},
+		{name: "a list of directories", cfg: everyContainer(), pod: podWithVariable("SSL_CERT_DIR", "/own")},
 		{
-			name: "a variable names RHEL's file in our store",
+			name: "a variable names RHEL's bundle",
 			cfg:  everyContainer(),
-			pod:  podWithVariable("SSL_CERT_FILE", "/etc/ssl/certs/ca-bundle.crt"),
+			pod:  podWithVariable("SSL_CERT_FILE", "/etc/pki/tls/certs/ca-bundle.crt"),
 		},
 		{
 			name: "Java's options name our store", cfg: everyContainer(),
 			pod: podWithVariable("JDK_JAVA_OPTIONS", "-Djavax.net.ssl.trustStore=/etc/trustbundle/java/cacerts -Xmx1g"),
-		},
-		{
-			name: "Java's options leave no room for ours", cfg: everyContainer(), pod: podWithVariable("JDK_JAVA_OPTIONS", "-Xmx1g"),
-			wantWarnings: codes{"variable-kept"},
 		},
 		{
 			name:         "a variable names a file in the working directory",
@@ -196,10 +188,6 @@ func TestWarningsAboutAServedPod(t *testing.T) {
 		{
 			name: "NVCF's variable is the container's own", cfg: everyContainer(), pod: podWithVariable("STARGATE_TLS_CERT_PATH", "/own"),
 			wantWarnings: codes{"variable-kept"},
-		},
-		{
-			name: "SUSE's store is the container's own", cfg: everyContainer(), pod: podMounting("/var/lib/ca-certificates"),
-			wantWarnings: codes{"mount-left-out", "own-trust-kept"},
 		},
 		{name: "a Job is not watched", cfg: everyContainer(), pod: podWith("", "restartPolicy: Never,")},
 		{name: "a server is watched", cfg: everyContainer(watching), pod: podWith("", "restartPolicy: Always,")},
@@ -241,7 +229,7 @@ func TestAdmissionWarnsWhereAManifestFails(t *testing.T) {
 			wantSkipped: skips{"llm-worker": "conflict"}, wantWarnings: codes{"conflict"},
 		},
 		{
-			name: "our name is taken", cfg: everyContainer(admission), pod: podWith("", "volumes: [{name: nvcf-trust-merged-certs}],"),
+			name: "our name is taken", cfg: everyContainer(admission), pod: podWith("", "volumes: [{name: nvcf-trust-installer}],"),
 			wantState: inject.StateSkipped, wantSkipped: skips{"": "conflict"}, wantWarnings: codes{"conflict"},
 		},
 		{
@@ -259,48 +247,12 @@ func TestAdmissionWarnsWhereAManifestFails(t *testing.T) {
 			wantState: inject.StateUnwired, wantServed: everyone(), wantWarnings: codes{"conflict"},
 		},
 		{
-			name: "no budget for a sidecar", cfg: everyContainer(admission, watching), pod: podWith("", "resources: {limits: {cpu: 5m}},"),
-			wantState: inject.StateUnwired, wantServed: everyone(), wantWarnings: codes{"conflict"},
+			name: "a small budget, which the sidecars share", cfg: everyContainer(admission, watching), pod: podWith("", "resources: {limits: {cpu: 5m}},"),
+			wantState: inject.StateUnwired, wantServed: everyone(),
 		},
 	}
 	for _, test := range tests {
 		t.Run(test.name, test.run)
-	}
-}
-
-func TestTheInstallersResources(t *testing.T) {
-	const guaranteed = `{limits: {cpu: 1, memory: 1Gi}}`
-	tests := []struct {
-		name string
-		cfg  inject.Config
-		// first and second are the resources of the Pod's two containers.
-		first, second string
-		want          string
-	}{
-		{
-			name: "an init container takes the largest of each", cfg: everyContainer(),
-			first:  `{requests: {cpu: 900m, memory: 1Gi}}`,
-			second: `{requests: {memory: 1G}, limits: {cpu: 1, memory: 2G}}`,
-			want:   `{requests: {memory: 1Gi}, limits: {cpu: 1}}`,
-		},
-		{name: "a sidecar of a BestEffort Pod", cfg: everyContainer(watching), first: "{}", second: "{}", want: "null"},
-		{
-			name: "a sidecar of a Guaranteed Pod", cfg: everyContainer(watching), first: guaranteed, second: guaranteed,
-			want: `{requests: {cpu: 250m, memory: 64Mi}, limits: {cpu: 250m, memory: 64Mi}}`,
-		},
-		{
-			name: "a sidecar of a Burstable Pod", cfg: everyContainer(watching), first: guaranteed, second: "{}",
-			want: `{requests: {cpu: 10m, memory: 32Mi}, limits: {memory: 64Mi}}`,
-		},
-	}
-	for _, test := range tests {
-		t.Run(test.name, func(t *testing.T) {
-			pod := fromYAML(`{spec: {containers: [{name: a, resources: ` + test.first + `}, {name: b, resources: ` + test.second + `}]}}`)
-			want := valueAt(fromYAML("["+test.want+"]"), "0")
-			if diff := cmp.Diff(want, valueAt(must(wire(test.cfg, pod)), "spec initContainers 0 resources")); diff != "" {
-				t.Errorf("(-want +got):\n%s", diff)
-			}
-		})
 	}
 }
 
@@ -323,7 +275,7 @@ func TestAForeignSourceIsPinnedOrSaidNotToBe(t *testing.T) {
 
 			cfg.Pins = []trustbundle.BundleFingerprint{ca.Fingerprint(), nextCA.Fingerprint()}
 			wired := must(wire(cfg, podWith("", "")))
-			args := fmt.Sprint(valueAt(wired, "spec initContainers 1 args"))
+			args := fmt.Sprint(valueAt(wired, "spec initContainers 2 args"))
 			for _, pin := range cfg.Pins {
 				if !strings.Contains(args, "fingerprint "+pin.String()) {
 					t.Errorf("a pin is missing from %s", args)
@@ -347,35 +299,6 @@ func TestAPodCannotChooseItsCAsOrItsImage(t *testing.T) {
 	want, got := must(wire(everyContainer(admission), podWith("", ""))), must(wire(everyContainer(admission), forged))
 	if diff := cmp.Diff(valueAt(want, ""), valueAt(got, "")); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
-	}
-}
-
-func TestKeepingImageRootsRunsOnceInEachImage(t *testing.T) {
-	pod := fromYAML(`{spec: {containers: [{name: a, image: one}, {name: b, image: two}, {name: c, image: one}]}}`)
-	var wired struct {
-		Spec struct {
-			InitContainers, Containers []struct {
-				Image        string
-				VolumeMounts []struct{ Name string }
-			}
-		}
-	}
-	must(0, json.Unmarshal(must(wire(everyContainer(func(c *inject.Config) { c.KeepImageRoots = true }), pod)), &wired))
-	filledIn := map[string]string{}
-	for _, c := range wired.Spec.InitContainers[1:] {
-		filledIn[c.VolumeMounts[1].Name] = c.Image
-	}
-	for _, c := range wired.Spec.Containers {
-		if len(wired.Spec.InitContainers) != 3 || filledIn[c.VolumeMounts[0].Name] != c.Image {
-			t.Errorf("%s gets the roots of %q", c.Image, filledIn[c.VolumeMounts[0].Name])
-		}
-	}
-}
-
-func TestARecordCannotClaimAUsersContainer(t *testing.T) {
-	forged := strings.Replace(string(must(wire(everyContainer(), podWith("", "")))), `installers\":[`, `installers\":[\"init\",`, 1)
-	if _, err := wire(inject.Config{Mode: inject.ModeSystem}, []byte(forged)); err == nil {
-		t.Error("unwiring would remove it")
 	}
 }
 

@@ -49,18 +49,16 @@ func drawConfig(t *rapid.T) inject.Config {
 		return cfg
 	}
 	cfg.Image, cfg.Store, cfg.Watch = "ours:1", maybe("store"), maybe("watch")
-	if maybe("first wiring") {
+	if maybe("NVCF's wiring") {
 		return cfg
 	}
-	cfg.Inline, cfg.AllClients, cfg.KeepImageRoots = !cfg.Watch && maybe("inline"), maybe("all clients"), maybe("image roots")
-	cfg.WithEnv, cfg.WithoutEnv = some("with", "OWN", "AWS_CA_BUNDLE"), some("without", "SSL_CERT_DIR")
+	cfg.Additive, cfg.Inline = true, !cfg.Watch && maybe("inline")
+	cfg.WithEnv, cfg.WithoutEnv = some("with", "OWN", "AWS_CA_BUNDLE"), some("without", "DENO_CERT")
 	if maybe("all containers") {
 		cfg.AllContainers, cfg.Containers, cfg.Exclude = true, nil, some("exclude", "init", "app")
 	}
-	if rapid.Bool().Draw(t, "additive") {
-		cfg.Additive, cfg.Watch, cfg.KeepImageRoots, cfg.MountPath = true, false, false, ""
-		cfg.ImageVolume, cfg.WithDirs, cfg.WithoutDirs = maybe("image volume"), some("with dirs", "/opt/a", "/srv"), some("without dirs", "/etc/ssl/certs")
-	}
+	cfg.ImageVolume, cfg.Slots = maybe("image volume"), rapid.SampledFrom([]int{0, 2, 20}).Draw(t, "slots")
+	cfg.WithDirs, cfg.WithoutDirs = some("with dirs", "/opt/a", "/srv"), some("without dirs", "/etc/ssl/certs")
 	if !cfg.Inline && maybe("foreign") {
 		cfg.Bundle, cfg.FromSecret.Name, cfg.Pins = trustbundle.Bundle{}, "kept", []trustbundle.BundleFingerprint{
 			cfg.Bundle.Fingerprint(),

@@ -61,7 +61,6 @@ func TestSettingsThatAreRefused(t *testing.T) {
 		{"a bundle that is called unpinned", config{Bundle: ca, Unpinned: true}, "has a pin"},
 		{"verification that is switched off", config{Bundle: ca, QUICInsecure: true}, "stargateQUICInsecure"},
 		{"too much for a ConfigMap", config{Bundle: bundleOfSize(800 << 10)}, "too big for a ConfigMap"},
-		{"too much for a Pod", config{Bundle: bundleOfSize(100 << 10), Inline: true, Image: "i"}, "too big for an annotation"},
 		{
 			"too much for a variable",
 			config{Bundle: bundleOfSize(100 << 10), Inline: true, Additive: true},
@@ -109,6 +108,7 @@ func TestSettingsThatAreRefused(t *testing.T) {
 
 func TestPodsThatAreRefused(t *testing.T) {
 	nvcf, plain := inject.Config{Bundle: ca}, podWith("", "")
+	sized := func(c *inject.Config) { c.SidecarMemory = "64Mi" }
 	tests := []struct {
 		name     string
 		cfg      inject.Config
@@ -150,35 +150,29 @@ func TestPodsThatAreRefused(t *testing.T) {
 			"root-user", "runs as root",
 		},
 		{
-			"no budget for a sidecar", everyContainer(watching),
+			"no budget for a sidecar", everyContainer(watching, sized),
 			podWith("resources: {requests: {memory: 1Gi}},", "resources: {requests: {memory: 1030Mi}},"),
 			"budget", "Pod-level budget",
 		},
 		{
-			"a sidecar's limit above the Pod's", everyContainer(watching),
+			"a sidecar's limit above the Pod's", everyContainer(watching, sized),
 			podWith("", "resources: {requests: {memory: 40Mi}, limits: {memory: 40Mi}},"),
 			"budget", "Pod-level budget",
 		},
-		{"a bad choice", everyContainer(), annotated("keep-image-roots", "maybe", plain), "annotation", "neither"},
-		{
-			"a mount path for the additive wiring",
-			everyContainer(additive),
-			annotated("mount-path", "/tls", plain),
-			"annotation",
-			"keeps its files at",
-		},
-		{"a relative directory to mirror", everyContainer(additive), annotated("with-dir", "lib", plain), "annotation", "absolute"},
+		{"slots that are no number", everyContainer(), annotated("slots", "many", plain), "annotation", "not a number"},
+		{"a mount path inside our store", everyContainer(), annotated("mount-path", "/etc/trustbundle/x", plain), "annotation", "inside"},
+		{"a relative directory to search", everyContainer(), annotated("with-dir", "lib", plain), "annotation", "absolute"},
 		{
 			"too many directories",
-			everyContainer(additive),
+			everyContainer(),
 			annotated("with-dir", strings.Repeat("/a,", 17), plain),
 			"annotation",
 			"too much",
 		},
 		{
 			"no room among the annotations", everyContainer(),
-			withMetadata(`{annotations: {big: `+strings.Repeat("x", 255<<10)+`}}`, plain),
-			"annotation", "of at most 262144",
+			withMetadata(`{annotations: {big: `+strings.Repeat("x", 256<<10-300)+`}}`, plain),
+			"annotation", "of at most",
 		},
 	}
 	for _, test := range tests {

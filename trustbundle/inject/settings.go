@@ -3,8 +3,10 @@ package inject
 import (
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 
+	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/internal/wiring/pod"
 	"github.com/trustbundle/installer/trustbundle"
@@ -45,6 +47,9 @@ func (c Config) settings() wiring.Settings {
 // Where the CAs are in [Injector.ConfigMap] the Pod does not have them: Bundle is
 // then empty, and Fingerprint is the pin if the Pod holds one. So it is too for
 // an inline Pod whose CAs are damaged.
+//
+// A Pod with a general wiring of release 2 or 3 gives the settings for the additive one.
+// Image is then empty, since its installer cannot run the new steps.
 func ConfigOf(podJSON []byte) (Config, error) {
 	p, err := pod.Decode(podJSON)
 	if err != nil || p.Spec == nil {
@@ -65,21 +70,20 @@ func ConfigOf(podJSON []byte) (Config, error) {
 	if cfg.Inline {
 		cfg.Bundle, _ = trustbundle.Parse([]byte(found.Record.InlineCAs)) // New CAs can still mend the Pod.
 	}
-	// Pins along with a bundle are the one setting that asks for version 2 and leaves no trace.
-	hasPin := cfg.Fingerprint != trustbundle.BundleFingerprint{}
-	if cfg.version() != found.Record.Version && hasPin {
-		cfg.Pins, cfg.Fingerprint = found.Record.Settings.Pins, trustbundle.BundleFingerprint{}
-	}
 	return cfg, nil
 }
 
 func configWithoutSource(r wiring.Record) Config {
 	s := r.Settings
-	c := Config{Admission: r.Admission, ConfigMapKey: s.Source.File, Additive: r.Version == wiring.V3{}}
+	c := Config{Admission: r.Admission, ConfigMapKey: s.Source.File, Additive: r.Version != wiring.V1{}}
 	copySettings(&c, &s)
 	c.Pins = nil // The source decides which field has them.
-	if s.MountPath == usualMountPath(s.AllClients) {
+	if s.MountPath == defaultMountPath || c.Additive && s.MountPath == ownMountPath {
 		c.MountPath = ""
+	}
+	if r.IsRetired() {
+		isJavas := func(name string) bool { return slices.Contains(clientenv.JavaVariables(), name) }
+		c.Image, c.WithEnv = "", slices.DeleteFunc(c.WithEnv, isJavas) // Each JDK's own keystore gains the CAs.
 	}
 	return c
 }

@@ -60,10 +60,7 @@ func (c Config) checkSource() error {
 	case wiring.OwnConfigMap:
 		return checkFitsConfigMap(c.Bundle)
 	case wiring.Inline:
-		if c.Additive {
-			return c.checkFitsVariable()
-		}
-		return checkFitsPod(c.Bundle)
+		return c.checkFitsVariable()
 	case wiring.ConfigMap:
 		return cmp.Or(checkName("FromConfigMap", "ConfigMap", source.Name, maxName), checkKey("FromConfigMap", source.Key))
 	case wiring.Secret:
@@ -84,15 +81,6 @@ func checkFitsConfigMap(bundle trustbundle.Bundle) error {
 			fmt.Sprintf("the bundle is too big for a ConfigMap: %d bytes, of at most %d", size, limit),
 			fixTooBig,
 		)
-	}
-	return nil
-}
-
-func checkFitsPod(bundle trustbundle.Bundle) error {
-	const limit = wiring.MaxAnnotations / 2
-	if size := len(bundle.PEM()); size > limit {
-		reason := fmt.Sprintf("the bundle is too big for an annotation: %d bytes, of at most %d (128 KiB)", size, limit)
-		return settingError("Inline", reason, fixTooBig)
 	}
 	return nil
 }

@@ -68,7 +68,7 @@ func (c Config) checkContainers() error {
 		return settingError("AllContainers", "cannot be used along with named containers", "name the containers to exclude instead")
 	}
 	for _, name := range c.Containers {
-		if name == wiring.Installer || c.Additive && strings.HasPrefix(name, wiring.StepPrefix) {
+		if name == wiring.Installer || c.IsAdditive() && strings.HasPrefix(name, wiring.StepPrefix) {
 			return settingError("Containers", "the installer cannot serve itself", "name the workload's container")
 		}
 		if err := checkName("Containers", "container", name, maxName); err != nil {
@@ -85,12 +85,8 @@ func (c Config) checkContainers() error {
 
 func (c Config) checkVariables() error {
 	for _, name := range c.WithEnv {
-		if !clientenv.IsVariableName(name) {
-			return settingError(
-				"WithEnv",
-				fmt.Sprintf("%q is not the name of a variable", name),
-				"give the name alone; its value is the bundle's path",
-			)
+		if err := clientenv.CheckPointable(name); err != nil {
+			return asSettingError("WithEnv", err)
 		}
 		if slices.Contains(c.WithoutEnv, name) {
 			return settingError("WithEnv", name+" is also to be left out", "choose one of the two")
@@ -125,7 +121,13 @@ func checkKey(setting, key string) error {
 }
 
 func (c Config) checkMountPath() error {
-	return asSettingError(keyMountPath, wiring.CheckMountPath(c.MountPath))
+	switch {
+	case !c.IsAdditive():
+		return asSettingError(keyMountPath, wiring.CheckMountPath(c.MountPath))
+	case c.MountPath != "":
+		return asSettingError(keyMountPath, wiring.CheckExtraStorePath(c.MountPath))
+	}
+	return nil
 }
 
 func (c Config) checkProfile() error {
@@ -142,7 +144,7 @@ func (c Config) checkProfile() error {
 }
 
 func (c Config) checkInstaller() error {
-	hasOnlyNVCFsSecret := c.Secret.Name != "" && c.newerField() == ""
+	hasOnlyNVCFsSecret := c.Secret.Name != "" && !c.IsAdditive()
 	switch {
 	case c.RunAsUser < NoUID || c.RunAsUser > math.MaxInt32:
 		return settingError("RunAsUser", fmt.Sprintf("%d is not a UID", c.RunAsUser), "use 1 to 2147483647")
@@ -183,7 +185,7 @@ func (c Config) checkClients() error {
 			return asSettingError("ForClients", err)
 		}
 	}
-	servesWorker := c.version() == wiring.V1{} || slices.Contains(c.Containers, wiring.DefaultContainer)
+	servesWorker := !c.IsAdditive() || slices.Contains(c.Containers, wiring.Worker)
 	return asSettingError(keyPEM, c.Bundle.CheckClients(wiring.ClientsThatMatter(c.ForClients, servesWorker)...))
 }
 
@@ -200,8 +202,8 @@ func (c Config) checkImage() error {
 		return settingError("Image", fmt.Sprintf("%q is not an image reference", c.Image), "write it as registry/name:tag")
 	case c.Image != "":
 		return nil
-	case c.newerField() != "":
-		return needsImage(c.newerField(), ErrNeedsImage)
+	case c.IsAdditive():
+		return &SettingError{Setting: c.additiveField(), Err: ErrNeedsImage, fix: "give the installer's image, of release 4 or later"}
 	case c.Watch:
 		return needsImage("Watch", ErrNeedsImage)
 	case c.Store:

@@ -96,7 +96,7 @@ func factsOf(found wiring.Found) facts {
 		f.source.Key = cmp.Or(f.source.Key, path.Base(files[0]))
 	}
 	f.inlineText, f.gap = r.InlineCAs, found.Gap()
-	f.byAdmission, f.needsReceipts = r.Admission, r.Version == wiring.V3{}
+	f.byAdmission, f.needsReceipts = r.Admission, r.Version == wiring.V4{}
 	if len(r.Settings.Containers) > 0 {
 		f.served = r.Settings.Containers[0]
 	}

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/trustbundle/installer/internal/kube/yamldoc"
+	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/trustbundle"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
@@ -41,6 +42,9 @@ type Result struct {
 	// Matched counts the Pods and templates that are served or were unwired, and
 	// Containers their served containers.
 	Matched, Containers int
+	// Templates counts them all, and HasWorker is whether any has NVCF's container.
+	Templates int
+	HasWorker bool
 	// LeftWired counts the wired ones that the settings did not match.
 	LeftWired int
 	// UnknownNames are the containers, to serve or to exclude, that no object has.
@@ -86,6 +90,8 @@ func (p *planner) summarize(changes []change) *Result {
 	for _, c := range changes {
 		result.Warnings = append(result.Warnings, c.warnings(p.strayWarnings(c.facts))...)
 		result.UnknownNames = slices.DeleteFunc(result.UnknownNames, c.hasContainer)
+		result.Templates += len(c.pods)
+		result.HasWorker = result.HasWorker || c.hasContainer(wiring.Worker)
 		for _, t := range c.pods {
 			result.UnusedPaths = slices.DeleteFunc(result.UnusedPaths, func(path PodPath) bool { return path == t.path })
 			for _, note := range t.notes {

@@ -38,7 +38,7 @@ func TestAnAmbiguousReferenceMeansTheFirstObject(t *testing.T) {
 			t.Fatal(err)
 		}
 		result, err := manifest.Inject(
-			manifest.Options{Config: inject.Config{Bundle: cas, Image: "ours", AllContainers: true}},
+			manifest.Options{Config: inject.Config{Bundle: cas, Image: "ours", Store: true, Containers: []string{"app"}}},
 			stream,
 		)
 		if err != nil {

@@ -152,6 +152,13 @@ func (p *planner) planPod(f *facts, c *podChange) error {
 // ErrNoCAs reports an update of a Pod whose CAs are not at hand.
 var ErrNoCAs = errors.New("the CAs that it was wired with are missing from the manifest, or do not match its pin")
 
+// ErrRetired reports a Pod that can be changed only by moving it to today's wiring, for
+// which the settings have no image.
+var ErrRetired = errors.New("it has the wiring of an earlier release, whose installer cannot run today's steps")
+
+// isRetired reports whether the settings that were read from a Pod are those of such a wiring.
+func isRetired(cfg inject.Config) bool { return cfg.Additive && cfg.Image == "" }
+
 func (p *planner) setupFor(namespace string, c *podChange) (*setup, error) {
 	isRenamed := p.rename.appliesIn(namespace)
 	if p.Update == nil && !isRenamed {
@@ -191,7 +198,11 @@ func (p *planner) updatedConfig(namespace string, c *podChange) (inject.Config, 
 	if cfg.ConfigMapName != "" {
 		cfg.Bundle = p.survey.bundleFor(namespace, c.template)
 	}
+	wasRetired := isRetired(cfg)
 	cfg = p.Update(cfg)
+	if wasRetired && cfg.Image == "" {
+		return cfg, ErrRetired
+	}
 	if hadForeignSource && cfg.Bundle.Len() > 0 {
 		c.notes = append(c.notes, "its CAs no longer come from a source that someone else keeps, but from the ones given")
 	}

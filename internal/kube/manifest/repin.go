@@ -18,6 +18,13 @@ func (c *podChange) repin(rewritten *setup) error {
 	if err != nil {
 		return err
 	}
+	pin := rewritten.Bundle.Fingerprint()
+	switch {
+	case isRetired(cfg) && hasOtherPin(c.json, pin):
+		return fmt.Errorf("its ConfigMap %q is rewritten, so it needs the new pin, but %w", c.trustConfigMap, ErrRetired)
+	case isRetired(cfg):
+		return nil
+	}
 	injector, err := inject.New(withContentOf(rewritten, cfg))
 	if err != nil {
 		return err
@@ -28,7 +35,6 @@ func (c *podChange) repin(rewritten *setup) error {
 	}
 
 	c.edits = editsOf(plan.Patch)
-	pin := rewritten.Bundle.Fingerprint()
 	switch {
 	case plan.State == inject.StateOutdated:
 		note := fmt.Sprintf("it was not named, but gets the new pin, since its ConfigMap %q is rewritten", c.trustConfigMap)

@@ -43,7 +43,7 @@ func asksFor(cfg inject.Config, c stray) bool {
 	case cfg.AllContainers:
 		return c.hasImage
 	case len(cfg.Containers) == 0:
-		return c.name == wiring.DefaultContainer
+		return c.name == wiring.Worker
 	}
 	return slices.Contains(cfg.Containers, c.name)
 }
@@ -70,7 +70,7 @@ func (p *planner) warnOfOverriddenVariables(namespace string, c *podChange) {
 		return
 	}
 	record := wiring.Find(wired).Record
-	if record.Version == (wiring.V3{}) {
+	if record.Version == (wiring.V4{}) {
 		return // Its steps see those variables, and keep what they name.
 	}
 	served := record.Served

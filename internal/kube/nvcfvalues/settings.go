@@ -31,6 +31,9 @@ type mountPaths map[shape]string
 
 func (s *Settings) placeOf(key string) string { return s.places[strings.ToLower(key)] }
 
+// IsEmpty reports whether no layer has given any of NVCF's settings.
+func (s *Settings) IsEmpty() bool { return len(s.places) == 0 }
+
 // Apply lays layers over the settings.
 func (s *Settings) Apply(layers ...Layer) error {
 	if s.places == nil {

@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/trustbundle/installer/internal/store/clientenv"
-	"github.com/trustbundle/installer/internal/store/distro"
 	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/internal/wiring/pod"
 	"github.com/trustbundle/installer/trustbundle/inject"
@@ -25,34 +23,16 @@ type model struct {
 	// CAs are the inline PEM in pieces, and CAsExpression is the CEL that joins them.
 	CAs           []string
 	CAsExpression string
-	// InlineAnnotation is whether they go into an annotation.
-	InlineAnnotation bool
-	// AnnotationRoom is what is left for the record and the Pod's own annotations.
-	AnnotationRoom int
 
-	// Installer is the CEL of the container that runs in the installer's own image.
-	Installer string
 	// Volumes are those that every wired Pod has.
 	Volumes []volume
-	Env     []pod.EnvVar
-	Mounts  []string
-	Hiding  []distro.MountPoint
-	Yields  []yield
 	// RecordPrefix is the record, up to what differs from Pod to Pod.
 	RecordPrefix string
-
-	// Only that of the chosen wiring is set.
-	Replacing wiring.RecordParts
-	Additive  additive
+	Slots        int
+	Step         stepModel
 }
 
 type volume struct{ Name, CEL string }
-
-// A yield is some variables, and the mounts that they give way to. Each of At ends in a slash.
-type yield struct {
-	Names []string
-	clientenv.OwnTrust
-}
 
 func newModel(opts Options) (model, error) {
 	request, w, err := wireModelPod(opts.Config)
@@ -61,13 +41,12 @@ func newModel(opts Options) (model, error) {
 	}
 	opts.SkipNamespaces = slices.Compact(slices.Sorted(slices.Values(append([]string{"kube-system"}, opts.SkipNamespaces...))))
 	m := model{
-		Options:          opts,
-		Settings:         request.Settings,
-		Profile:          cmp.Or(opts.Config.Profile, wiring.Enabled),
-		Names:            allNames(),
-		InlineAnnotation: w.InlineCAs != "",
-		AnnotationRoom:   wiring.MaxAnnotations - len(wiring.Annotation) - len(wiring.CAAnnotation) - len(w.InlineCAs),
-		Env:              w.Served[0].Env,
+		Options:      opts,
+		Settings:     request.Settings,
+		Profile:      cmp.Or(opts.Config.Profile, wiring.Enabled),
+		Names:        allNames(),
+		RecordPrefix: wiring.V4{}.RecordPrefix(request),
+		Slots:        cmp.Or(request.Settings.Slots, wiring.DefaultSlots),
 	}
 	if m.Settings.Source.Kind == wiring.Inline {
 		m.addCAs(string(request.CAs.PEM()))
@@ -77,20 +56,7 @@ func newModel(opts Options) (model, error) {
 			m.Volumes = append(m.Volumes, volume{Name: v.Name, CEL: celValue(v, nil)})
 		}
 	}
-	for _, mount := range w.Served[0].Mounts {
-		m.Mounts = append(m.Mounts, mount.MountPath)
-	}
-	if m.Settings.AllClients {
-		m.addSystemStores()
-	}
-
-	if opts.Config.Additive {
-		m.addAdditive(request, w)
-	} else {
-		m.Replacing = wiring.V2{}.RecordParts(w)
-		m.RecordPrefix = m.Replacing.Prefix
-		m.Installer = installerCEL(w.Steps[0].Container, map[string]string{"resources": "variables.resources"})
-	}
+	m.Step = m.stepsLike(w.Steps)
 	return m, nil
 }
 
@@ -105,51 +71,6 @@ func (m *model) addCAs(pem string) {
 	}
 }
 
-// addSystemStores adds the rules for a container's own mounts in those.
-func (m *model) addSystemStores() {
-	for _, system := range distro.MountPoints() {
-		if system.Hides != "" {
-			m.Hiding = append(m.Hiding, system)
-		}
-	}
-	for _, target := range []clientenv.Target{clientenv.TheBundle, clientenv.TheDirectory, clientenv.TheJavaStore} {
-		y := yield{OwnTrust: target.OwnTrust()}
-		for i := range y.At {
-			y.At[i] += "/"
-		}
-		for _, v := range clientenv.Variables() {
-			if v.Target == target && v.ReplacesSystemRoots() {
-				y.Names = append(y.Names, v.Name)
-			}
-		}
-		m.Yields = append(m.Yields, y)
-	}
-}
-
-// installerCEL returns a container of the installer's own image, with the Pod's choice of a user.
-func installerCEL(c pod.Container, expressions map[string]string) string {
-	// An expression can replace only a field that is there.
-	c.Resources.Limits.CPU, c.SecurityContext.RunAsUser = "0", new(int64)
-	expressions["runAsUser"] = "variables.user"
-	return celValue(c, expressions)
-}
-
-// EnvNames returns the names of the variables.
-func (m model) EnvNames() (all []string) {
-	for _, v := range m.Env {
-		all = append(all, v.Name)
-	}
-	return all
-}
-
-// VolumeNames returns the names of the volumes.
-func (m model) VolumeNames() (all []string) {
-	for _, v := range m.Volumes {
-		all = append(all, v.Name)
-	}
-	return all
-}
-
 // BindingName keeps the ending that the API server demands of what it loads from files.
 func (m model) BindingName(purpose string) string {
 	const static = ".static.k8s.io"
@@ -162,7 +83,7 @@ func (m model) BindingName(purpose string) string {
 // wireModelPod returns the request that a Config makes, and what that gives a Pod
 // of two plain containers.
 func wireModelPod(cfg inject.Config) (wiring.Request, wiring.Wiring, error) {
-	cfg.Admission = true
+	cfg.Admission, cfg.Additive = true, true
 	injector, err := inject.New(cfg)
 	if err != nil {
 		return wiring.Request{}, wiring.Wiring{}, err
@@ -175,7 +96,7 @@ func wireModelPod(cfg inject.Config) (wiring.Request, wiring.Wiring, error) {
 	if len(served) == 0 {
 		return wiring.Request{}, wiring.Wiring{}, errors.New("no container is left to serve")
 	}
-	wiredJSON, err := injector.Apply(fmt.Appendf(nil, `{"spec": {"containers": [{"name": %q}]}}`, served[0]))
+	wiredJSON, err := injector.Apply(fmt.Appendf(nil, `{"spec": {"containers": [{"name": %q, "image": "model"}]}}`, served[0]))
 	if err != nil {
 		return wiring.Request{}, wiring.Wiring{}, err
 	}
@@ -186,7 +107,7 @@ func wireModelPod(cfg inject.Config) (wiring.Request, wiring.Wiring, error) {
 	request := wiring.Find(wired).Record.Request()
 	request.CAs = cfg.Bundle
 
-	containers := []pod.Container{{Name: "First"}, {Name: "Second"}}
+	containers := []pod.Container{{Name: "First", Image: "model"}, {Name: "Second", Image: "model"}}
 	plain := wiring.Find(&pod.Pod{Spec: &pod.Spec{Containers: containers}})
 	outcome, err := request.Decide(plain, wiring.Selection{Action: wiring.Wire, Containers: pod.Names(containers)})
 	return request, outcome.Wiring, err

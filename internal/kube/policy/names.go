@@ -1,11 +1,15 @@
 package policy
 
 import (
+	"path"
+	"strings"
+
 	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/internal/store/distro"
 	"github.com/trustbundle/installer/internal/store/truststore"
 	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/internal/wiring/pod"
+	"github.com/trustbundle/installer/trustbundle"
 )
 
 // maxListed is how many names the policy reads from one annotation.
@@ -14,59 +18,95 @@ const maxListed = 256
 // names are the constants of other packages, which a template cannot import.
 type names struct {
 	Label, Disabled, OS string
+	CriticalClasses     []string
 
-	Record, CA, Exclude, WithoutEnv, WithDir, WithoutDir, Mirror, LimitRange string
-	MaxListed, MaxChosenDirs                                                 int
+	// These are annotations, and their limits.
+	Record, DefaultContainer, Mirror, LimitRange                        string
+	Exclude, WithEnv, WithoutEnv, WithDir, WithoutDir, Slots, MountPath string
+	MaxListed, MaxChosen, AnnotationRoom                                int
 
-	Installer, Store, StepPrefix, CAVariable string
-	KeptOfLongName                           int
-	DefaultUID, NoUID                        int64
-	StepCPU, StepMemory, EnoughMemory        string
+	Installer, StepPrefix, Worker string
+	ReservedVolumes, Placeholders []string
+	KeptOfLongName                int
+	DefaultUID, NoUID             int64
 
-	OwnDir, SystemDir, SystemDirOfRHEL, TokenDir                          string
-	JavaOptions, JavaLauncherOptions, JavaProperty                        string
-	WithDirFlag, WithoutDirFlag, WithEnvFlag, WithoutEnvFlag, MountedFlag string
+	StepCPU, StepMemory, EnoughMemory                                            string
+	SidecarCPURequest, SidecarCPULimit, SidecarMemoryRequest, SidecarMemoryLimit string
+
+	OwnDir, OwnSubPath, SlotPrefix, VariablesDir, SystemDir, TokenDir string
+	SlotNames, ReservedDirs                                           []string
+
+	CAVariable, Stargate    string
+	UsualEnv, JavaVariables []string
+
+	SlotsFlag, StoreAtFlag, WithDirFlag, WithoutDirFlag       string
+	WithEnvFlag, WithoutEnvFlag, MountedFlag, MountedFileFlag string
 }
 
 func allNames() names {
+	var slotNames []string
+	for slot := range trustbundle.MaxSlots {
+		slotNames = append(slotNames, truststore.SlotName(slot))
+	}
 	return names{
-		Label:    wiring.Label,
-		Disabled: wiring.Disabled,
-		OS:       pod.OSLabel,
+		Label:           wiring.Label,
+		Disabled:        wiring.Disabled,
+		OS:              pod.OSLabel,
+		CriticalClasses: wiring.CriticalClasses(),
 
-		Record:        wiring.Annotation,
-		CA:            wiring.CAAnnotation,
-		Exclude:       wiring.ExcludeAnnotation,
-		WithoutEnv:    wiring.WithoutEnvAnnotation,
-		WithDir:       wiring.WithDirAnnotation,
-		WithoutDir:    wiring.WithoutDirAnnotation,
-		Mirror:        wiring.MirrorAnnotation,
-		LimitRange:    wiring.LimitRangeAnnotation,
-		MaxListed:     maxListed,
-		MaxChosenDirs: wiring.MaxChosenDirs,
+		Record:           wiring.Annotation,
+		DefaultContainer: wiring.DefaultContainerAnnotation,
+		Mirror:           wiring.MirrorAnnotation,
+		LimitRange:       wiring.LimitRangeAnnotation,
+		Exclude:          wiring.ExcludeAnnotation,
+		WithEnv:          wiring.WithEnvAnnotation,
+		WithoutEnv:       wiring.WithoutEnvAnnotation,
+		WithDir:          wiring.WithDirAnnotation,
+		WithoutDir:       wiring.WithoutDirAnnotation,
+		Slots:            wiring.SlotsAnnotation,
+		MountPath:        wiring.MountPathAnnotation,
+		MaxListed:        maxListed,
+		MaxChosen:        wiring.MaxChosen,
+		AnnotationRoom:   wiring.AnnotationRoom,
 
-		Installer:      wiring.Installer,
-		Store:          wiring.MergedVolume,
-		StepPrefix:     wiring.StepPrefix,
-		CAVariable:     wiring.CAVariable,
-		KeptOfLongName: wiring.KeptOfLongName,
-		DefaultUID:     wiring.DefaultUID,
-		NoUID:          wiring.NoUID,
-		StepCPU:        wiring.StepCPU,
-		StepMemory:     wiring.StepMemory,
-		EnoughMemory:   wiring.EnoughMemory,
+		Installer:       wiring.Installer,
+		StepPrefix:      wiring.StepPrefix,
+		Worker:          wiring.Worker,
+		ReservedVolumes: []string{wiring.TrustVolume, wiring.ProgramVolume},
+		Placeholders:    wiring.PlaceholderImages(),
+		KeptOfLongName:  wiring.KeptOfLongName,
+		DefaultUID:      wiring.DefaultUID,
+		NoUID:           wiring.NoUID,
 
-		OwnDir:              truststore.OwnDir,
-		SystemDir:           distro.UsualDir,
-		SystemDirOfRHEL:     distro.DirOfRHEL,
-		TokenDir:            wiring.TokenDir + "/",
-		JavaOptions:         clientenv.JavaOptions,
-		JavaLauncherOptions: clientenv.JavaLauncherOptions,
-		JavaProperty:        clientenv.JavaProperty + "=",
-		WithDirFlag:         wiring.WithDirFlag,
-		WithoutDirFlag:      wiring.WithoutDirFlag,
-		WithEnvFlag:         wiring.WithEnvFlag,
-		WithoutEnvFlag:      wiring.WithoutEnvFlag,
-		MountedFlag:         wiring.MountedFlag,
+		StepCPU:              wiring.StepCPU,
+		StepMemory:           wiring.StepMemory,
+		EnoughMemory:         wiring.EnoughMemory,
+		SidecarCPURequest:    wiring.SidecarCPURequest,
+		SidecarCPULimit:      wiring.SidecarCPULimit,
+		SidecarMemoryRequest: wiring.SidecarMemoryRequest,
+		SidecarMemoryLimit:   wiring.SidecarMemoryLimit,
+
+		OwnDir:       truststore.OwnDir,
+		OwnSubPath:   wiring.OwnSubPath,
+		SlotPrefix:   strings.TrimSuffix(truststore.SlotPath(0), slotNames[0]),
+		VariablesDir: path.Join(truststore.OwnDir, clientenv.VariablesDir) + "/",
+		SystemDir:    distro.UsualDir,
+		TokenDir:     wiring.TokenDir + "/",
+		SlotNames:    slotNames,
+		ReservedDirs: wiring.ReservedDirs(),
+
+		CAVariable:    wiring.CAVariable,
+		Stargate:      clientenv.Stargate,
+		UsualEnv:      clientenv.Variables().InOverlay(nil, nil).Names(),
+		JavaVariables: clientenv.JavaVariables(),
+
+		SlotsFlag:       wiring.SlotsFlag,
+		StoreAtFlag:     wiring.StoreAtFlag,
+		WithDirFlag:     wiring.WithDirFlag,
+		WithoutDirFlag:  wiring.WithoutDirFlag,
+		WithEnvFlag:     wiring.WithEnvFlag,
+		WithoutEnvFlag:  wiring.WithoutEnvFlag,
+		MountedFlag:     wiring.MountedFlag,
+		MountedFileFlag: wiring.MountedFileFlag,
 	}
 }

@@ -4,8 +4,8 @@ package policy
 
 import (
 	"embed"
-	"errors"
 	"io"
+	"strings"
 	"text/template"
 
 	"github.com/trustbundle/installer/trustbundle/inject"
@@ -13,10 +13,6 @@ import (
 
 //go:embed *.yaml.tmpl
 var templates embed.FS
-
-// ErrNeedsWebhook is the cause of a [*inject.SettingError] about a setting that
-// a policy cannot carry out.
-var ErrNeedsWebhook = errors.New("a policy's CEL cannot express this")
 
 // An APIVersion is a version of admissionregistration.k8s.io.
 type APIVersion string
@@ -34,25 +30,18 @@ type Options struct {
 	Name       string
 	// SkipNamespaces are left alone, as kube-system always is.
 	SkipNamespaces []string
+	// AllNamespaces serves those too that have no label, but for their system-critical Pods.
+	AllNamespaces bool
 }
 
 // Write writes the policy and its bindings as YAML.
 func Write(w io.Writer, opts Options) error {
-	switch {
-	case opts.Config.Watch:
-		return &inject.SettingError{Setting: "Watch", Err: ErrNeedsWebhook}
-	case opts.Config.KeepImageRoots:
-		return &inject.SettingError{Setting: "KeepImageRoots", Err: ErrNeedsWebhook}
-	}
 	m, err := newModel(opts)
 	if err != nil {
 		return err
 	}
-	const shared = "policy.yaml.tmpl"
-	ofWiring := "replacing.yaml.tmpl"
-	if opts.Config.Additive {
-		ofWiring = "additive.yaml.tmpl"
+	functions := template.FuncMap{
+		"cel": celString, "celList": celList, "listIn": celListIn, "indent": indent, "pointer": pointer, "join": strings.Join,
 	}
-	functions := template.FuncMap{"cel": celString, "celList": celList, "indent": indent, "listIn": celListIn, "pointer": pointer}
-	return template.Must(template.New(shared).Funcs(functions).ParseFS(templates, shared, ofWiring)).Execute(w, m)
+	return template.Must(template.New("policy.yaml.tmpl").Funcs(functions).ParseFS(templates, "*")).Execute(w, m)
 }

@@ -14,34 +14,23 @@ import (
 
 const testdata = "../../../testdata"
 
-func TestGoldenPolicies(t *testing.T) {
+func TestTheGoldenPolicy(t *testing.T) {
 	loaded, err := trustbundle.Loader{}.Load(filepath.Join(testdata, "router-ca.pem"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	tests := []struct {
-		file string
-		cfg  inject.Config
-	}{
-		{file: "policy-replacing.yaml", cfg: inject.Config{AllContainers: true}},
-		{file: "policy-additive.yaml", cfg: inject.Config{AllContainers: true, Additive: true}},
+	cfg := inject.Config{Bundle: loaded.Bundle, Inline: true, AllContainers: true, Image: "registry.example/installer:4"}
+	var got strings.Builder
+	if err := Write(&got, Options{Config: cfg, APIVersion: V1, Name: "trustbundle"}); err != nil {
+		t.Fatal(err)
 	}
-	for _, test := range tests {
-		t.Run(test.file, func(t *testing.T) {
-			test.cfg.Bundle, test.cfg.Inline, test.cfg.Image = loaded.Bundle, true, "registry.example/installer:3"
-			var got strings.Builder
-			if err := Write(&got, Options{Config: test.cfg, APIVersion: V1, Name: "trustbundle"}); err != nil {
-				t.Fatal(err)
-			}
-			// No update of the golden file may lose these.
-			for _, line := range []string{"failurePolicy: Fail\n", "reinvocationPolicy: IfNeeded\n", `NotIn, values: ["kube-system"]`} {
-				if !strings.Contains(got.String(), line) {
-					t.Errorf("the policy lacks %q", line)
-				}
-			}
-			testgolden.Compare(t, filepath.Join(testdata, test.file), got.String())
-		})
+	// No update of the golden file may lose these.
+	for _, line := range []string{"failurePolicy: Fail\n", "reinvocationPolicy: IfNeeded\n", `NotIn, values: ["kube-system"]`} {
+		if !strings.Contains(got.String(), line) {
+			t.Errorf("the policy lacks %q", line)
+		}
 	}
+	testgolden.Compare(t, filepath.Join(testdata, "policy.yaml"), got.String())
 }
 
 func TestTextStaysText(t *testing.T) {

@@ -26,7 +26,7 @@ func newMetrics() *metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	auto := promauto.With(registry)
-	return &metrics{
+	m := &metrics{
 		registry: registry,
 		requests: auto.NewCounterVec(prometheus.CounterOpts{
 			Name: prefix + "requests_total", Help: "Admission requests, by what became of them and why.",
@@ -49,6 +49,11 @@ func newMetrics() *metrics {
 			Name: prefix + "serving_certificate_expiry_timestamp_seconds", Help: "When the webhook's own certificate expires.",
 		}),
 	}
+	// An alert sees a counter rise only if it was there before.
+	for _, res := range []result{invalidPod, badRequest} {
+		m.requests.WithLabelValues(string(res.outcome), res.reason)
+	}
+	return m
 }
 
 func (m *metrics) handler() http.Handler {

@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/trustbundle/installer/internal/wiring"
+	"github.com/trustbundle/installer/internal/wiring/pod"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
 
@@ -64,6 +66,12 @@ const (
 	failed    outcome = "error"
 )
 
+// The ways to fail.
+var (
+	badRequest = result{failed, "bad-request"}
+	invalidPod = result{failed, "invalid-pod"}
+)
+
 func parseReview(body []byte) (review, error) {
 	var r review
 	if err := json.Unmarshal(body, &r); err != nil {
@@ -79,15 +87,17 @@ func parseReview(body []byte) (review, error) {
 }
 
 // admit is the whole decision.
-func admit(injector *inject.Injector, skipNamespaces []string, req *request) (*response, result) {
+func (o Options) admit(injector *inject.Injector, req *request) (*response, result) {
 	answer := &response{UID: req.UID, Allowed: true}
 	switch {
 	case req.Kind.Group != "" || req.Kind.Kind != "Pod" || req.SubResource != "":
 		return answer, result{skipped, "not-a-pod"}
 	case req.Operation != "CREATE":
 		return answer, result{skipped, "not-a-create"}
-	case req.Namespace == "kube-system" || slices.Contains(skipNamespaces, req.Namespace):
+	case req.Namespace == "kube-system" || slices.Contains(o.SkipNamespaces, req.Namespace):
 		return answer, result{skipped, "namespace"}
+	case o.AllNamespaces && isCritical(req.Object):
+		return answer, result{skipped, "system-critical"}
 	}
 
 	plan, err := injector.Plan(req.Object)
@@ -96,7 +106,7 @@ func admit(injector *inject.Injector, skipNamespaces []string, req *request) (*r
 		answer.Patch, err = json.Marshal(plan.Patch)
 	}
 	if err != nil {
-		return &response{UID: req.UID, Status: &status{http.StatusBadRequest, err.Error()}}, result{failed, "invalid-pod"}
+		return &response{UID: req.UID, Status: &status{http.StatusBadRequest, err.Error()}}, invalidPod
 	}
 	for _, w := range plan.Warnings {
 		answer.Warnings = append(answer.Warnings, "trustbundle: "+w.String())
@@ -108,4 +118,9 @@ func admit(injector *inject.Injector, skipNamespaces []string, req *request) (*r
 		return answer, result{unchanged, string(plan.State)}
 	}
 	return answer, result{wired, string(plan.State)}
+}
+
+func isCritical(podJSON []byte) bool {
+	p, err := pod.Decode(podJSON)
+	return err == nil && p.Spec != nil && slices.Contains(wiring.CriticalClasses(), p.Spec.PriorityClassName)
 }

@@ -45,6 +45,9 @@ type Options struct {
 	CertFile, KeyFile string
 	// SkipNamespaces are left alone, as kube-system always is.
 	SkipNamespaces []string
+	// AllNamespaces says that it is sent the Pods of all. Those of the system-critical
+	// priority classes are then left alone.
+	AllNamespaces bool
 	// Interval is the time between looks at the files.
 	Interval time.Duration
 	// Drain is how long it keeps answering after it is told to stop, for the API
@@ -160,7 +163,7 @@ func (s *Server) mutate(w http.ResponseWriter, r *http.Request) {
 	}
 	in, err := readReview(w, r)
 	if err != nil {
-		code, res := http.StatusBadRequest, result{failed, "bad-request"}
+		code, res := http.StatusBadRequest, badRequest
 		if errors.As(err, new(*http.MaxBytesError)) {
 			code, res.reason = http.StatusRequestEntityTooLarge, "too-large"
 		}
@@ -170,7 +173,7 @@ func (s *Server) mutate(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	answer, res := admit(s.injector.Load(), s.opts.SkipNamespaces, in.Request)
+	answer, res := s.opts.admit(s.injector.Load(), in.Request)
 	s.metrics.observe(res, start)
 	level := slog.LevelDebug
 	if res.outcome == failed || len(answer.Warnings) > 0 {

@@ -49,7 +49,8 @@ func start(t *testing.T, ca string, drain time.Duration) *fixture {
 			return trustbundle.Loader{Read: read}.Load(paths...)
 		},
 		CertFile: filepath.Join(f.volume, "tls.crt"), KeyFile: filepath.Join(f.volume, "tls.key"),
-		SkipNamespaces: []string{"own"}, Interval: 5 * time.Millisecond, Drain: drain, Log: slog.New(slog.DiscardHandler),
+		SkipNamespaces: []string{"own"}, AllNamespaces: true,
+		Interval: 5 * time.Millisecond, Drain: drain, Log: slog.New(slog.DiscardHandler),
 	}))
 	listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
 	ctx, stop := context.WithCancel(t.Context())
@@ -77,7 +78,7 @@ func (f *fixture) call(method, path, body string) string {
 	return fmt.Sprint(response.StatusCode, " ", string(text))
 }
 
-const pod = `{"spec": {"containers": [{"name": "app", "env": [{"name": "SSL_CERT_FILE", "value": "/own"}]}]}}`
+const plainPod = `{"spec": {"containers": [{"name": "app", "image": "app", "env": [{"name": "SSL_CERT_FILE", "value": "/own"}]}]}}`
 
 func review(operation, namespace, object string) string {
 	return fmt.Sprintf(`{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview",
@@ -88,7 +89,7 @@ func review(operation, namespace, object string) string {
 func (f *fixture) patch() string {
 	var answer struct{ Response struct{ Patch []byte } }
 	_ = json.Unmarshal(
-		[]byte(strings.TrimPrefix(f.call(http.MethodPost, "/mutate", review("CREATE", "team", pod)), "200")),
+		[]byte(strings.TrimPrefix(f.call(http.MethodPost, "/mutate", review("CREATE", "team", plainPod)), "200")),
 		&answer,
 	)
 	return string(answer.Response.Patch)
@@ -99,17 +100,18 @@ func pinOf(pem string) string { return must(trustbundle.Parse([]byte(pem))).Fing
 func TestAnswers(t *testing.T) {
 	f := start(t, testca.Root("CA").PEM(), 0)
 	const untouched = `"response":{"uid":"7","allowed":true}}`
-	changed := func(from, to string) string { return strings.Replace(review("CREATE", "team", pod), from, to, 1) }
+	changed := func(from, to string) string { return strings.Replace(review("CREATE", "team", plainPod), from, to, 1) }
 	tests := []struct{ name, body, want string }{
-		{"a new Pod", review("CREATE", "team", pod), `"allowed":true,"patchType":"JSONPatch","patch":"`},
-		{"a Pod with a warning", review("CREATE", "team", pod), `"warnings":["trustbundle: variable-kept: `},
-		{"an update", review("UPDATE", "team", pod), untouched},
+		{"a new Pod", review("CREATE", "team", plainPod), `"allowed":true,"patchType":"JSONPatch","patch":"`},
+		{"a Pod with a warning", review("CREATE", "team", plainPod), `"warnings":["trustbundle: variable-kept: `},
+		{"an update", review("UPDATE", "team", plainPod), untouched},
 		{"another kind", changed(`"kind": "Pod"`, `"kind": "Service"`), untouched},
 		{"a Pod of another group", changed(`"kind": "Pod"`, `"group": "metrics.k8s.io", "kind": "Pod"`), untouched},
 		{"a part of a Pod", changed(`"uid"`, `"subResource": "binding", "uid"`), untouched},
 		{"a Pod with no container to serve", review("CREATE", "team", `{"spec": {}}`), untouched},
-		{"kube-system", review("CREATE", "kube-system", pod), untouched},
-		{"a namespace to skip", review("CREATE", "own", pod), untouched},
+		{"kube-system", review("CREATE", "kube-system", plainPod), untouched},
+		{"a namespace to skip", review("CREATE", "own", plainPod), untouched},
+		{"a system-critical Pod", changed(`"containers"`, `"priorityClassName": "system-node-critical", "containers"`), untouched},
 		{
 			"an invalid Pod",
 			review("CREATE", "team", `{"spec": 1}`),

@@ -9,7 +9,6 @@ import (
 	"github.com/trustbundle/installer/internal/files/subpath"
 	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/internal/message/printable"
-	"github.com/trustbundle/installer/internal/store/distro"
 	"github.com/trustbundle/installer/internal/store/truststore"
 )
 
@@ -25,21 +24,8 @@ func (v Definition) OwnValue(dir string) string {
 	return file
 }
 
-// Mirrors returns the directories that an overlay has a copy of: the usual ones,
-// with some more and without some others. None of them is inside another.
-func Mirrors(with, without []string) (dirs []string) {
-	isLeftOut := func(dir string) bool { return slices.Contains(without, dir) }
-	candidates := slices.DeleteFunc(slices.Concat(distro.Homes()[:5], with), isLeftOut)
-	for i, dir := range candidates {
-		if !slices.ContainsFunc(candidates[:i], func(earlier string) bool { return subpath.Overlap(dir, earlier) }) {
-			dirs = append(dirs, dir)
-		}
-	}
-	return dirs
-}
-
-// CheckMirror says why a directory cannot be mirrored, if it cannot.
-func CheckMirror(dir string) error {
+// CheckDir says why a directory cannot be named as one with stores, if it cannot.
+func CheckDir(dir string) error {
 	isPlain := !strings.ContainsAny(dir, ":,$") && printable.String(dir) == dir && strings.TrimSpace(dir) == dir
 	var why string
 	switch {

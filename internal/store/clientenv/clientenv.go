@@ -26,8 +26,6 @@ const (
 type Definition struct {
 	Name   string
 	Target Target
-	// Pod is the least level that sets it in a Pod.
-	Pod Level
 	// Entrypoint says when entrypoint mode sets it.
 	Entrypoint Rule
 	// Letter stands for it in version 1 of the wiring record.
@@ -41,8 +39,6 @@ type Definition struct {
 	Otherwise Fallback
 	// Program, if set, has its roots built in and leaves them only for this variable.
 	Program string
-	// TakesWords is set if a value such as "false" is no path. No file can stand for that.
-	TakesWords bool
 }
 
 // A Fallback is a place where clients look for roots by themselves.
@@ -65,18 +61,6 @@ const (
 	TheJavaStore
 )
 
-// A Level is how much of a Pod's environment is wired. Each includes those before it.
-type Level int
-
-// The levels. No Pod has Never.
-const (
-	Plain Level = iota
-	CommonClients
-	AllClients
-	Additive
-	Never
-)
-
 // A Rule says what entrypoint mode does about a variable.
 type Rule int
 
@@ -88,39 +72,33 @@ const (
 	Untouched
 )
 
-// Variables returns the table of variables.
+// Variables returns the table of variables. NVCF's wiring sets those with a letter, and
+// stored Pods depend on their order.
 func Variables() Table {
-	return append(ReplacingVariables(),
-		Definition{Name: "DENO_CERT", Pod: Additive, Entrypoint: IfSafe, OnlyAdds: true, Program: "deno"},
-		Definition{Name: "HTTPLIB2_CA_CERTS", Pod: Additive, Entrypoint: IfSafe},
-		Definition{Name: "PIP_CERT", Pod: Never, Entrypoint: IfSetAndSafe},
-		Definition{Name: "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE", Pod: Never, Entrypoint: IfSetAndSafe},
-	)
-}
-
-// ReplacingVariables returns the part of the table that the replacing wiring knows.
-// Stored Pods depend on its names and their order, so those never change.
-func ReplacingVariables() Table {
 	return Table{
-		{Name: Stargate, Pod: Plain, Letter: "s"},
-		{Name: CertFile, Pod: CommonClients, Letter: "f", Otherwise: SystemStore, Program: "uv"},
-		{Name: "CURL_CA_BUNDLE", Pod: CommonClients, Letter: "c", Otherwise: SystemStore, Outranks: CertFile},
-		{Name: "REQUESTS_CA_BUNDLE", Pod: CommonClients, Letter: "r", Otherwise: Certifi, Outranks: "CURL_CA_BUNDLE"},
-		{Name: "GIT_SSL_CAINFO", Pod: CommonClients, Letter: "g", Otherwise: SystemStore},
+		{Name: Stargate, Letter: "s"},
+		{Name: CertFile, Letter: "f", Otherwise: SystemStore, Program: "uv"},
+		{Name: "CURL_CA_BUNDLE", Letter: "c", Otherwise: SystemStore, Outranks: CertFile},
+		{Name: "REQUESTS_CA_BUNDLE", Letter: "r", Otherwise: Certifi, Outranks: "CURL_CA_BUNDLE"},
+		{Name: "GIT_SSL_CAINFO", Letter: "g", Otherwise: SystemStore},
 		// Node would start faster with the private CAs alone, but its built-in
 		// roots lack any that were added to the system's.
-		{Name: "NODE_EXTRA_CA_CERTS", Pod: CommonClients, Letter: "n", OnlyAdds: true, Program: "node"},
-		{Name: "SSL_CERT_DIR", Target: TheDirectory, Pod: CommonClients, Letter: "d", Otherwise: SystemStore},
-		{Name: JavaOptions, Target: TheJavaStore, Pod: Never},
-		{Name: JavaLauncherOptions, Target: TheJavaStore, Pod: AllClients, Entrypoint: Untouched},
-		{Name: "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", Pod: AllClients, Entrypoint: IfSafe},
-		{Name: "PERL_LWP_SSL_CA_FILE", Pod: AllClients, Entrypoint: IfSafe, Outranks: "HTTPS_CA_FILE"},
-		{Name: "MAMBA_SSL_VERIFY", Pod: AllClients, Entrypoint: IfSafe, Otherwise: SystemStore, TakesWords: true},
-		{Name: "NIX_SSL_CERT_FILE", Pod: AllClients, Entrypoint: IfSafe, Outranks: CertFile},
-		{Name: "HEX_CACERTS_PATH", Pod: AllClients, Entrypoint: IfSafe},
-		{Name: "AWS_CA_BUNDLE", Pod: Never, Entrypoint: IfSetAndSafe},
-		{Name: "npm_config_cafile", Pod: Never, Entrypoint: IfSetAndSafe},
-		{Name: "NPM_CONFIG_CAFILE", Pod: Never, Entrypoint: IfSetAndSafe},
+		{Name: "NODE_EXTRA_CA_CERTS", Letter: "n", OnlyAdds: true, Program: "node"},
+		{Name: "SSL_CERT_DIR", Target: TheDirectory, Letter: "d", Otherwise: SystemStore},
+		{Name: JavaOptions, Target: TheJavaStore},
+		{Name: JavaLauncherOptions, Target: TheJavaStore, Entrypoint: Untouched},
+		{Name: "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", Entrypoint: IfSafe},
+		{Name: "PERL_LWP_SSL_CA_FILE", Entrypoint: IfSafe, Outranks: "HTTPS_CA_FILE"},
+		{Name: "MAMBA_SSL_VERIFY", Entrypoint: IfSafe, Otherwise: SystemStore},
+		{Name: "NIX_SSL_CERT_FILE", Entrypoint: IfSafe, Outranks: CertFile},
+		{Name: "HEX_CACERTS_PATH", Entrypoint: IfSafe},
+		{Name: "AWS_CA_BUNDLE", Entrypoint: IfSetAndSafe},
+		{Name: "npm_config_cafile", Entrypoint: IfSetAndSafe},
+		{Name: "NPM_CONFIG_CAFILE", Entrypoint: IfSetAndSafe},
+		{Name: "DENO_CERT", Entrypoint: IfSafe, OnlyAdds: true, Program: "deno"},
+		{Name: "HTTPLIB2_CA_CERTS", Entrypoint: IfSafe},
+		{Name: "PIP_CERT", Entrypoint: IfSetAndSafe},
+		{Name: "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE", Entrypoint: IfSetAndSafe},
 	}
 }
 
@@ -150,22 +128,12 @@ func (t Table) Has(name string) bool {
 	return ok
 }
 
-// Choose returns the variables that a level sets, with some more and without some
-// others. One that the table lacks comes last, and names the bundle.
-func (t Table) Choose(level Level, with, without []string) (chosen Table) {
-	all := slices.Clip(t)
-	for _, name := range with {
-		if !t.Has(name) {
-			all = append(all, Definition{Name: name})
-		}
+// Names returns those of the variables.
+func (t Table) Names() (names []string) {
+	for _, v := range t {
+		names = append(names, v.Name)
 	}
-	for _, v := range all {
-		isUsual := v.Pod <= level && (level != Additive || !v.TakesWords)
-		if (isUsual || slices.Contains(with, v.Name)) && !slices.Contains(without, v.Name) {
-			chosen = append(chosen, v)
-		}
-	}
-	return chosen
+	return names
 }
 
 // InOverlay returns the variables that a container with an overlay has, with some more and
@@ -187,10 +155,6 @@ func (v Definition) Value(dir string) string {
 		return path.Join(dir, truststore.Bundle)
 	case v.Target == TheDirectory:
 		return dir
-	case v.Name == JavaLauncherOptions:
-		// The image's own options, which a Pod cannot see, may give another password, or
-		// its command line another store. An empty password opens every JKS.
-		return JavaOption("", path.Join(dir, truststore.JavaStore)) + " " + JavaOption("Password", "")
 	}
 	return JavaOption("", path.Join(dir, truststore.JavaStore))
 }

@@ -30,12 +30,6 @@ func (v Definition) Preset(env Environ) (value string, isInherited bool) {
 	return env.Get(v.Outranks), true
 }
 
-// OverridesJavaStore reports whether setting this variable would take a JVM from a store
-// that another variable has chosen, and that the launcher reads earlier.
-func (v Definition) OverridesJavaStore(other, value string) bool {
-	return v.Name == JavaLauncherOptions && other == JavaOptions && v.Places(value) != nil
-}
-
 // IsOnlyReplaced reports whether setting it does harm, so that it is changed only where
 // it has a value already.
 func (v Definition) IsOnlyReplaced() bool { return v.Entrypoint == IfSetAndSafe }

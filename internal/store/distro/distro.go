@@ -126,26 +126,3 @@ func Keystores() []string {
 func Homes() []string {
 	return []string{UsualDir, UsualAnchors, "/etc/pki/ca-trust", suseExtracted, "/etc/pki/trust", "/etc/ca-certificates"}
 }
-
-// A MountPoint is a directory for which a store with the distributions' names can stand in.
-type MountPoint struct {
-	Dir string
-	// Hides is a path that some images link into Dir, so that a mount there
-	// would be hidden by one at Dir.
-	Hides string
-}
-
-// MountPoints returns them all.
-func MountPoints() []MountPoint {
-	return []MountPoint{{Dir: UsualDir}, {Dir: rhelExtracted}, {Dir: suseExtracted, Hides: UsualDir}}
-}
-
-// HiddenBy returns the path that a mount at dir may hide, or "".
-func HiddenBy(dir string) string {
-	for _, p := range MountPoints() {
-		if p.Dir == dir {
-			return p.Hides
-		}
-	}
-	return ""
-}

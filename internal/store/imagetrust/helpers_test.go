@@ -105,7 +105,8 @@ func isIn(content string, c *testca.Cert) bool {
 func (img image) filesWith(c *testca.Cert) (names []string) {
 	ourName := regexp.MustCompile(`trustbundle-[0-9a-f]{16}`)
 	for name, content := range img.Snapshot() {
-		if isIn(content, c) && !strings.HasPrefix(name, "/etc/trustbundle/") {
+		isInOurStore := strings.HasPrefix(name, "/etc/trustbundle/") || strings.HasPrefix(name, "/.trustbundle-overlay/")
+		if isIn(content, c) && !isInOurStore {
 			names = append(names, ourName.ReplaceAllString(name, "OURS"))
 		}
 	}

@@ -6,12 +6,16 @@ func labelsAndAnnotations() choices {
 			"", "", "",
 			`"annotations": {"a": "b"}`,
 			`"annotations": {"trustbundle.github.io/exclude": "app, first"}`,
-			`"annotations": {"trustbundle.github.io/ca": "forged"}`,
+			`"annotations": {"kubectl.kubernetes.io/default-container": "logs"}`,
+			`"annotations": {"trustbundle.github.io/mount-path": "/data/tls", "trustbundle.github.io/slots": "3"}`,
+			`"annotations": {"trustbundle.github.io/mount-path": "/etc/trustbundle/x", "trustbundle.github.io/slots": "065"}`,
+			`"annotations": {"trustbundle.github.io/mount-path": "/etc/ssl/certs", "trustbundle.github.io/slots": "64"}`,
+			`"annotations": {"trustbundle.github.io/with-env": "PIP_CERT, A=b,JAVA_TOOL_OPTIONS,SSL_CERT_FILE,PIP_CERT,.."}`,
 			`"labels": {"trustbundle.github.io/inject": "disabled"}`,
 			`"annotations": {"trustbundle.github.io/with-dir": "/opt/jdk, /etc/ssl,relative,/a/../b,/opt/jdk/lib,/data/sub,/etc"}`,
 			`"annotations": {"trustbundle.github.io/without-dir": "/etc/ssl/certs", "trustbundle.github.io/with-dir": "/etc/ssl"}`,
 			`"annotations": {"kubernetes.io/limit-ranger": "set"}`,
-			`"annotations": {"trustbundle.github.io/without-env": "GIT_SSL_CAINFO , NOT_OURS,SSL_CERT_DIR"}`,
+			`"annotations": {"trustbundle.github.io/without-env": "DENO_CERT , NOT_OURS,SSL_CERT_DIR"}`,
 		},
 		awkward: []string{
 			`"annotations": {"trustbundle.github.io/exclude": "first,second,init,app,proxy,logs,llm-worker"}`,
@@ -19,8 +23,6 @@ func labelsAndAnnotations() choices {
 			`"annotations": {"trustbundle.github.io/mount-path": "relative"}`,
 			`"annotations": {"trustbundle.github.io/without-env": "SSL_CERT_FILE, STARGATE_TLS_CERT_PATH"}`,
 			`"annotations": {"trustbundle.github.io/without-env": "NOT_OURS,SSL_CERT_DIR"}`,
-			`"annotations": {"trustbundle.github.io/keep-image-roots": "true"}`,
-			`"annotations": {"trustbundle.github.io/keep-image-roots": "maybe"}`,
 			`"annotations": {"trustbundle.github.io/wiring": "v9"}`,
 			`"annotations": {"kubernetes.io/config.mirror": "1"}`,
 			`"uid": "stored"`,
@@ -31,7 +33,7 @@ func labelsAndAnnotations() choices {
 func volumes() choices {
 	const usual = `"volumes": [{"name": "v", "emptyDir": {}}]`
 	return choices{
-		ordinary: []string{usual},
+		ordinary: []string{usual, `"volumes": [{"name": "v", "configMap": {"name": "c"}}]`, `"volumes": [{"name": "v", "hostPath": {"path": "/h"}}]`},
 		awkward: []string{
 			usual, usual, "",
 			`"volumes": [{"name": "v", "emptyDir": {}}, {"name": "nvcf-trust-merged-certs", "emptyDir": {}}]`,
@@ -47,6 +49,7 @@ func podSettings() choices {
 			`"securityContext": {"runAsUser": 0}`,
 			`"securityContext": {"runAsUser": 1000}`,
 			`"nodeSelector": {"kubernetes.io/os": "windows"}`,
+			`"resources": {"limits": {"cpu": 64, "memory": "64Gi"}}`,
 		},
 		awkward: []string{
 			`"restartPolicy": "Never"`,
@@ -67,7 +70,7 @@ func pullSecrets() choices {
 func images() choices {
 	return choices{
 		ordinary: []string{
-			`"image": "app:1"`,
+			`"image": "app:1"`, `"image": "app:1"`, `"image": "app:1"`, `"image": "auto"`,
 			`"image": "app:2", "imagePullPolicy": "Never", "workingDir": "/srv", "envFrom": [{"prefix": "A_", "secretRef": {"name": "s"}}]`,
 		},
 		awkward: []string{`"image": "other:2"`, `"image": "other:latest", "imagePullPolicy": "Always"`},
@@ -80,6 +83,7 @@ func variables() choices {
 			"",
 			`"env": []`,
 			`"env": [{"name": "PATH", "value": "/opt/bin"}, {"name": "JAVA_HOME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}]`,
+			`"env": [{"name": "JAVA_HOME", "value": "$(JDK)"}]`,
 			`"env": [{"name": "A", "value": "b"}, {"name": "SSL_CERT_FILE", "value": "/own"}]`,
 			`"env": [{"name": "SSL_CERT_DIR", "value": "/etc/trustbundle"}]`,
 			`"env": [{"name": "JAVA_TOOL_OPTIONS", "value": "-Djavax.net.ssl.trustStore=/own"}]`,
@@ -110,6 +114,7 @@ func resources() choices {
 		"",
 		`"resources": {"requests": {"cpu": "0.5"}}`,
 		`"resources": {"requests": {"cpu": "10m"}, "limits": {"cpu": 1, "memory": "24Mi"}}`,
+		`"resources": {"limits": {"memory": "8Mi"}}`,
 		`"resources": {"limits": {"cpu": 2, "memory": "1Gi"}}`,
 		`"resources": {"requests": {"cpu": "100m", "memory": "2G"}, "limits": {"memory": "3Gi", "example.com/gpu": 1}}`,
 	}}

@@ -99,7 +99,8 @@ func (g generator) spec() string {
 func (g generator) container(name, restartPolicy string) string {
 	mounts := ""
 	if path := g.pick(mountPaths()); path != "" {
-		mounts = fmt.Sprintf(`"volumeMounts": [{"name": "v", "mountPath": %q}]`, path)
+		subPath := g.pick(choices{ordinary: []string{"", `"subPath": "key"`}})
+		mounts = `"volumeMounts": ` + list([]string{object(`"name": "v"`, fmt.Sprintf(`"mountPath": %q`, path), subPath)})
 	}
 	return object(
 		fmt.Sprintf(`"name": %q`, name), g.pick(images()), restartPolicy,

@@ -64,13 +64,14 @@ func (p *Pod) Meta() Metadata {
 
 // Spec is a PodSpec.
 type Spec struct {
-	InitContainers   []Container `json:"initContainers"`
-	Containers       []Container `json:"containers"`
-	Volumes          []Volume    `json:"volumes"`
-	ImagePullSecrets []Reference `json:"imagePullSecrets"`
-	RestartPolicy    string      `json:"restartPolicy"`
-	Resources        Resources   `json:"resources"`
-	SecurityContext  struct {
+	InitContainers    []Container `json:"initContainers"`
+	Containers        []Container `json:"containers"`
+	Volumes           []Volume    `json:"volumes"`
+	ImagePullSecrets  []Reference `json:"imagePullSecrets"`
+	RestartPolicy     string      `json:"restartPolicy"`
+	PriorityClassName string      `json:"priorityClassName"`
+	Resources         Resources   `json:"resources"`
+	SecurityContext   struct {
 		RunAsUser *int64 `json:"runAsUser"`
 	} `json:"securityContext"`
 	placement

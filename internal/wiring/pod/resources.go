@@ -105,13 +105,6 @@ func (s *Spec) Requested(resource Resource) int64 {
 	return max(peak, running)
 }
 
-// LimitsEachContainer reports whether every container has a limit on a resource,
-// as a quota on such limits demands.
-func (s *Spec) LimitsEachContainer(resource Resource) bool {
-	isUnlimited := func(c Container) bool { return c.Resources.Of(resource).Limit == "" }
-	return !slices.ContainsFunc(s.AllContainers(), isUnlimited)
-}
-
 // A QoS is a Pod's class of service.
 type QoS string
 

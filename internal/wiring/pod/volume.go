@@ -9,6 +9,8 @@ type Volume struct {
 	Projected   *Projected `json:"projected,omitempty"`
 	EmptyDir    *EmptyDir  `json:"emptyDir,omitempty"`
 	Image       *Image     `json:"image,omitempty"`
+	// HostPath is only read.
+	HostPath *struct{} `json:"hostPath,omitempty"`
 }
 
 // Key identifies it in its list.
@@ -24,14 +26,8 @@ type Keys struct {
 
 // An Item is one of [Keys].
 type Item struct {
-	Key      string   `json:"key,omitempty"`
-	Path     string   `json:"path"`
-	FieldRef FieldRef `json:"fieldRef,omitzero"`
-}
-
-// A FieldRef names a field of the Pod.
-type FieldRef struct {
-	FieldPath string `json:"fieldPath"`
+	Key  string `json:"key,omitempty"`
+	Path string `json:"path"`
 }
 
 // Projected is a projected volume.

@@ -1,10 +1,11 @@
 package wiring
 
 import (
-	"cmp"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/trustbundle/installer/internal/files/subpath"
 	"github.com/trustbundle/installer/internal/store/clientenv"
@@ -41,27 +42,53 @@ func isAdditiveStep(c pod.Container) bool {
 // CAVariable holds inline CAs, in the one step that carries them.
 const CAVariable = "NVCF_TRUST_BUNDLE"
 
+// MaxInline is how many bytes those may have. Linux's limit counts the name, "=" and a final zero.
+const MaxInline = 128<<10 - len(CAVariable) - 2
+
 // The installer's flags that a step has more or fewer of, from Pod to Pod.
 const (
-	WithDirFlag    = "--with-dir="
-	WithoutDirFlag = "--without-dir="
-	WithEnvFlag    = "--with-env="
-	WithoutEnvFlag = "--without-env="
-	MountedFlag    = "--mounted="
+	SlotsFlag       = "--slots="
+	StoreAtFlag     = "--store-at="
+	WithDirFlag     = "--with-dir="
+	WithoutDirFlag  = "--without-dir="
+	WithEnvFlag     = "--with-env="
+	WithoutEnvFlag  = "--without-env="
+	MountedFlag     = "--mounted="
+	MountedFileFlag = "--mounted-file="
 )
+
+// DiffersByPod reports whether an argument is one of those flags.
+func DiffersByPod(arg string) bool {
+	flags := []string{SlotsFlag, StoreAtFlag, WithDirFlag, WithoutDirFlag, WithEnvFlag, WithoutEnvFlag, MountedFlag, MountedFileFlag}
+	return slices.ContainsFunc(flags, func(flag string) bool { return strings.HasPrefix(arg, flag) })
+}
+
+const distrustFlag = "--distrust"
 
 const trustEnvFlag = "--trust-bundle-env"
 
 // noGPU keeps NVIDIA's runtime from heeding an image that asks for every GPU.
 const noGPU = "NVIDIA_VISIBLE_DEVICES"
 
-// SearchVariables returns those that tell the installer where the JDKs and the Pythons are.
-func SearchVariables() []string { return []string{"PATH", "JAVA_HOME", "VIRTUAL_ENV", "CONDA_PREFIX"} }
+// SearchVariables returns those that tell the installer where a container's stores are.
+func SearchVariables() []string {
+	return append([]string{"PATH", "JAVA_HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "_JAVA_OPTIONS"}, clientenv.Variables().Names()...)
+}
+
+// isSeenByStep reports whether a container's step gets one of its variables. A value that
+// refers to another variable would mean something else there.
+func isSeenByStep(v pod.EnvVar) bool {
+	return v.ValueFrom == nil && !strings.Contains(v.Value, "$(") && slices.Contains(searchVariables(), v.Name) && !hasAdditiveValue(v)
+}
+
+var searchVariables = sync.OnceValue(SearchVariables)
 
 // StepVariables returns the names of all that a step can be given.
 func StepVariables() []string { return append(SearchVariables(), noGPU, CAVariable) }
 
-func isUnreadByStep(v pod.EnvVar) bool { return !slices.Contains(StepVariables(), v.Name) }
+func isUnreadByStep(v pod.EnvVar) bool {
+	return v.Name != noGPU && v.Name != CAVariable && !slices.Contains(searchVariables(), v.Name)
+}
 
 // CopyingCapabilities returns those that let a step copy what its container can read, with its owner.
 func CopyingCapabilities() []string {
@@ -77,42 +104,51 @@ func carriedCAs(step pod.Container) (text string) {
 	return text
 }
 
-// additiveSteps returns a step for each container, after the one that hands the others the
-// program or the CAs, if they need one.
-func (t target) additiveSteps(served []pod.Container, additions Additions, notes *Notes) ([]Step, error) {
-	// The choice goes by name, so that it is the same in any order of the containers.
-	first := slices.MinFunc(served, func(a, b pod.Container) int { return cmp.Compare(a.Name, b.Name) })
-	firstCarriesCAs := t.Settings.ImageVolume && t.Settings.Source.Kind == Inline
-	var leader Step
-	var followers []Step
-	for i, c := range served {
-		step := t.stepFor(c, additions[i], StepName(first.Name))
-		if firstCarriesCAs && c.Name == first.Name {
-			leader = step
-		} else {
-			followers = append(followers, step)
-		}
-	}
+// additiveSteps returns a step for each container. The first of all hands the others the
+// program or the CAs, if they need that.
+func (t target) additiveSteps(served []pod.Container, additions Additions, notes *Notes) (steps []Step, err error) {
 	if !t.Settings.ImageVolume {
-		var err error
-		if leader, err = t.copierStep(first, notes); err != nil {
+		copier, err := t.copierStep(served[0], notes)
+		if err != nil {
 			return nil, err
 		}
+		steps = append(steps, copier)
 	}
-	if leader.Name == "" {
-		return followers, nil
+	for i, c := range served {
+		step := t.stepFor(c, additions[i], StepName(served[0].Name))
+		if t.Settings.Watch {
+			if step.Container, err = t.asSidecar(step.Container, c, len(served), notes); err != nil {
+				return nil, err
+			}
+		}
+		steps = append(steps, step)
 	}
-	for _, step := range followers {
-		leader.Precedes = append(leader.Precedes, step.Name)
+	t.warnOfWatchingJob(notes)
+
+	if firstLeads := !t.Settings.ImageVolume || t.Settings.Source.Kind == Inline; firstLeads {
+		for _, step := range steps[1:] {
+			steps[0].Precedes = append(steps[0].Precedes, step.Name)
+		}
 	}
-	return append([]Step{leader}, followers...), nil
+	return steps, nil
+}
+
+// asSidecar returns a step that stays, and keeps its container's slots current. Its hook
+// holds the next container. A hook runs at once, where a probe waits for its period.
+func (t target) asSidecar(step, served pod.Container, count int, notes *Notes) (_ pod.Container, err error) {
+	hook := new(pod.Action)
+	hook.Exec.Command = slices.Concat(step.Command, []string{"--ready", "--add-to", "/", "--overlay", overlayDir, "--wait", "1m"})
+	step.RestartPolicy, step.Lifecycle = pod.Always, &pod.Lifecycle{PostStart: hook}
+	step.Resources, err = t.sidecarResources(served, count, notes)
+	return step, err
 }
 
 // copierStep returns the step that copies the program out of the installer's image.
-func (t target) copierStep(model pod.Container, notes *Notes) (Step, error) {
-	base, err := t.installerBase(nil, notes)
-	c := asCopier(base)
-	c.Resources = t.stepResources(model)
+func (t target) copierStep(first pod.Container, notes *Notes) (Step, error) {
+	c, err := t.installerBase(nil, notes)
+	c.Args = []string{"--system-bundle", systemBundle, "--copy-to", programDir}
+	c.VolumeMounts = []pod.Mount{{Name: ProgramVolume, MountPath: programDir}}
+	c.Resources = t.stepResources(first)
 	if existing, ok := t.found.Pod.Spec.InitContainer(Installer); ok && t.isAdmittedAgain() {
 		c.Image = existing.Image
 	}
@@ -120,7 +156,7 @@ func (t target) copierStep(model pod.Container, notes *Notes) (Step, error) {
 		c = t.carryingCAs(c)
 		c.Args = append(c.Args, t.Settings.checkFlags()...)
 	}
-	return Step{Container: c}, err
+	return Step{Container: c, Precedes: []string{first.Name}}, err
 }
 
 func (t target) carryingCAs(c pod.Container) pod.Container {
@@ -137,7 +173,6 @@ func (t target) stepFor(served pod.Container, a Addition, carrier string) Step {
 	if t.Settings.ImageVolume {
 		program, roots = path.Join(programDir, installerCommand), path.Join(programDir, systemBundle)
 	}
-	isSearchVariable := func(v pod.EnvVar) bool { return v.ValueFrom == nil && slices.Contains(SearchVariables(), v.Name) }
 	c := pod.Container{
 		Name:            name,
 		Image:           served.Image,
@@ -146,7 +181,7 @@ func (t target) stepFor(served pod.Container, a Addition, carrier string) Step {
 		Args:            []string{"--add-to", "/", "--overlay", overlayDir, "--fallback-system-bundle", roots, "--receipt", terminationLog},
 		WorkingDir:      served.WorkingDir,
 		EnvFrom:         served.EnvFrom,
-		Env:             append(only(served.Env, isSearchVariable), pod.EnvVar{Name: noGPU, Value: "void"}),
+		Env:             append(only(served.Env, isSeenByStep), pod.EnvVar{Name: noGPU, Value: "void"}),
 		VolumeMounts: []pod.Mount{
 			{Name: ProgramVolume, MountPath: programDir, ReadOnly: true},
 			{Name: name, MountPath: overlayDir},
@@ -157,7 +192,13 @@ func (t target) stepFor(served pod.Container, a Addition, carrier string) Step {
 	}
 	c = t.withTrustSource(c, carrier)
 	c.Args = append(c.Args, t.Settings.checkFlags()...)
-	departures := slices.Concat(departureFlags(a), mountedFlags(served))
+	for _, sum := range t.Settings.Distrust {
+		c.Args = append(c.Args, distrustFlag+"="+sum.String())
+	}
+	if t.Settings.Watch {
+		c.Args = append(c.Args, "--watch", "--json") // The audit reads a sidecar's log.
+	}
+	departures := slices.Concat(t.Settings.departureFlags(a), t.mountedFlags(served))
 	c.Args = append(c.Args, t.inExistingOrder(name, len(c.Args), departures)...)
 	return Step{Container: c, Precedes: []string{served.Name}, Follows: true}
 }
@@ -173,10 +214,11 @@ func (t target) withTrustSource(step pod.Container, carrier string) pod.Containe
 		return t.carryingCAs(step)
 	default:
 		// It sees this one file of the carrier's volume, and the pin vouches for that.
-		cas := path.Join(strings.TrimPrefix(truststore.OwnDir, "/"), truststore.TrustBundle)
+		cas := strings.TrimPrefix(truststore.OverlayCAs, "/")
 		step.VolumeMounts = append(step.VolumeMounts, pod.Mount{Name: carrier, MountPath: file, SubPath: cas, ReadOnly: true})
 	}
 	step.Args = append(step.Args, "--trust-bundle", file)
+	step.Args = append(step.Args, t.Settings.pinFileFlags()...)
 	return step
 }
 
@@ -190,24 +232,21 @@ func (t target) inExistingOrder(step string, after int, flags []string) []string
 	return flags
 }
 
-// departureFlags tell a step how its container's mirrors and variables differ from the
-// usual ones.
-func departureFlags(a Addition) []string {
-	var dirs, names, usualNames []string
+// departureFlags tell a step what its container has, where that may differ from Pod to Pod.
+func (s Settings) departureFlags(a Addition) []string {
+	flags := []string{SlotsFlag + strconv.Itoa(s.slots())}
 	for _, m := range a.Mounts {
-		if m.MountPath != truststore.OwnDir {
-			dirs = append(dirs, m.MountPath)
+		if m.MountPath == s.extraStorePath() {
+			flags = append(flags, StoreAtFlag+m.MountPath)
 		}
 	}
+	usualNames := clientenv.Variables().InOverlay(nil, nil).Names()
+	var names []string
 	for _, v := range a.Env {
 		names = append(names, v.Name)
 	}
-	for _, v := range clientenv.Variables().Choose(clientenv.Additive, nil, nil) {
-		usualNames = append(usualNames, v.Name)
-	}
-	usualDirs := clientenv.Mirrors(nil, nil)
-	return slices.Concat(
-		flagsForMissing(WithDirFlag, dirs, usualDirs), flagsForMissing(WithoutDirFlag, usualDirs, dirs),
+	return slices.Concat(flags,
+		flagsForMissing(WithDirFlag, s.WithDirs, nil), flagsForMissing(WithoutDirFlag, s.WithoutDirs, nil),
 		flagsForMissing(WithEnvFlag, names, usualNames), flagsForMissing(WithoutEnvFlag, usualNames, names),
 	)
 }
@@ -223,13 +262,27 @@ func flagsForMissing(flag string, values, others []string) (flags []string) {
 }
 
 // mountedFlags tell a step which of the image's files its container will not see.
-func mountedFlags(served pod.Container) (flags []string) {
-	for _, mountPath := range ownPaths(served) {
-		if !subpath.IsWithin(mountPath, TokenDir) {
+func (t target) mountedFlags(served pod.Container) (flags []string) {
+	for _, m := range ownMounts(served) {
+		switch mountPath := path.Join("/", m.MountPath); {
+		case subpath.IsWithin(mountPath, TokenDir):
+		case t.mountsFile(m):
+			flags = append(flags, MountedFileFlag+mountPath)
+		default:
 			flags = append(flags, MountedFlag+mountPath)
 		}
 	}
 	return flags
+}
+
+// mountsFile guesses whether a mount is of a single file. In a read-only slot the step must
+// make its mount point beforehand, and of the right kind.
+func (t target) mountsFile(m pod.Mount) bool {
+	v, _ := t.pod.Spec.Volume(m.Name)
+	hasSubPath := m.SubPath != "" || m.SubPathExpr != ""
+	holdsKeys := v.ConfigMap != nil || v.Secret != nil || v.Projected != nil || v.DownwardAPI != nil
+	isNamedLikeFile := strings.Contains(path.Base(path.Join("/", m.MountPath)), ".")
+	return hasSubPath && holdsKeys || isNamedLikeFile && (hasSubPath || v.HostPath != nil)
 }
 
 // stepContext has the container's user and confinement, and no power that the container lacks.
@@ -249,28 +302,4 @@ func stepContext(served pod.SecurityContext) *pod.SecurityContext {
 		context.Capabilities = pod.Capabilities{Add: only(served.Capabilities.Add, helpsToCopy), Drop: served.Capabilities.Drop}
 	}
 	return &context
-}
-
-// The most that a step asks for. A larger one would keep its Pod from being resized down.
-const (
-	StepCPU    = "250m"
-	StepMemory = "64Mi"
-)
-
-// stepResources has a request or a limit wherever the container has one. That keeps the
-// Pod's QoS class, and meets the quotas that the container meets.
-func (t target) stepResources(served pod.Container) pod.Resources {
-	// A LimitRange may have a minimum, which only the container's own amounts are sure to meet.
-	copies := t.Settings.CopyResources || t.pod.Meta().Annotations.Has(LimitRangeAnnotation)
-	atMost := func(own pod.Amount, most string) pod.Amount {
-		switch {
-		case copies || own.Requested() <= pod.Quote(most).Milli():
-			return own
-		case own.Limit == "":
-			return pod.Amount{Request: pod.Quote(most)}
-		}
-		return fixed(most)
-	}
-	cpu, memory := atMost(served.Resources.Of(pod.CPU), StepCPU), atMost(served.Resources.Of(pod.Memory), StepMemory)
-	return pod.NewResources(cpu, withEnoughMemory(memory, EnoughMemory))
 }

@@ -46,32 +46,14 @@ spec:
         IQC15cOd7jHJ0w7NLYA6Sn/OGIlWlOFzCTsjZJJYNvJbzA==
         -----END CERTIFICATE-----
         '''
-    - name: clientVariables
-      expression: |-
-        {
-          "STARGATE_TLS_CERT_PATH": "/etc/trustbundle/env/STARGATE_TLS_CERT_PATH",
-          "SSL_CERT_FILE": "/etc/trustbundle/env/SSL_CERT_FILE",
-          "CURL_CA_BUNDLE": "/etc/trustbundle/env/CURL_CA_BUNDLE",
-          "REQUESTS_CA_BUNDLE": "/etc/trustbundle/env/REQUESTS_CA_BUNDLE",
-          "GIT_SSL_CAINFO": "/etc/trustbundle/env/GIT_SSL_CAINFO",
-          "NODE_EXTRA_CA_CERTS": "/etc/trustbundle/env/NODE_EXTRA_CA_CERTS",
-          "SSL_CERT_DIR": "/etc/trustbundle/env/SSL_CERT_DIR",
-          "JDK_JAVA_OPTIONS": "@/etc/trustbundle/env/JDK_JAVA_OPTIONS",
-          "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH": "/etc/trustbundle/env/GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
-          "PERL_LWP_SSL_CA_FILE": "/etc/trustbundle/env/PERL_LWP_SSL_CA_FILE",
-          "NIX_SSL_CERT_FILE": "/etc/trustbundle/env/NIX_SSL_CERT_FILE",
-          "HEX_CACERTS_PATH": "/etc/trustbundle/env/HEX_CACERTS_PATH",
-          "DENO_CERT": "/etc/trustbundle/env/DENO_CERT",
-          "HTTPLIB2_CA_CERTS": "/etc/trustbundle/env/HTTPLIB2_CA_CERTS"
-        }
     - name: pullSecrets
       expression: |-
         []
     - name: recordPrefix
       expression: |-
-        r'{"version":"v3","admission":true,"settings":{"source":{"kind":"inline"},"pins":["sha256:906b7898b66811ccd2712a858c9c43db5309e04922183642d8a98449bde1169e"],"image":"registry.example/installer:3","allContainers":true,"mountPath":"/etc/trustbundle","store":true,"allClients":true}'
+        r'{"version":"v4","admission":true,"settings":{"source":{"kind":"inline"},"pins":["sha256:906b7898b66811ccd2712a858c9c43db5309e04922183642d8a98449bde1169e"],"image":"registry.example/installer:4","allContainers":true}'
 
-    # What it has, and what it chooses.
+    # What it has.
     - name: annotations
       expression: |-
         dyn(object.metadata.?annotations.orValue({}))
@@ -92,34 +74,6 @@ spec:
         (variables.initContainers.transformList(i, c, !(c.name == "nvcf-trust-bundle-install" || c.name.startsWith("nvcf-trust-for-")), {"at": dyn("/spec/initContainers/" + string(i)), "spec": dyn(c)}) +
           object.spec.containers.transformList(i, c, {"at": dyn("/spec/containers/" + string(i)), "spec": dyn(c)})
         ).map(c, {"at": c.at, "spec": c.spec, "env": dyn(c.spec.?env.orValue([])), "mounts": dyn(c.spec.?volumeMounts.orValue([]))})
-    - name: excluded
-      expression: |-
-        [] + string(variables.annotations[?"trustbundle.github.io/exclude"].orValue("")).findAll(r'[^,\s]([^,]*[^,\s])?', 256)
-    - name: asked
-      expression: |-
-        variables.containers.map(c, !(c.spec.name in variables.excluded))
-    - name: withoutEnv
-      expression: |-
-        string(variables.annotations[?"trustbundle.github.io/without-env"].orValue("")).findAll(r'[^,\s]([^,]*[^,\s])?', 256)
-    - name: chosenEnv
-      expression: |-
-        ["STARGATE_TLS_CERT_PATH", "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "SSL_CERT_DIR", "JDK_JAVA_OPTIONS", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "PERL_LWP_SSL_CA_FILE", "NIX_SSL_CERT_FILE", "HEX_CACERTS_PATH", "DENO_CERT", "HTTPLIB2_CA_CERTS"].filter(name, !(name in variables.withoutEnv))
-
-    - name: withoutDirs
-      expression: |-
-        [] + string(variables.annotations[?"trustbundle.github.io/without-dir"].orValue("")).findAll(r'[^,\s]([^,]*[^,\s])?', 16)
-    - name: candidateDirs
-      expression: |-
-        (["/etc/ssl/certs", "/usr/local/share/ca-certificates", "/etc/pki/ca-trust", "/var/lib/ca-certificates", "/etc/pki/trust"] + [] +
-          string(variables.annotations[?"trustbundle.github.io/with-dir"].orValue("")).findAll(r'[^,\s]([^,]*[^,\s])?', 16).filter(dir,
-            dir.matches(r'^(/[^/:,$\pC]+)+$') && !dir.matches(r'/\.\.?(/|$)') &&
-            !(dir + "/").startsWith("/etc/trustbundle/") && !"/etc/trustbundle".startsWith(dir + "/"))
-        ).map(dir, string(dir)).filter(dir, !(dir in variables.withoutDirs))
-    # The variables point into the first. The others are the mirrors.
-    - name: directories
-      expression: |-
-        ["/etc/trustbundle"] + variables.candidateDirs.transformList(i, dir, variables.candidateDirs.all(j, earlier,
-          j >= i || !(dir + "/").startsWith(earlier + "/") && !earlier.startsWith(dir + "/")), dir)
     - name: ourVolumes
       expression: |-
         variables.volumeNames.filter(name, name in ["nvcf-transport-trust-bundle", "nvcf-trust-installer"] || name.startsWith("nvcf-trust-for-"))
@@ -127,21 +81,63 @@ spec:
       expression: |-
         variables.hasInstaller ? !variables.oldRecord.startsWith(variables.recordPrefix) :
           variables.oldRecord != "" || object.spec.containers.exists(c, c.name == "nvcf-trust-bundle-install" || c.name.startsWith("nvcf-trust-for-")) || size(variables.ourVolumes) > 0
+    # These two hold indexes.
     - name: ourMounts
       expression: |-
-        variables.containers.map(c, c.mounts.transformList(j, m, m.name.startsWith("nvcf-trust-for-") && m.mountPath == "/" + m.?subPath.orValue(""), j))
+        variables.containers.map(c, c.mounts.transformList(j, m, m.name.startsWith("nvcf-trust-for-") && has(m.subPath) &&
+          (m.subPath == "etc/trustbundle" || m.mountPath == "/etc/trustbundle/." + m.subPath), j))
     - name: ourEnv
       expression: |-
-        variables.containers.map(c, c.env.transformList(j, e, e.name in variables.clientVariables && e.?value.orValue("") == variables.clientVariables[e.name], j))
+        variables.containers.map(c, c.env.transformList(j, e, e.?value.orValue("") == "/etc/trustbundle/env/" + e.name, j))
+
+    # What it chooses. A wrong choice is ignored.
+    - name: excluded
+      expression: |-
+        [] + string(variables.annotations[?"trustbundle.github.io/exclude"].orValue("")).findAll(r'[^,\s]([^,]*[^,\s])?', 256)
+    - name: withoutEnv
+      expression: |-
+        [] + string(variables.annotations[?"trustbundle.github.io/without-env"].orValue("")).findAll(r'[^,\s]([^,]*[^,\s])?', 256)
+    - name: chosenEnv
+      expression: |-
+        [(["SSL_CERT_FILE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "NODE_EXTRA_CA_CERTS", "DENO_CERT"] + [] +
+          string(variables.annotations[?"trustbundle.github.io/with-env"].orValue("")).findAll(r'[^,\s]([^,]*[^,\s])?', 16).filter(name,
+            name.matches(r'^[-._a-zA-Z][-._a-zA-Z0-9]*$') && !name.matches(r'^\.+$') && !(name in ["_JAVA_OPTIONS", "JDK_JAVA_OPTIONS", "JAVA_TOOL_OPTIONS"]))
+        ).map(name, string(name))].map(names,
+          names.transformList(i, name, names.indexOf(name) == i && !(name in variables.withoutEnv), name))[0]
+    - name: workerEnv
+      expression: |-
+        variables.chosenEnv + ["STARGATE_TLS_CERT_PATH"].filter(name, !(name in variables.chosenEnv) && !(name in variables.withoutEnv))
+    - name: withDirs
+      expression: |-
+        [] + string(variables.annotations[?"trustbundle.github.io/with-dir"].orValue("")).findAll(r'[^,\s]([^,]*[^,\s])?', 16).filter(dir,
+          dir.matches(r'^(/[^/:,$\pC]+)+$') && !dir.matches(r'/\.\.?(/|$)') &&
+          !(dir + "/").startsWith("/etc/trustbundle/") && !"/etc/trustbundle".startsWith(dir + "/"))
+    - name: withoutDirs
+      expression: |-
+        [] + string(variables.annotations[?"trustbundle.github.io/without-dir"].orValue("")).findAll(r'[^,\s]([^,]*[^,\s])?', 16).filter(dir,
+          dir.matches(r'^(/[^/:,$\pC]+)+$') && !dir.matches(r'/\.\.?(/|$)') &&
+          !(dir + "/").startsWith("/etc/trustbundle/") && !"/etc/trustbundle".startsWith(dir + "/"))
+    - name: slots
+      expression: |-
+        [string(variables.annotations[?"trustbundle.github.io/slots"].orValue(""))].map(text,
+          text.matches(r'^[1-9][0-9]{0,5}$') && int(text) <= 64 ? int(text) : 12)[0]
+    - name: slotNames
+      expression: |-
+        variables.slots == 12 ? ["0", "1", "2", "3", "4", "5", "6", "7", "8", "9", "10", "11"] :
+          "0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32 33 34 35 36 37 38 39 40 41 42 43 44 45 46 47 48 49 50 51 52 53 54 55 56 57 58 59 60 61 62 63".split(" ").transformList(i, name, i < variables.slots, name)
+    # It has one item if our store is to be mounted at a second path.
+    - name: extraPaths
+      expression: |-
+        [string(variables.annotations[?"trustbundle.github.io/mount-path"].orValue(""))].map(dir,
+          dir.matches(r'^(/[^/:\pC]+)+$') && !dir.matches(r'/\.\.?(/|$)|\$\(|\s$') &&
+          !["/merged-certs", "/nvcf/trust"].exists(reserved, (dir + "/").startsWith(reserved + "/")) &&
+          !dir.startsWith("/etc/trustbundle/") && !"/etc/trustbundle".startsWith(dir + "/") ? dir : ""
+        ).filter(dir, !(dir in ["", "/etc/trustbundle", "/etc/ssl/certs"]))
 
     # What each container has of its own. A path is in its shortest form, and ends in a slash.
     - name: ownEnv
       expression: |-
-        variables.containers.transformList(i, c, c.env.transformList(j, e, e.name in variables.clientVariables && !(j in variables.ourEnv[i]), string(e.name)))
-    - name: hasOwnJavaStore
-      expression: |-
-        variables.containers.transformList(i, c, c.env.transformList(j, e, e.name == "JAVA_TOOL_OPTIONS" && !(j in variables.ourEnv[i]), e)
-          .exists(e, e.?value.orValue("").contains("-Djavax.net.ssl.trustStore=")))
+        variables.containers.transformList(i, c, c.env.transformList(j, e, e.name in variables.workerEnv && !(j in variables.ourEnv[i]), string(e.name)))
     - name: writtenPaths
       expression: |-
         variables.containers.transformList(i, c, c.mounts.transformList(j, m, !(j in variables.ourMounts[i]), string(m.mountPath) + "/") +
@@ -154,37 +150,41 @@ spec:
             [steps.transformList(i, unused, steps.transformList(j, step, j <= i, step == ".." ? -1 : 1).sum())].map(depths,
               steps.transformList(i, step, step != ".." && depths.all(j, depth, j <= i || depth >= depths[i]), "/" + step).join() + "/"
             )[0])[0]))
-    - name: ownPathLines
+
+    # What each container is to have.
+    - name: stepNames
       expression: |-
-        variables.ownPaths.map(paths, "\n" + paths.join("\n"))
-    - name: places
+        variables.containers.map(c, string(c.spec.name)).map(name, "nvcf-trust-for-" + (size(name) <= 2 * 24 ? name :
+          name.substring(0, 24) + name.substring(size(name) - 24)))
+    - name: served
       expression: |-
-        (variables.directories + ["/etc/pki/tls/certs"]).map(dir, {"dir": dyn(dir), "above": dyn([dir.split("/")].map(steps,
-          steps.transformList(i, unused, steps.transformList(j, step, j <= i, step + "/").join()))[0])})
-    - name: overlapped
+        variables.containers.transformList(i, c,
+          !(c.spec.name in variables.excluded) &&
+          c.spec.name != "" && !(c.spec.?image.orValue("").trim() in ["", "auto"]) &&
+          !variables.ownPaths[i].exists(path, path.startsWith("/etc/trustbundle/") || "/etc/trustbundle/".startsWith(path)) &&
+          variables.stepNames.indexOf(variables.stepNames[i]) == variables.stepNames.lastIndexOf(variables.stepNames[i]))
+    - name: wantedEnv
       expression: |-
-        variables.ownPaths.transformList(i, paths, variables.places.filter(place,
-          variables.ownPathLines[i].contains("\n" + string(place.dir) + "/") || sets.intersects(place.above, paths)).map(place, string(place.dir)))
-    - name: taken
+        variables.containers.transformList(i, c, !variables.served[i] ? [] :
+          (c.spec.name == "llm-worker" ? variables.workerEnv : variables.chosenEnv).filter(name, !(name in variables.ownEnv[i])))
+    - name: freeExtraPaths
       expression: |-
-        variables.overlapped.map(dirs, dirs + ("/etc/pki/tls/certs" in dirs ? ["/etc/ssl/certs"] : []))
-    - name: freeDirectories
+        variables.ownPaths.map(paths, variables.extraPaths.filter(dir, !paths.exists(path, path.startsWith(dir + "/") || (dir + "/").startsWith(path))))
+    # A mount is its volume, its path, its subPath and whether it is read-only, with tabs between them.
+    - name: wantedMounts
       expression: |-
-        variables.taken.map(taken, variables.directories.filter(dir, !(dir in taken) &&
-          !(dir == "/var/lib/ca-certificates" && "/etc/ssl/certs" in taken && "/etc/ssl/certs" in variables.directories)))
-    # These variables would hide a CA or a bundle that the container mounts into a system store.
-    - name: hidingEnv
+        variables.containers.transformList(i, c, !variables.served[i] ? [] :
+          (["/etc/trustbundle"] + variables.freeExtraPaths[i]).map(dir, variables.stepNames[i] + "\t" + dir + "\tetc/trustbundle\ttrue") +
+          [string(c.spec.?securityContext.?readOnlyRootFilesystem.orValue(false))].map(readOnly, variables.slotNames.map(slot,
+            variables.stepNames[i] + "\t/etc/trustbundle/." + slot + "\t" + slot + "\t" + readOnly))[0])
+    - name: servedSteps
       expression: |-
-        variables.ownPaths.transformList(i, paths,
-          (sets.intersects(["/etc/ssl/certs/ca-certificates.crt/", "/etc/ssl/certs/", "/etc/ssl/", "/etc/", "/etc/pki/tls/certs/ca-bundle.crt/", "/etc/pki/tls/certs/", "/etc/pki/tls/", "/etc/pki/", "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem/", "/etc/pki/ca-trust/extracted/pem/", "/etc/pki/ca-trust/extracted/", "/etc/pki/ca-trust/", "/etc/ssl/ca-bundle.pem/", "/etc/ssl/cert.pem/", "/etc/pki/tls/cert.pem/", "/var/lib/ca-certificates/ca-bundle.pem/", "/var/lib/ca-certificates/", "/etc/ssl/certs/ca-bundle.crt/"], paths) ? ["SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "PERL_LWP_SSL_CA_FILE", "MAMBA_SSL_VERIFY", "NIX_SSL_CERT_FILE", "HEX_CACERTS_PATH", "HTTPLIB2_CA_CERTS"] : []) +
-          (sets.intersects(["/etc/ssl/certs/", "/etc/ssl/", "/etc/", "/etc/pki/tls/certs/", "/etc/pki/tls/", "/etc/pki/", "/etc/pki/ca-trust/extracted/pem/directory-hash/", "/etc/pki/ca-trust/extracted/pem/", "/etc/pki/ca-trust/extracted/", "/etc/pki/ca-trust/", "/var/lib/ca-certificates/pem/", "/var/lib/ca-certificates/", "/var/lib/ca-certificates/openssl/"], paths) ||
-            variables.ownPathLines[i].contains("\n/etc/ssl/certs/") ||
-            variables.ownPathLines[i].contains("\n/etc/pki/tls/certs/") ||
-            variables.ownPathLines[i].contains("\n/etc/pki/ca-trust/extracted/pem/directory-hash/") ||
-            variables.ownPathLines[i].contains("\n/var/lib/ca-certificates/pem/") ||
-            variables.ownPathLines[i].contains("\n/var/lib/ca-certificates/openssl/") ? ["SSL_CERT_DIR"] : []) +
-          (sets.intersects(["/etc/ssl/certs/java/cacerts/", "/etc/ssl/certs/java/", "/etc/ssl/certs/", "/etc/ssl/", "/etc/", "/etc/ssl/certs/adoptium/cacerts/", "/etc/ssl/certs/adoptium/", "/etc/pki/ca-trust/extracted/java/cacerts/", "/etc/pki/ca-trust/extracted/java/", "/etc/pki/ca-trust/extracted/", "/etc/pki/ca-trust/", "/etc/pki/", "/etc/pki/java/cacerts/", "/etc/pki/java/", "/var/lib/ca-certificates/java-cacerts/", "/var/lib/ca-certificates/"], paths) ? ["JDK_JAVA_OPTIONS"] : []) +
-          (variables.hasOwnJavaStore[i] ? ["JDK_JAVA_OPTIONS"] : []))
+        variables.stepNames.transformList(i, step, variables.served[i], string(step))
+    - name: staleVolumes
+      expression: |-
+        variables.ourVolumes.filter(name, size(variables.servedSteps) == 0 || name.startsWith("nvcf-trust-for-") && !(name in variables.servedSteps))
+
+    # What the Pod as a whole is to have.
     - name: newPullSecrets
       expression: |-
         variables.hasInstaller ? [] :
@@ -195,67 +195,51 @@ spec:
     - name: pullSecretsField
       expression: |-
         size(variables.addedPullSecrets) == 0 ? "" : ',"pullSecrets":["' + variables.addedPullSecrets.join('","') + '"]'
+    - name: namedDefault
+      expression: |-
+        string(variables.annotations[?"kubectl.kubernetes.io/default-container"].orValue(""))
+    - name: defaultIsOurs
+      expression: |-
+        variables.oldRecord.endsWith(',"defaultContainer":"' + variables.namedDefault + '"}')
+    - name: defaultContainer
+      expression: |-
+        size(object.spec.containers) == 0 || "kubectl.kubernetes.io/default-container" in variables.annotations && !variables.defaultIsOurs ? "" :
+        variables.defaultIsOurs && object.spec.containers.exists(c, c.name == variables.namedDefault) ? variables.namedDefault :
+        string(object.spec.containers[0].name)
+    - name: record
+      expression: |-
+        variables.recordPrefix + variables.pullSecretsField +
+          (variables.defaultContainer == "" ? "" : ',"defaultContainer":"' + variables.defaultContainer + '"') + "}"
 
-    # What each container is to have.
-    - name: stepNames
-      expression: |-
-        variables.containers.map(c, string(c.spec.name)).map(name, "nvcf-trust-for-" + (size(name) <= 2 * 24 ? name :
-          name.substring(0, 24) + name.substring(size(name) - 24)))
-    - name: served
-      expression: |-
-        variables.stepNames.transformList(i, step, variables.asked[i] && "/etc/trustbundle" in variables.freeDirectories[i] &&
-          variables.stepNames.indexOf(step) == variables.stepNames.lastIndexOf(step))
-    - name: outrankedEnv
-      expression: |-
-        variables.containers.map(c, c.env.filter(e, e.name in ["SSL_CERT_FILE", "CURL_CA_BUNDLE", "HTTPS_CA_FILE", "SSL_CERT_FILE"] &&
-          e.?value.orValue("") != "/etc/trustbundle/env/" + e.name).map(e, string(e.name)))
-    - name: wantedEnv
-      expression: |-
-        variables.served.transformList(i, served, !served ? [] : variables.chosenEnv.filter(name,
-          !(name in variables.ownEnv[i] || name in variables.hidingEnv[i] ||
-            name == "CURL_CA_BUNDLE" && "SSL_CERT_FILE" in variables.outrankedEnv[i] ||
-            name == "REQUESTS_CA_BUNDLE" && "CURL_CA_BUNDLE" in variables.outrankedEnv[i] ||
-            name == "PERL_LWP_SSL_CA_FILE" && "HTTPS_CA_FILE" in variables.outrankedEnv[i] ||
-            name == "NIX_SSL_CERT_FILE" && "SSL_CERT_FILE" in variables.outrankedEnv[i])))
-    - name: wantedMounts
-      expression: |-
-        variables.containers.transformList(i, c, !variables.served[i] ? [] : variables.freeDirectories[i].map(dir,
-          [string(variables.stepNames[i]), string(dir), dir.substring(1),
-            string(dir == "/etc/trustbundle" || c.spec.?securityContext.?readOnlyRootFilesystem.orValue(false))].join("\t")))
-    - name: servedSteps
-      expression: |-
-        variables.stepNames.transformList(i, step, variables.served[i], string(step))
-    # The container with the least name is the copier's model, or its step carries the CAs.
+    # Where the steps stand. The first container that is served is the copier's model, or its step carries the CAs.
     - name: first
       expression: |-
-        [variables.containers.map(c, string(c.spec.name))].map(names, names.indexOf(names.transformList(i, name, variables.served[i], name).min()))[0]
-    - name: leaders
-      expression: |-
-        ["nvcf-trust-bundle-install"]
-    - name: wantedSteps
-      expression: |-
-        size(variables.servedSteps) == 0 ? [] : variables.leaders + variables.servedSteps.filter(step, !(step in variables.leaders))
+        variables.served.indexOf(true)
     - name: initNames
       expression: |-
         variables.initContainers.map(c, string(c.name))
+    - name: ownInitCount
+      expression: |-
+        size(variables.containers) - size(object.spec.containers)
+    - name: wantedSteps
+      expression: |-
+        size(variables.servedSteps) == 0 ? [] : ["nvcf-trust-bundle-install"] + variables.servedSteps
+    # Each stands just before its container, or after the Pod's own init containers.
+    - name: stepIndexes
+      expression: |-
+        ([variables.first] + variables.served.transformList(i, served, served, i)).transformList(earlierSteps, i,
+          (i < variables.ownInitCount ? i : variables.ownInitCount) + earlierSteps)
     - name: stepsCanStay
       expression: |-
         sets.equivalent(variables.wantedSteps, variables.initContainers.filter(c, c.name == "nvcf-trust-bundle-install" || c.name.startsWith("nvcf-trust-for-")).map(c, string(c.name))) &&
-        variables.containers.all(i, c, !variables.served[i] || !(c.spec.name in variables.initNames) ||
-          variables.initNames.indexOf(variables.stepNames[i]) < variables.initNames.indexOf(string(c.spec.name))) &&
-        variables.wantedSteps.all(step, variables.leaders.all(leader, variables.initNames.indexOf(leader) <= variables.initNames.indexOf(step)))
+        variables.wantedSteps.all(k, step, step == "nvcf-trust-bundle-install" ?
+          variables.initNames.indexOf(step) <= variables.stepIndexes[k] : variables.initNames.indexOf(step) == variables.stepIndexes[k])
     # The copier is never written again, since a registry's mirror may have changed its image.
     - name: keptSteps
       expression: |-
         variables.stepsCanStay ? variables.wantedSteps : variables.wantedSteps.filter(step, step == "nvcf-trust-bundle-install" && step in variables.initNames)
-    - name: staleVolumes
-      expression: |-
-        variables.ourVolumes.filter(name, size(variables.servedSteps) == 0 || name.startsWith("nvcf-trust-for-") && !(name in variables.servedSteps))
-    - name: record
-      expression: |-
-        variables.recordPrefix + variables.pullSecretsField + "}"
 
-    # What is to change. A mount is its volume, its path, its subPath and whether it is read-only.
+    # What is to change.
     - name: isWanted
       expression: |-
         true in variables.served
@@ -286,8 +270,8 @@ spec:
           string(c.at) + "\t" + mount + "\n").join()).join().split("\n").filter(line, line != "").map(line, line.split("\t"))
     - name: annotationsFit
       expression: |-
-        variables.annotations.transformList(key, value, key != "trustbundle.github.io/wiring" && key != "trustbundle.github.io/ca", size(key) + size(bytes(string(value)))).sum() +
-          size(bytes(variables.record)) <= 262092
+        variables.annotations.transformList(key, value, key != "trustbundle.github.io/wiring" && key != "kubectl.kubernetes.io/default-container", size(key) + size(bytes(string(value)))).sum() +
+          size(bytes(variables.record)) <= 262014
     - name: usesStaleVolume
       expression: |-
         size(variables.staleVolumes) > 0 && variables.containers.exists(i, c, c.mounts.exists(j, m,
@@ -295,31 +279,35 @@ spec:
     - name: leftAlone
       expression: |-
         variables.isInTheWay || variables.usesStaleVolume || (variables.isWanted ? !variables.annotationsFit : !variables.hasInstaller)
-    - name: user
-      expression: |-
-        object.spec.?securityContext.?runAsUser.orValue(0) == 0 ? dyn(65532) : object.spec.securityContext.runAsUser
 
-    # A step has a request or a limit wherever its container has one, but small ones.
-    - name: amounts
+    # An amount is a request and a limit. A step has one wherever its container has one, but a small one.
+    - name: ownAmounts
       expression: |-
-        variables.containers.map(c, {"cpu": "250m", "memory": "64Mi"}.transformMap(resource, most,
-          [[string(c.spec.?resources.?requests[?resource].orValue("")), string(c.spec.?resources.?limits[?resource].orValue(""))]].map(own,
-            resource == "memory" && own[1] != "" && own[1] != "0" && quantity(own[1]).isLessThan(quantity("32Mi")) ?
-              ["32Mi", "32Mi"] :
-            "kubernetes.io/limit-ranger" in variables.annotations ||
-              own[0] == "" || !quantity(own[0]).isGreaterThan(quantity(most)) ? own :
-            [most, own[1] == "" ? "" : most])[0]))
-    - name: resources
+        variables.containers.map(c, {"cpu": "", "memory": ""}.transformMap(resource, unused,
+          [string(c.spec.?resources.?requests[?resource].orValue("")), string(c.spec.?resources.?limits[?resource].orValue(""))]))
+    - name: hasMemoryBudget
       expression: |-
-        variables.amounts.map(amounts, {
+        object.spec.?resources.?requests[?"memory"].hasValue() || object.spec.?resources.?limits[?"memory"].hasValue()
+    - name: stepResources
+      expression: |-
+        variables.ownAmounts.map(amounts, {"cpu": "1", "memory": "64Mi"}.transformMap(resource, most, [amounts[resource]].map(own,
+          resource == "memory" && !variables.hasMemoryBudget && !(own[1] in ["", "0"]) && quantity(own[1]).isLessThan(quantity("16Mi")) ?
+            ["16Mi", "16Mi"] :
+          "kubernetes.io/limit-ranger" in variables.annotations ||
+            own == ["", ""] || !quantity(own[0] == "" ? own[1] : own[0]).isGreaterThan(quantity(most)) ? own :
+          [most, own[1] == "" ? "" : most])[0])
+        ).map(amounts, {
           "requests": amounts.transformMap(resource, amount, amount[0] != "", amount[0]),
           "limits": amounts.transformMap(resource, amount, amount[1] != "", amount[1])
         })
+    - name: user
+      expression: |-
+        object.spec.?securityContext.?runAsUser.orValue(0) == 0 ? dyn(65532) : object.spec.securityContext.runAsUser
     - name: copier
       expression: |-
         {
           "name": dyn("nvcf-trust-bundle-install"),
-          "image": dyn("registry.example/installer:3"),
+          "image": dyn("registry.example/installer:4"),
           "command": dyn(["/usr/bin/nvcf-trust-bundle-install"]),
           "args": dyn([
             "--system-bundle",
@@ -333,7 +321,6 @@ spec:
           ]),
           "env": dyn([{"name": dyn("NVCF_TRUST_BUNDLE"), "value": dyn(variables.privateCAs)}]),
           "volumeMounts": dyn([{"name": dyn("nvcf-trust-installer"), "mountPath": dyn("/nvcf/installer")}]),
-          "resources": dyn({}),
           "securityContext": dyn({
             "runAsNonRoot": dyn(true),
             "runAsUser": dyn(variables.user),
@@ -344,14 +331,31 @@ spec:
           }),
           "terminationMessagePolicy": dyn("FallbackToLogsOnError")
         }
+    # Whether each of a container's own mounts is a file, or a directory, or whichever its name suggests.
+    - name: keyVolumes
+      expression: |-
+        object.spec.?volumes.orValue([]).filter(v, has(v.configMap) || has(v.secret) || has(v.projected) || has(v.downwardAPI)).map(v, string(v.name))
+    - name: hostVolumes
+      expression: |-
+        object.spec.?volumes.orValue([]).filter(v, has(v.hostPath)).map(v, string(v.name))
+    - name: mountKinds
+      expression: |-
+        variables.containers.transformList(i, c, c.mounts.transformList(j, m, !(j in variables.ourMounts[i]),
+          has(m.subPath) || has(m.subPathExpr) ? (m.name in variables.keyVolumes ? "file" : "either") : m.name in variables.hostVolumes ? "either" : "directory"
+        ) + c.spec.?volumeDevices.orValue([]).map(unused, "directory"))
+    # These arguments tell a step what its container has.
     - name: departures
       expression: |-
         variables.served.transformList(i, served, !served ? [] :
-          variables.freeDirectories[i].filter(dir, dir != "/etc/trustbundle" && !(dir in ["/etc/ssl/certs", "/usr/local/share/ca-certificates", "/etc/pki/ca-trust", "/var/lib/ca-certificates", "/etc/pki/trust"])).map(dir, "--with-dir=" + dir) +
-          ["/etc/ssl/certs", "/usr/local/share/ca-certificates", "/etc/pki/ca-trust", "/var/lib/ca-certificates", "/etc/pki/trust"].filter(dir, !(dir in variables.freeDirectories[i])).map(dir, "--without-dir=" + dir) +
-          variables.wantedEnv[i].filter(name, !(name in ["STARGATE_TLS_CERT_PATH", "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "SSL_CERT_DIR", "JDK_JAVA_OPTIONS", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "PERL_LWP_SSL_CA_FILE", "NIX_SSL_CERT_FILE", "HEX_CACERTS_PATH", "DENO_CERT", "HTTPLIB2_CA_CERTS"])).map(name, "--with-env=" + name) +
-          ["STARGATE_TLS_CERT_PATH", "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "SSL_CERT_DIR", "JDK_JAVA_OPTIONS", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "PERL_LWP_SSL_CA_FILE", "NIX_SSL_CERT_FILE", "HEX_CACERTS_PATH", "DENO_CERT", "HTTPLIB2_CA_CERTS"].filter(name, !(name in variables.wantedEnv[i])).map(name, "--without-env=" + name) +
-          variables.ownPaths[i].filter(path, !path.startsWith("/var/run/secrets/")).map(path, "--mounted=" + path.substring(0, size(path) - 1)))
+          ["--slots=" + string(variables.slots)] +
+          variables.freeExtraPaths[i].map(dir, "--store-at=" + dir) +
+          variables.withDirs.map(dir, "--with-dir=" + dir) +
+          variables.withoutDirs.map(dir, "--without-dir=" + dir) +
+          variables.wantedEnv[i].filter(name, !(name in ["SSL_CERT_FILE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "NODE_EXTRA_CA_CERTS", "DENO_CERT"])).map(name, "--with-env=" + name) +
+          ["SSL_CERT_FILE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "NODE_EXTRA_CA_CERTS", "DENO_CERT"].filter(name, !(name in variables.wantedEnv[i])).map(name, "--without-env=" + name) +
+          variables.ownPaths[i].transformList(j, path, !path.startsWith("/var/run/secrets/"),
+            (variables.mountKinds[i][j] == "file" || variables.mountKinds[i][j] == "either" && path.matches(r'\.[^/]*/$') ?
+              "--mounted-file=" : "--mounted=") + path.substring(0, size(path) - 1)))
     - name: plans
       expression: |-
         variables.containers.transformList(i, c, variables.served[i], [variables.initNames.indexOf(variables.stepNames[i])].map(index, {
@@ -359,9 +363,10 @@ spec:
           "container": c.spec,
           "at": dyn("/spec/initContainers/" + string(index)),
           "step": dyn(variables.initContainers[index]),
-          "resources": dyn(variables.resources[i]),
+          "resources": dyn(variables.stepResources[i]),
           "args": dyn(["--add-to", "/", "--overlay", "/nvcf/overlay", "--fallback-system-bundle", "/nvcf/installer/ca-certificates.crt", "--receipt", "/dev/termination-log", "--trust-bundle", "/nvcf/installer/trust-bundle.pem", "--expected-fingerprint", "sha256:906b7898b66811ccd2712a858c9c43db5309e04922183642d8a98449bde1169e"] + variables.departures[i]),
-          "env": dyn(c.env.filter(e, e.name in ["PATH", "JAVA_HOME", "VIRTUAL_ENV", "CONDA_PREFIX"] && !has(e.valueFrom)).map(e,
+          "env": dyn(c.env.transformList(j, e, e.name in ["PATH", "JAVA_HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "_JAVA_OPTIONS", "STARGATE_TLS_CERT_PATH", "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "SSL_CERT_DIR", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "PERL_LWP_SSL_CA_FILE", "MAMBA_SSL_VERIFY", "NIX_SSL_CERT_FILE", "HEX_CACERTS_PATH", "AWS_CA_BUNDLE", "npm_config_cafile", "NPM_CONFIG_CAFILE", "DENO_CERT", "HTTPLIB2_CA_CERTS", "PIP_CERT", "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE"] &&
+              !has(e.valueFrom) && !e.?value.orValue("").contains("$(") && !(j in variables.ourEnv[i]),
               {"name": string(e.name), "value": string(e.?value.orValue(""))}) + [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}]),
           "mounts": dyn([
               {"name": dyn("nvcf-trust-installer"), "mountPath": dyn("/nvcf/installer"), "readOnly": dyn(true)},
@@ -377,7 +382,7 @@ spec:
           // The variables and the mounts. They go to the end of each list, so the indexes below hold.
           variables.containers.transformList(i, c, variables.served[i] && !has(c.spec.env), JSONPatch{op: "add", path: c.at + "/env", value: []}) +
           variables.newEnv.map(new,
-            JSONPatch{op: "add", path: new[0] + "/env/-", value: {"name": string(new[1]), "value": variables.clientVariables[new[1]]}}) +
+            JSONPatch{op: "add", path: new[0] + "/env/-", value: {"name": string(new[1]), "value": "/etc/trustbundle/env/" + new[1]}}) +
           variables.containers.transformList(i, c, variables.served[i] && !has(c.spec.volumeMounts),
             JSONPatch{op: "add", path: c.at + "/volumeMounts", value: []}) +
           variables.newMounts.map(new, JSONPatch{op: "add", path: new[0] + "/volumeMounts/-",
@@ -387,11 +392,13 @@ spec:
           variables.staleItems.transformList(i, unused, JSONPatch{op: "remove", path: variables.staleItems[size(variables.staleItems) - 1 - i]}) +
 
           (!variables.isWanted ?
-            ["trustbundle.github.io/wiring"].filter(key, key in variables.annotations).map(key,
+            (["trustbundle.github.io/wiring"] + (variables.defaultIsOurs ? ["kubectl.kubernetes.io/default-container"] : [])).filter(key, key in variables.annotations).map(key,
               JSONPatch{op: "remove", path: "/metadata/annotations/" + jsonpatch.escapeKey(key)})
           :
             (has(object.metadata.annotations) ? [] : [JSONPatch{op: "add", path: "/metadata/annotations", value: {}}]) +
             [JSONPatch{op: "add", path: "/metadata/annotations/trustbundle.github.io~1wiring", value: variables.record}] +
+            (variables.defaultContainer == "" ? [] :
+              [JSONPatch{op: "add", path: "/metadata/annotations/kubectl.kubernetes.io~1default-container", value: variables.defaultContainer}]) +
             (has(object.spec.imagePullSecrets) ? [] : [JSONPatch{op: "add", path: "/spec/imagePullSecrets", value: []}]) +
             variables.newPullSecrets.map(name, JSONPatch{op: "add", path: "/spec/imagePullSecrets/-", value: {"name": name}}) +
             (has(object.spec.volumes) ? [] : [JSONPatch{op: "add", path: "/spec/volumes", value: []}]) +
@@ -400,11 +407,11 @@ spec:
 
             variables.servedSteps.filter(step, !(step in variables.volumeNames)).map(step,
               JSONPatch{op: "add", path: "/spec/volumes/-", value: {"name": dyn(step), "emptyDir": dyn({"medium": "Memory"})}}) +
-            (variables.stepsCanStay ? [] : variables.wantedSteps.transformList(i, step,
-              step in variables.keptSteps ? JSONPatch{op: "move", path: "/spec/initContainers/0", from: "/spec/initContainers/" +
-                string(variables.initNames.filter(name, !name.startsWith("nvcf-trust-for-")).indexOf(step))} :
-              i == 0 ? JSONPatch{op: "add", path: "/spec/initContainers/0", value: variables.copier} :
-              JSONPatch{op: "add", path: "/spec/initContainers/" + string(i), value: {"name": step}}))
+            (variables.stepsCanStay ? [] : variables.wantedSteps.transformList(k, step,
+              step in variables.keptSteps ? JSONPatch{op: "move", path: "/spec/initContainers/" + string(variables.stepIndexes[k]),
+                from: "/spec/initContainers/" + string(variables.initNames.filter(name, !name.startsWith("nvcf-trust-for-")).indexOf(step))} :
+              k == 0 ? JSONPatch{op: "add", path: "/spec/initContainers/" + string(variables.stepIndexes[k]), value: variables.copier} :
+              JSONPatch{op: "add", path: "/spec/initContainers/" + string(variables.stepIndexes[k]), value: {"name": step}}))
           )
     - patchType: JSONPatch
       jsonPatch:
@@ -447,7 +454,7 @@ spec:
           // These stay as they are if they differ only in their order, or in what other plugins have added.
           variables.plans.filter(p, p.step.?args.orValue([]) != p.args && !sets.equivalent(p.step.?args.orValue([]), p.args)).map(p,
             JSONPatch{op: "add", path: p.at + "/args", value: p.args}) +
-          variables.plans.filter(p, !sets.equivalent(p.env, p.step.?env.orValue([]).filter(e, e.name in ["PATH", "JAVA_HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "NVIDIA_VISIBLE_DEVICES", "NVCF_TRUST_BUNDLE"]).map(e,
+          variables.plans.filter(p, !sets.equivalent(p.env, p.step.?env.orValue([]).filter(e, e.name in ["PATH", "JAVA_HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "_JAVA_OPTIONS", "STARGATE_TLS_CERT_PATH", "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "SSL_CERT_DIR", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "PERL_LWP_SSL_CA_FILE", "MAMBA_SSL_VERIFY", "NIX_SSL_CERT_FILE", "HEX_CACERTS_PATH", "AWS_CA_BUNDLE", "npm_config_cafile", "NPM_CONFIG_CAFILE", "DENO_CERT", "HTTPLIB2_CA_CERTS", "PIP_CERT", "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE", "NVIDIA_VISIBLE_DEVICES", "NVCF_TRUST_BUNDLE"]).map(e,
             {"name": string(e.name), "value": string(e.?value.orValue(""))}))).map(p, JSONPatch{op: "add", path: p.at + "/env", value: p.env}) +
           variables.plans.filter(p, !sets.equivalent(p.mounts.map(m, [m.name, m.mountPath]),
             p.step.?volumeMounts.orValue([]).filter(m, !m.mountPath.startsWith("/var/run/secrets/")).map(m, [m.name, m.mountPath]))).map(p,
@@ -456,7 +463,7 @@ spec:
             size(c.?volumeMounts.orValue([]).filter(m, !m.mountPath.startsWith("/var/run/secrets/"))) != 1,
             JSONPatch{op: "add", path: "/spec/initContainers/" + string(i) + "/volumeMounts", value: variables.copier.volumeMounts}) +
           (variables.plans.map(p, {"at": p.at, "step": p.step, "resources": p.resources}) + [variables.initNames.indexOf("nvcf-trust-bundle-install")].map(index,
-            {"at": dyn("/spec/initContainers/" + string(index)), "step": dyn(variables.initContainers[index]), "resources": dyn(variables.resources[variables.first])})
+            {"at": dyn("/spec/initContainers/" + string(index)), "step": dyn(variables.initContainers[index]), "resources": dyn(variables.stepResources[variables.first])})
           ).filter(p, p.resources.exists(kind, p.resources[kind].exists(resource,
             p.step.?resources[?kind][?resource].orValue("") != p.resources[kind][resource]))).map(p,
             JSONPatch{op: "add", path: p.at + "/resources", value: p.resources})

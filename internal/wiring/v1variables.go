@@ -1,0 +1,57 @@
+package wiring
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/store/truststore"
+	"github.com/trustbundle/installer/internal/wiring/pod"
+)
+
+// stargateConflict is for a wiring whose whole point is NVCF's one variable.
+func (s Settings) stargateConflict(c pod.Container) *Conflict {
+	ours := path.Join(s.MountPath, truststore.Bundle)
+	for _, v := range c.Env {
+		if v.Name == clientenv.Stargate && v.Value != ours {
+			return &Conflict{
+				Kind:      ConflictVariable,
+				Container: c.Name,
+				Reason:    fmt.Sprintf("%s is already set to something other than %s", v.Name, ours),
+				Fix:       "remove the variable, or choose the mount path that it points into",
+			}
+		}
+	}
+	return nil
+}
+
+// storeVariablesFor returns those that lead a container's clients to our store, but for any
+// that it sets itself.
+func (s Settings) storeVariablesFor(c pod.Container, notes *Notes) (env []pod.EnvVar) {
+	isWanted := func(v clientenv.Definition) bool { return v.Name == clientenv.Stargate || s.Store && v.Letter != "" }
+	for _, own := range c.Env {
+		v, isKnown := clientenv.Variables().Lookup(own.Name)
+		mayNameRoots := v.Places(own.Value) != nil || own.ValueFrom != nil && v.Target != clientenv.TheJavaStore
+		if isKnown && (isWanted(v) || s.Store && mayNameRoots) && !slices.ContainsFunc(v.Places(own.Value), s.isInStore) {
+			notes.warnVariableKept(c, own)
+		}
+	}
+	for _, v := range only(clientenv.Variables(), isWanted) {
+		if _, isOwn := lastVariable(c, v.Name); !isOwn {
+			env = append(env, pod.EnvVar{Name: v.Name, Value: v.Value(s.MountPath)})
+		}
+	}
+	return env
+}
+
+// isInStore reports whether a path is one of our store's that a variable can have.
+func (s Settings) isInStore(place string) bool {
+	name, isInside := strings.CutPrefix(place+"/", s.MountPath+"/")
+	names := []string{truststore.Bundle}
+	if s.Store {
+		names = append(truststore.Files(), "") // The empty name is the directory itself.
+	}
+	return isInside && slices.Contains(names, strings.Trim(name, "/"))
+}
