@@ -17,6 +17,9 @@ type usageRule struct {
 	message string
 }
 
+// overlayOfSteps is where the wiring has a Pod's steps write.
+const overlayOfSteps = "/nvcf/overlay"
+
 func (c *config) imageRules(f *pflag.FlagSet) []usageRule {
 	anyOf := func(flags ...string) bool { return slices.ContainsFunc(flags, f.Changed) }
 	adds, hasOverlay, hasCommand := f.Changed("add-to"), f.Changed("overlay"), c.command != nil
@@ -41,6 +44,12 @@ func (c *config) imageRules(f *pflag.FlagSet) []usageRule {
 		{
 			!hasOverlay && anyOf("slots", "with-env", "without-env", "mounted", "mounted-file", "store-at"),
 			"--slots, --with-env, --without-env, --mounted, --mounted-file and --store-at need --overlay",
+		},
+		// Such a step's container has variables that name files which are no longer written.
+		{
+			c.overlay.Dir == overlayOfSteps && !c.ready && !f.Changed("slots"),
+			`this Pod has release 3's wiring, which needs release 3's installer; move its manifest forward with ` +
+				`"trustctl inject --update --image IMAGE", or upgrade the policy or the chart that wired it`,
 		},
 	}
 }
