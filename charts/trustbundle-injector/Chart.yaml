@@ -2,8 +2,8 @@ apiVersion: v2
 name: trustbundle-injector
 description: Makes every Pod of a labelled namespace trust your private CAs
 type: application
-version: 3.0.0
-appVersion: "3"
+version: 4.0.0
+appVersion: "4"
 kubeVersion: ">=1.21.0-0"
 home: https://github.com/trustbundle/installer
 keywords: [tls, certificates, admission-webhook]

@@ -1,13 +1,9 @@
 # The private CAs, as PEM. Give them with --set-file ca=corp-ca.pem.
 ca: ""
 
-# Add the CAs to each container's own stores. This is the recommended wiring. It is off by default,
-# so that an upgrade changes no Pod.
-additive: false
-# With additive: mount the installer's image as a volume, mirror more directories, or mirror fewer.
-imageVolume: false
-withDirs: []
-withoutDirs: []
+# Wire every namespace that has not opted out, and not only those with the label. It needs
+# Kubernetes 1.28.
+allNamespaces: false
 # The value of the label trustbundle.github.io/inject that this release serves.
 profile: enabled
 
@@ -27,6 +23,18 @@ installer:
 mirror: ""
 # Pull secrets for the webhook's own Pods, as in a Pod: [{name: regcred}].
 imagePullSecrets: []
+
+# SHA-256 fingerprints of certificates to take out of each container's stores.
+distrust: []
+# The clients that must be able to load each CA: gnutls, go, java, openssl or rustls.
+forClients: []
+# Directories to search for stores as well, and directories to leave alone.
+withDirs: []
+withoutDirs: []
+# How many stores of each container can gain the CAs. null is 12.
+slots: null
+# Mount the installer's image as a volume, which saves an init container.
+imageVolume: false
 
 # More flags for "trustctl webhook", such as --copy-resources, or a --from-configmap in place of ca.
 extraArgs: []
@@ -50,6 +58,12 @@ webhookAnnotations: {}
 # "helm test" starts a wired Pod in a namespace that it makes. Name one that exists if the Pod needs
 # a pull secret or a source of CAs there.
 testNamespace: ""
+
+# These need the Prometheus operator. The labels are those that your Prometheus selects by.
+monitoring:
+  serviceMonitor: false
+  alerts: false
+  labels: {}
 
 replicas: 2
 timeoutSeconds: 10

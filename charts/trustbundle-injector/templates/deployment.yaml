@@ -64,8 +64,17 @@ spec:
             {{- if ne (include "injector.profile" .) "enabled" }}
             - --profile={{ include "injector.profile" . }}
             {{- end }}
-            {{- if .Values.additive }}
-            - --additive
+            {{- if .Values.allNamespaces }}
+            - --all-namespaces
+            {{- end }}
+            {{- range .Values.distrust }}
+            - {{ printf "--distrust=%s" . | quote }}
+            {{- end }}
+            {{- range .Values.forClients }}
+            - --for-client={{ . }}
+            {{- end }}
+            {{- with .Values.slots }}
+            - --slots={{ int . }}
             {{- end }}
             {{- if .Values.imageVolume }}
             - --image-volume

@@ -44,8 +44,9 @@ spec:
     - name: test
       image: {{ include "injector.image" (list . .Values.image) | quote }}
       imagePullPolicy: {{ .Values.image.pullPolicy }}
-      # Only the wiring sets this variable, and only the installer fills the file.
-      args: [fingerprint, $(STARGATE_TLS_CERT_PATH)]
+      # The second file has the private CAs. The image's own has them only if the container
+      # runtime has followed a slot's link.
+      args: [diff, /etc/ssl/certs/ca-certificates.crt, /etc/trustbundle/ca-certificates.crt]
       resources:
         requests: {cpu: 100m, memory: 64Mi}
         limits: {cpu: 100m, memory: 64Mi}

@@ -3,6 +3,13 @@
 {{- $label := "trustbundle.github.io/inject" }}
 {{- $profile := include "injector.profile" . | quote }}
 {{- $skipped := concat (list "kube-system" .Release.Namespace) .Values.skipNamespaces | uniq }}
+{{- $ways := list "namespace" "pod" }}
+{{- if .Values.allNamespaces }}
+{{- if semverCompare "<1.28.0-0" .Capabilities.KubeVersion.Version }}
+{{- fail "allNamespaces needs Kubernetes 1.28: an older API server cannot keep system-critical Pods from the webhook" }}
+{{- end }}
+{{- $ways = append $ways "unlabelled" }}
+{{- end }}
 {{- $tls := dict }}
 {{- if not .Values.certManager.enabled }}
 {{- $tls = get (lookup "v1" "Secret" .Release.Namespace $name) "data" | default dict }}
@@ -34,25 +41,35 @@ metadata:
   annotations:
     {{- toYaml . | nindent 4 }}
   {{- end }}
-# The selectors send only Pods that opted in, so failing closed can block no other.
+# The selectors send only Pods that are to be wired, so failing closed can block no other.
 webhooks:
-  {{- range $by := list "namespace" "pod" }}
+  {{- range $by := $ways }}
   - name: {{ $by }}.trustbundle.github.io
     namespaceSelector:
       matchExpressions:
         - {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ toJson $skipped }}}
         {{- if eq $by "namespace" }}
         - {key: {{ $label }}, operator: In, values: [{{ $profile }}]}
-        {{- else }}
+        {{- else if eq $by "pod" }}
         - {key: {{ $label }}, operator: NotIn, values: [{{ $profile }}, disabled]}
+        {{- else }}
+        - {key: {{ $label }}, operator: DoesNotExist}
         {{- end }}
     objectSelector:
       matchExpressions:
         {{- if eq $by "namespace" }}
         - {key: {{ $label }}, operator: NotIn, values: [disabled]}
-        {{- else }}
+        {{- else if eq $by "pod" }}
         - {key: {{ $label }}, operator: In, values: [{{ $profile }}]}
+        {{- else }}
+        - {key: {{ $label }}, operator: DoesNotExist}
         {{- end }}
+    {{- if $.Values.allNamespaces }}
+    # A cluster must be able to start while the webhook is down.
+    matchConditions:
+      - name: not-system-critical
+        expression: '!has(object.spec.priorityClassName) || !(object.spec.priorityClassName in ["system-cluster-critical", "system-node-critical"])'
+    {{- end }}
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
     clientConfig:
