@@ -1,7 +1,7 @@
 # Build it with:
 #   docker build --secret id=ca,src=proxy-ca.pem --build-arg URL=https://downloads.example/data .
 ARG BASE_IMAGE=docker.io/library/buildpack-deps:curl
-FROM registry.example/installer:3 AS installer
+FROM registry.example/installer:4 AS installer
 
 FROM ${BASE_IMAGE}
 ARG URL

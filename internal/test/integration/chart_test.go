@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/trustbundle/installer/internal/test/testca"
+	"github.com/trustbundle/installer/internal/test/testshell"
 )
 
 const chart = "charts/trustbundle-injector"
@@ -76,6 +77,7 @@ func TestTheChartRefusesBadValues(t *testing.T) {
 	}{
 		{name: "no CAs", wantError: "ca must be the private CAs as PEM"},
 		{name: "a misspelt key", flags: "--set-file=ca=ca.pem --set=replicaz=1", wantError: "replicaz"},
+		{name: "all namespaces of an old cluster", flags: "--set-file=ca=ca.pem --set=allNamespaces=true --kube-version=1.27.0", wantError: "1.28"},
 		{name: "a private key", flags: "--set-file=ca=with-key.pem", wantError: "private key"},
 	}
 	for _, test := range tests {
@@ -87,32 +89,41 @@ func TestTheChartRefusesBadValues(t *testing.T) {
 	}
 }
 
-func TestTheChartSendsOnlyPodsThatOptIn(t *testing.T) {
-	rendered := renderChart(shellWithCA(t), "--set-file=ca=ca.pem", "--set=skipNamespaces={skipped}")
-	selects := func(selector *metav1.LabelSelector, set labels.Set) bool {
-		return must(metav1.LabelSelectorAsSelector(selector)).Matches(set)
-	}
+func TestWhichPodsTheChartSendsToTheWebhook(t *testing.T) {
+	flags := []string{"--set-file=ca=ca.pem", "--set=skipNamespaces={skipped}"}
+	byLabel := renderChart(shellWithCA(t), flags...)
+	inAll := renderChart(shellWithCA(t), append(flags, "--set=allNamespaces=true")...)
 	ownNamespace := podChoice{name: "the release's own namespace", namespace: "home", podLabel: "enabled"}
 	for _, test := range append(podChoices(), ownNamespace) {
 		t.Run(test.name, func(t *testing.T) {
-			namespace := labels.Set{corev1.LabelMetadataName: test.namespace}
-			if value := namespaceLabels()[test.namespace]; value != "" {
-				namespace[injectLabel] = value
+			if got, want := byLabel.callsFor(test), test.wantWired || test.isSkippedByWebhook; got > 1 || (got == 1) != want {
+				t.Errorf("the webhook is called %d times", got)
 			}
-			calls, wantCalls := 0, 0
-			for _, webhook := range rendered.webhooks.Webhooks {
-				if selects(webhook.NamespaceSelector, namespace) && selects(webhook.ObjectSelector, test.pod().Labels) {
-					calls++
-				}
+			if test.priorityClass != "" {
+				return // A match condition decides that, and the end-to-end tests have a real API server run it.
 			}
-			if test.wantWired || test.isSkippedByWebhook {
-				wantCalls = 1
-			}
-			if calls != wantCalls {
-				t.Errorf("the webhook is called %d times, want %d", calls, wantCalls)
+			if got, want := inAll.callsFor(test), test.wantWiredInAll || test.isSkippedByWebhook; got > 1 || (got == 1) != want {
+				t.Errorf("with all namespaces, the webhook is called %d times", got)
 			}
 		})
 	}
+}
+
+// callsFor counts the webhooks whose selectors match a Pod.
+func (rendered renderedChart) callsFor(choice podChoice) (calls int) {
+	selects := func(selector *metav1.LabelSelector, set labels.Set) bool {
+		return must(metav1.LabelSelectorAsSelector(selector)).Matches(set)
+	}
+	namespace := labels.Set{corev1.LabelMetadataName: choice.namespace}
+	if value := namespaceLabels()[choice.namespace]; value != "" {
+		namespace[injectLabel] = value
+	}
+	for _, webhook := range rendered.webhooks.Webhooks {
+		if selects(webhook.NamespaceSelector, namespace) && selects(webhook.ObjectSelector, choice.pod().Labels) {
+			calls++
+		}
+	}
+	return calls
 }
 
 func TestTheChartsWebhooksFailClosedAndRunAgain(t *testing.T) {
@@ -145,11 +156,12 @@ func TestTheAPIServerWouldTrustTheChartsCertificate(t *testing.T) {
 }
 
 func TestTheWebhookStartsWithTheChartsArguments(t *testing.T) {
+	retired := "sha256:" + strings.Repeat("ab", 32)
 	sh := shellWithCA(t)
 	rendered := renderChart(
 		sh,
 		"--set-file=ca=ca.pem",
-		"--set=installer.imagePullSecrets={regcred},installer.image.tag=7,additive=true,profile=blue",
+		"--set=installer.imagePullSecrets={regcred},installer.image.tag=7,profile=blue,slots=3,forClients={go},distrust={"+retired+"}",
 	)
 	for name, data := range rendered.secret.Data {
 		sh.Write("tls/"+name, string(data))
@@ -164,9 +176,10 @@ func TestTheWebhookStartsWithTheChartsArguments(t *testing.T) {
 	caBundle := string(rendered.secret.Data["ca.crt"])
 	host := rendered.service.Name + ".home.svc"
 	webhook := serveWebhook(sh, caBundle, host, slices.Concat([]string{"trustctl"}, args))
-	answer := webhook.review(`{"spec": {"containers": [{"name": "app"}]}}`)
+	answer := webhook.review(`{"spec": {"containers": [{"name": "app", "image": "app:1"}]}}`)
 	sh.Contains(string(answer.Patch), "registry.example/installer:7", "regcred", pinOf(sh.Read("ca.pem")), "nvcf-trust-for-app")
-	ofAnotherProfile := webhook.review(`{"metadata": {"labels": {"` + injectLabel + `": "enabled"}}, "spec": {"containers": [{"name": "app"}]}}`)
+	sh.Contains(string(answer.Patch), "--slots=3", "--for-client=go", "--distrust="+retired)
+	ofAnotherProfile := webhook.review(`{"metadata": {"labels": {"` + injectLabel + `": "enabled"}}, "spec": {"containers": [{"name": "app", "image": "app:1"}]}}`)
 	if len(ofAnotherProfile.Patch) > 0 {
 		t.Errorf("a Pod of another profile gets %s", ofAnotherProfile.Patch)
 	}
@@ -191,13 +204,14 @@ func TestTheChartOnTheNodesNetwork(t *testing.T) {
 }
 
 // "helm upgrade --reuse-values" gives a chart the old defaults in the place of its own.
-func TestTheChartTakesTheValuesOfTheSecondRelease(t *testing.T) {
-	sh := shellWithCA(t)
-	sh.Run("cp", "-r", inRepo(chart), "chart")
-	sh.Run("cp", sourceOf(secondRelease())+"/"+chart+"/values.yaml", "chart")
-	text := sh.Run("helm", "template", "chart", "--set-file=ca=ca.pem")
-	sh.Contains(text, "--listen=:8443", `values: ["enabled"]`)
-	if strings.Contains(text, "--additive") {
-		t.Error("the upgrade has changed the wiring")
+func TestTheChartTakesTheValuesOfEarlierReleases(t *testing.T) {
+	for _, release := range []testshell.Release{secondRelease(), thirdRelease()} {
+		t.Run(release.Name, func(t *testing.T) {
+			sh := shellWithCA(t)
+			sh.Run("cp", "-r", inRepo(chart), "chart")
+			sh.Run("cp", sourceOf(release)+"/"+chart+"/values.yaml", "chart")
+			text := sh.Run("helm", "template", "chart", "--set-file=ca=ca.pem", "--set=additive=true")
+			sh.Contains(text, "--listen=:8443", `values: ["enabled"]`, "registry.example/installer:4")
+		})
 	}
 }

@@ -12,22 +12,21 @@ import (
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
 
-// forEachWiring runs a test with the policy and the injector of each kind of wiring.
-func forEachWiring(t *testing.T, test func(t *testing.T, server apiServer, injector *inject.Injector, isAdditive bool)) {
+// forEachWiring runs a test with the policy and the injector of each way to bring the installer in.
+func forEachWiring(t *testing.T, test func(t *testing.T, server apiServer, injector *inject.Injector)) {
 	ca := testca.Root("Corp").PEM()
 	for flags, cfg := range map[string]inject.Config{
-		"--all-containers":          {},
-		"--additive":                {Additive: true},
-		"--additive --image-volume": {Additive: true, ImageVolume: true},
+		"--additive":     {},
+		"--image-volume": {ImageVolume: true},
 	} {
 		t.Run(flags, func(t *testing.T) {
 			t.Parallel()
 			sh := newShell(t)
 			sh.Write("ca.pem", ca)
 			cfg.Bundle, cfg.Inline, cfg.AllContainers, cfg.Admission = bundleOf(ca), true, true, true
-			cfg.Image, cfg.ImagePullSecrets = "installer:2", []string{"ours"}
+			cfg.Image, cfg.ImagePullSecrets = "installer:4", []string{"ours"}
 			server := startAPIServer(t, printPolicy(sh, "--ca=ca.pem --image-pull-secret=ours "+flags))
-			test(t, server, must(inject.New(cfg)), cfg.Additive)
+			test(t, server, must(inject.New(cfg)))
 		})
 	}
 }
@@ -42,8 +41,6 @@ func TestThePolicyFollowsLaterEditsAsPlanDoes(t *testing.T) {
 	tests := []struct {
 		name string
 		edit func(*corev1.Pod)
-		// onlyAdditive is for a case in which the replacing wiring's two front ends differ in order.
-		onlyAdditive bool
 		// wantNoChange is whether the edited Pod is still right.
 		wantNoChange bool
 	}{
@@ -92,12 +89,14 @@ func TestThePolicyFollowsLaterEditsAsPlanDoes(t *testing.T) {
 			},
 		},
 		{
-			name:         "reversed init containers",
-			edit:         func(p *corev1.Pod) { slices.Reverse(p.Spec.InitContainers) },
-			onlyAdditive: true,
+			name: "reversed init containers",
+			edit: func(p *corev1.Pod) { slices.Reverse(p.Spec.InitContainers) },
 		},
+		{name: "reversed containers", edit: func(p *corev1.Pod) { slices.Reverse(p.Spec.Containers) }},
+		{name: "an image that is a placeholder again", edit: func(p *corev1.Pod) { p.Spec.Containers[0].Image = "auto" }},
+		{name: "fewer slots", edit: func(p *corev1.Pod) { p.Annotations["trustbundle.github.io/slots"] = "2" }},
 		{
-			name: "every image from a mirror", onlyAdditive: true, wantNoChange: true,
+			name: "every image from a mirror", wantNoChange: true,
 			edit: func(p *corev1.Pod) {
 				editEach(p, func(c *corev1.Container) { c.Image = "mirror.example/" + c.Image })
 				if image := p.Spec.Volumes[0].Image; image != nil {
@@ -106,9 +105,8 @@ func TestThePolicyFollowsLaterEditsAsPlanDoes(t *testing.T) {
 			},
 		},
 		{
-			name: "every other list reversed", onlyAdditive: true, wantNoChange: true,
+			name: "every other list reversed", wantNoChange: true,
 			edit: func(p *corev1.Pod) {
-				slices.Reverse(p.Spec.Containers)
 				slices.Reverse(p.Spec.Volumes)
 				editEach(p, func(c *corev1.Container) {
 					slices.Reverse(c.Env)
@@ -128,11 +126,8 @@ func TestThePolicyFollowsLaterEditsAsPlanDoes(t *testing.T) {
 			},
 		},
 	}
-	forEachWiring(t, func(t *testing.T, server apiServer, injector *inject.Injector, isAdditive bool) {
+	forEachWiring(t, func(t *testing.T, server apiServer, injector *inject.Injector) {
 		for _, test := range tests {
-			if test.onlyAdditive && !isAdditive {
-				continue
-			}
 			t.Run(test.name, func(t *testing.T) {
 				edited := must(server.admit(t, "opted-in", decodePod(podToEdit)))
 				test.edit(edited)
@@ -181,7 +176,7 @@ func TestThePolicyAdmitsExtremePodsAsPlanDoes(t *testing.T) {
 		{name: "long names", pod: longNames, wantWired: true},
 		{name: "no room for a record", pod: annotated("large", strings.Repeat("é", 131_000))},
 	}
-	forEachWiring(t, func(t *testing.T, server apiServer, injector *inject.Injector, _ bool) {
+	forEachWiring(t, func(t *testing.T, server apiServer, injector *inject.Injector) {
 		for _, test := range tests {
 			t.Run(test.name, func(t *testing.T) {
 				got, err := server.admit(t, "opted-in", test.pod)

@@ -19,7 +19,7 @@ import (
 
 func printPolicy(sh shell, flags string) string {
 	sh.Helper()
-	return sh.Run(strings.Fields("trustctl policy --image=installer:2 " + flags)...)
+	return sh.Run(strings.Fields("trustctl policy --image=installer:4 " + flags)...)
 }
 
 func podDiff(want, got *corev1.Pod) string {
@@ -36,6 +36,7 @@ func isWired(pod *corev1.Pod) bool {
 func TestThePolicyAgreesWithPlan(t *testing.T) {
 	ca := testca.Root("Corp").PEM()
 	pins := []trustbundle.BundleFingerprint{bundleOf(ca).Fingerprint()}
+	retired := trustbundle.Fingerprint{1}
 	tests := []struct {
 		name   string
 		flags  string
@@ -47,74 +48,44 @@ func TestThePolicyAgreesWithPlan(t *testing.T) {
 			config: inject.Config{Bundle: bundleOf(ca), Inline: true, AllContainers: true},
 		},
 		{
-			name:  "every choice",
-			flags: "--ca=ca.pem --exclude=proxy --with-env=PGSSLROOTCERT --without-env=GIT_SSL_CAINFO --image-pull-secret=ours --run-as-user=7 --mount-path=/tls",
+			name: "every choice",
+			flags: "--ca=ca.pem --exclude=proxy --with-env=PGSSLROOTCERT --without-env=DENO_CERT --image-pull-secret=ours --run-as-user=7 " +
+				"--mount-path=/tls --slots=4 --with-dir=/data --without-dir=/opt --for-client=go --distrust=" + retired.String(),
 			config: inject.Config{
 				Bundle: bundleOf(ca), Inline: true, AllContainers: true, Exclude: []string{"proxy"},
-				WithEnv: []string{"PGSSLROOTCERT"}, WithoutEnv: []string{"GIT_SSL_CAINFO"},
-				ImagePullSecrets: []string{"ours"}, RunAsUser: 7, MountPath: "/tls",
+				WithEnv: []string{"PGSSLROOTCERT"}, WithoutEnv: []string{"DENO_CERT"},
+				ImagePullSecrets: []string{"ours"}, RunAsUser: 7, MountPath: "/tls", Slots: 4,
+				WithDirs: []string{"/data"}, WithoutDirs: []string{"/opt"},
+				ForClients: []trustbundle.Client{trustbundle.ClientGo}, Distrust: []trustbundle.Fingerprint{retired},
 			},
+		},
+		{
+			name:   "an image volume",
+			flags:  "--ca=ca.pem --image-volume --exclude=proxy",
+			config: inject.Config{Bundle: bundleOf(ca), Inline: true, AllContainers: true, ImageVolume: true, Exclude: []string{"proxy"}},
 		},
 		{
 			name:  "named containers and a Secret",
-			flags: "--from-secret=tls --expected-fingerprint=" + pinOf(ca) + " --container=app --container=second --all-clients",
+			flags: "--from-secret=tls --expected-fingerprint=" + pinOf(ca) + " --container=app --container=second --copy-resources",
 			config: inject.Config{
-				FromSecret: inject.SecretKeyRef{Name: "tls"}, Pins: pins, Containers: []string{"app", "second"}, AllClients: true,
+				FromSecret: inject.SecretKeyRef{Name: "tls"}, Pins: pins, Containers: []string{"app", "second"}, CopyResources: true,
 			},
 		},
 		{
-			name:   "a ClusterTrustBundle and no UID",
-			flags:  "--from-cluster-trust-bundle=corp --unpinned --run-as-user=none",
-			config: inject.Config{FromClusterTrustBundle: "corp", Unpinned: true, AllContainers: true, RunAsUser: inject.NoUID},
-		},
-		{
-			name:  "only a store, from a ConfigMap",
-			flags: "--from-configmap=corp:roots.pem --unpinned --container=app --store",
+			name:  "a ConfigMap that is watched, and no UID",
+			flags: "--from-configmap=corp:roots.pem --unpinned --watch --sidecar-cpu=50m --run-as-user=none",
 			config: inject.Config{
-				FromConfigMap: inject.ConfigMapKeyRef{Name: "corp", Key: "roots.pem"},
-				Unpinned:      true,
-				Containers:    []string{"app"},
-				Store:         true,
+				FromConfigMap: inject.ConfigMapKeyRef{Name: "corp", Key: "roots.pem"}, Unpinned: true, AllContainers: true,
+				Watch: true, SidecarCPU: "50m", RunAsUser: inject.NoUID,
 			},
 		},
 		{
-			name:   "additive",
-			flags:  "--ca=ca.pem --additive",
-			config: inject.Config{Bundle: bundleOf(ca), Inline: true, AllContainers: true, Additive: true},
-		},
-		{
-			name:  "additive with an image volume and every choice",
-			flags: "--ca=ca.pem --additive --image-volume --exclude=proxy --with-env=OWN --without-env=DENO_CERT --image-pull-secret=ours --with-dir=/data --without-dir=/etc/pki/trust",
-			config: inject.Config{
-				Bundle:        bundleOf(ca),
-				Inline:        true,
-				AllContainers: true,
-				Additive:      true,
-				ImageVolume:   true,
-				Exclude:       []string{"proxy"},
-				WithEnv:       []string{"OWN"}, WithoutEnv: []string{"DENO_CERT"}, ImagePullSecrets: []string{"ours"},
-				WithDirs: []string{"/data"}, WithoutDirs: []string{"/etc/pki/trust"},
-			},
-		},
-		{
-			name:  "additive for named containers, from a Secret",
-			flags: "--from-secret=tls --expected-fingerprint=" + pinOf(ca) + " --additive --container=app --container=second --copy-resources",
-			config: inject.Config{
-				FromSecret:    inject.SecretKeyRef{Name: "tls"},
-				Pins:          pins,
-				Containers:    []string{"app", "second"},
-				Additive:      true,
-				CopyResources: true,
-			},
-		},
-		{
-			name:  "additive with an image volume and a ClusterTrustBundle",
-			flags: "--from-cluster-trust-bundle=corp --unpinned --additive --image-volume",
+			name:  "an image volume and a ClusterTrustBundle",
+			flags: "--from-cluster-trust-bundle=corp --unpinned --image-volume",
 			config: inject.Config{
 				FromClusterTrustBundle: "corp",
 				Unpinned:               true,
 				AllContainers:          true,
-				Additive:               true,
 				ImageVolume:            true,
 			},
 		},
@@ -125,7 +96,7 @@ func TestThePolicyAgreesWithPlan(t *testing.T) {
 			sh := newShell(t)
 			sh.Write("ca.pem", ca)
 			server := startAPIServer(t, printPolicy(sh, test.flags))
-			test.config.Image, test.config.Admission = "installer:2", true
+			test.config.Image, test.config.Admission = "installer:4", true
 			injector := must(inject.New(test.config))
 
 			wiredCount := 0
@@ -156,23 +127,29 @@ func TestThePolicyAgreesWithPlan(t *testing.T) {
 // A podChoice says whether admission wires a Pod. The policy's selectors and the
 // chart's must both give these.
 type podChoice struct {
-	name      string
-	namespace string
-	podLabel  string
-	wantWired bool
+	name          string
+	namespace     string
+	podLabel      string
+	priorityClass string
+	// These say whether it is wired as a rule, and with --all-namespaces.
+	wantWired, wantWiredInAll bool
 	// isSkippedByWebhook is for a Pod that no selector can tell from one to wire.
 	isSkippedByWebhook bool
 }
 
 func podChoices() []podChoice {
 	return []podChoice{
-		{name: "the namespace opts in", namespace: "opted-in", wantWired: true},
-		{name: "both opt in", namespace: "opted-in", podLabel: "enabled", wantWired: true},
-		{name: "the Pod opts in", namespace: "unlabelled", podLabel: "enabled", wantWired: true},
-		{name: "neither opts in", namespace: "unlabelled"},
+		{name: "the namespace opts in", namespace: "opted-in", wantWired: true, wantWiredInAll: true},
+		{name: "both opt in", namespace: "opted-in", podLabel: "enabled", wantWired: true, wantWiredInAll: true},
+		{name: "the Pod opts in", namespace: "unlabelled", podLabel: "enabled", wantWired: true, wantWiredInAll: true},
+		{name: "neither opts in", namespace: "unlabelled", wantWiredInAll: true},
+		{name: "a system-critical Pod", namespace: "unlabelled", priorityClass: "system-cluster-critical"},
+		{name: "a system-critical Pod that opts in", namespace: "opted-in", priorityClass: "system-node-critical", wantWired: true},
+		{name: "a Pod that opts out of an unlabelled namespace", namespace: "unlabelled", podLabel: "disabled"},
+		{name: "a namespace that opts out, and a plain Pod", namespace: "opted-out"},
 		{name: "the Pod names another profile", namespace: "opted-in", podLabel: "blue", isSkippedByWebhook: true},
 		{name: "the namespace names another profile", namespace: "blue"},
-		{name: "the Pod's profile beats its namespace's", namespace: "blue", podLabel: "enabled", wantWired: true},
+		{name: "the Pod's profile beats its namespace's", namespace: "blue", podLabel: "enabled", wantWired: true, wantWiredInAll: true},
 		{name: "the Pod opts out", namespace: "opted-in", podLabel: "disabled"},
 		{name: "the namespace opts out", namespace: "opted-out", podLabel: "enabled"},
 		{name: "kube-system", namespace: "kube-system", podLabel: "enabled"},
@@ -181,25 +158,25 @@ func podChoices() []podChoice {
 }
 
 func (c podChoice) pod() *corev1.Pod {
-	pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app"}}}}
+	pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "app:1"}}, PriorityClassName: c.priorityClass}}
 	if c.podLabel != "" {
 		pod.Labels = map[string]string{injectLabel: c.podLabel}
 	}
 	return pod
 }
 
-func TestThePolicyWiresOnlyPodsThatOptIn(t *testing.T) {
+func TestWhichPodsThePolicyWires(t *testing.T) {
 	sh := newShell(t)
 	sh.Write("ca.pem", testca.Root("Corp").PEM())
-	server := startAPIServer(t, printPolicy(sh, "--ca=ca.pem --skip-namespace=skipped"))
+	byLabel := startAPIServer(t, printPolicy(sh, "--ca=ca.pem --skip-namespace=skipped"))
+	inAll := startAPIServer(t, printPolicy(sh, "--ca=ca.pem --skip-namespace=skipped --all-namespaces"))
 	for _, test := range podChoices() {
 		t.Run(test.name, func(t *testing.T) {
-			pod, err := server.admit(t, test.namespace, test.pod())
-			if err != nil {
-				t.Fatal(err)
-			}
-			if got := isWired(pod); got != test.wantWired {
+			if got := isWired(must(byLabel.admit(t, test.namespace, test.pod()))); got != test.wantWired {
 				t.Errorf("wired = %v, want %v", got, test.wantWired)
+			}
+			if got := isWired(must(inAll.admit(t, test.namespace, test.pod()))); got != test.wantWiredInAll {
+				t.Errorf("with all namespaces, wired = %v, want %v", got, test.wantWiredInAll)
 			}
 		})
 	}

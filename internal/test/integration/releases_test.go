@@ -149,8 +149,8 @@ func TestNVCFsWiringIsThatOfTheFirstRelease(t *testing.T) {
 				}
 			}
 			wired := theirs(workloads, flags)
-			same("wiring", wired, ours(workloads, flags))
-			same("a second run", wired, ours(wired, flags))
+			same("wiring", wired, ours(workloads, "--nvcf "+flags))
+			same("a second run", wired, ours(wired, "--nvcf "+flags))
 			same("an update", wired, ours(wired, "--update"))
 			same("unwiring", theirs(wired, "--values=system.yaml"), ours(wired, "--remove"))
 			if strings.Contains(flags, "old.pem") {
@@ -200,11 +200,10 @@ func TestTheAuditReadsAReceiptOfTheSecondRelease(t *testing.T) {
 		"--system-bundle=system.pem --trust-bundle=old.pem --output-dir=out --receipt=receipt")...)
 	status := fmt.Sprintf(`{"phase": "Running", "initContainerStatuses": [{"name": %q, "state": {"terminated": {"exitCode": 0, "message": %q}}}]}`,
 		installer, sh.Read("receipt"))
-	pod := `{"kind": "Pod", "metadata": {"name": "p"}, "spec": {"containers": [{"name": "app"}]}, "status": ` + status + `}`
+	pod := `{"kind": "Pod", "metadata": {"name": "p"}, "spec": {"containers": [{"name": "app", "image": "app:1"}]}, "status": ` + status + `}`
 
 	// With an unpinned Secret, only the receipt says what the Pod trusts.
 	wired := sh.Feed(pod).Run(commandOf(sh, programOf(secondRelease(), "trustctl"),
 		"inject --image=i --from-secret=tls --unpinned --all-containers")...)
-	sh.Contains(sh.Feed(wired).Run("trustctl", "audit", "--ca=old.pem", "-"), "1 current")
-	sh.Feed(wired).Fails("1 stale", "trustctl", "audit", "--ca=next.pem", "-")
+	sh.Feed(wired).Fails(`"state":"stale","reason":"[^"]*earlier release.*`+pinOf(sh.Read("old.pem")), "trustctl", "audit", "--json", "-")
 }
