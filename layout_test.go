@@ -137,7 +137,7 @@ func TestEachPackageSaysItsJob(t *testing.T) {
 func TestLibrariesNameNoFlag(t *testing.T) {
 	// These are front ends, or write the arguments of the installer or of kubectl.
 	allowed := regexp.MustCompile(`^\./(trustbundle/installcmd|internal/trustctl|` +
-		`internal/wiring/(installer|observe|v[0-9]+(steps)?|gaps).go|internal/kube/audit/(cluster|facts|kubectl|trial).go)`)
+		`internal/wiring/(installer|observe|v[0-9]+(steps)?|gaps).go|internal/kube/audit/(cluster|dryrun|facts|kubectl|sidecar).go)`)
 	flag := regexp.MustCompile(`(^|[^-])--(image|mount-path|run-as-user|configmap|output|trust-bundle|system-bundle|` +
 		`expected|strict|watch|server-name|chain|ca\b|password|inline|container|with-|without-|for-client)`)
 	for _, p := range listPackages(t) {

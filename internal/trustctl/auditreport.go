@@ -12,42 +12,61 @@ import (
 	"github.com/trustbundle/installer/trustbundle"
 )
 
-// printAuditJSON writes row by row, so that the text of a large cluster is never
+// printRowsAsJSON writes row by row, so that the text of a large cluster is never
 // held whole. Only the writer can fail, and it keeps its error.
-func (a *app) printAuditJSON(rows []audit.Workload, unseen []string) {
-	a.document([]byte(`{"workloads":[`))
+func printRowsAsJSON[Row audit.Workload | audit.NextPod](t terminal, rows []Row, found *findings) {
+	t.document([]byte(`{"workloads":[`))
 	for i, row := range rows {
 		if i > 0 {
-			a.document([]byte(","))
+			t.document([]byte(","))
 		}
-		a.document(printable.JSONValue(row))
+		t.document(printable.JSONValue(row))
 	}
-	counts := printable.JSONValue(countStates(rows))
-	unseenList := printable.JSONValue(append([]string{}, unseen...)) // It is never null.
-	a.document(fmt.Appendf(nil, `],"counts":%s,"unseen":%s}`+"\n", counts, unseenList))
+	unseen := []string{} // It is never null.
+	for _, u := range found.unseen {
+		unseen = append(unseen, u.String())
+	}
+	t.document(fmt.Appendf(nil, `],"counts":%s,"unseen":%s}`+"\n", printable.JSONValue(found.countStates()), printable.JSONValue(unseen)))
 }
 
-func (a *app) printAuditTable(rows []audit.Workload, tally string) {
+func (a *app) printAuditTable(found *findings) {
+	a.printTable(found, []string{"PODS", "STATE   "}, func(i int) []string {
+		return []string{strconv.Itoa(found.rows[i].Pods), string(found.rows[i].State)}
+	})
+	heading := []string{"", "To mend them:"}
+	for _, row := range found.rows {
+		if row.Restart == "" {
+			continue
+		}
+		for _, line := range append(heading, "  "+row.Restart) {
+			a.line(plain, line)
+		}
+		heading = nil
+	}
+}
+
+// printTable prints the rows with some more columns, each of which is as wide as its heading.
+func (a *app) printTable(found *findings, headings []string, cellsOf func(row int) []string) {
 	const widest = 60
 	namespaceWidth, nameWidth := len("NAMESPACE"), len("WORKLOAD")
 	nameOf := func(row audit.Workload) string { return printable.String(row.Kind + "/" + row.Name) }
-	for _, row := range rows {
+	for _, row := range found.rows {
 		namespaceWidth = max(namespaceWidth, columns(printable.String(row.Namespace)))
 		nameWidth = max(nameWidth, columns(nameOf(row)))
 	}
 	pad := func(s string, width int) string {
 		return s + strings.Repeat(" ", max(min(width, widest)-columns(s), 0))
 	}
-	line := func(c colour, namespace, name, pods, state, expiry, cas string) {
-		cells := []string{
-			pad(namespace, namespaceWidth), pad(name, nameWidth), pad(pods, 4), pad(state, 8), pad(expiry, 10), cas,
+	line := func(c colour, namespace, name string, more []string, expiry, cas string) {
+		cells := []string{pad(namespace, namespaceWidth), pad(name, nameWidth)}
+		for i, text := range more {
+			cells = append(cells, pad(text, len(headings[i])))
 		}
-		a.line(c, strings.Join(cells, "  "))
+		a.line(c, strings.Join(append(cells, pad(expiry, len(time.DateOnly)), cas), "  "))
 	}
 
-	line(bold, "NAMESPACE", "WORKLOAD", "PODS", "STATE", "EXPIRES", "CAS")
-	var restarts []string
-	for _, row := range rows {
+	line(bold, "NAMESPACE", "WORKLOAD", headings, "EXPIRES", "CAS")
+	for i, row := range found.rows {
 		c, expiry := plain, "-"
 		if row.State.IsProblem() {
 			c = yellow
@@ -55,27 +74,16 @@ func (a *app) printAuditTable(rows []audit.Workload, tally string) {
 		if !row.EarliestExpiry.IsZero() {
 			expiry = row.EarliestExpiry.Format(time.DateOnly)
 		}
-		namespace := cmp.Or(printable.String(row.Namespace), "-")
-		line(c, namespace, nameOf(row), strconv.Itoa(row.Pods), string(row.State), expiry, subjectsOf(row))
+		line(c, cmp.Or(printable.String(row.Namespace), "-"), nameOf(row), cellsOf(i), expiry, subjectsOf(row))
 		if row.State.IsProblem() {
 			a.line(plain, "  └─ "+row.Reason)
 		}
 		for _, what := range row.Unreached {
 			a.line(plain, "  └─ not reached in "+what)
 		}
-		if row.Restart != "" {
-			restarts = append(restarts, row.Restart)
-		}
 	}
 	a.line(plain, "")
-	a.line(plain, tally)
-	if len(restarts) > 0 {
-		a.line(plain, "")
-		a.line(plain, "To mend them:")
-	}
-	for _, command := range restarts {
-		a.line(plain, "  "+command)
-	}
+	a.line(plain, found.tally())
 }
 
 func subjectsOf(row audit.Workload) string {

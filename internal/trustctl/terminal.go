@@ -6,6 +6,7 @@ package trustctl
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"os"
 	"runtime"
@@ -74,6 +75,18 @@ func (t terminal) wrapped(c colour, text string) {
 func (t terminal) document(text []byte) { _, _ = t.out.Write(text) }
 
 func (t terminal) remark(text string) { _, _ = io.WriteString(t.err, printable.String(text)+"\n") }
+
+// progress keeps a count on one line of a terminal, and clears that line at the end.
+func (t terminal) progress(done, total int) {
+	if !t.watched {
+		return
+	}
+	text := fmt.Sprintf("dry runs: %d of %d", done, total)
+	if done == total {
+		text = strings.Repeat(" ", len(text))
+	}
+	_, _ = io.WriteString(t.err, text+"\r")
+}
 
 func (t terminal) failure(err error) {
 	if err == nil {

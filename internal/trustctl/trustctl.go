@@ -86,7 +86,7 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	for _, cmd := range []*cobra.Command{
 		a.fingerprintCommand(), a.inspectCommand(), a.diffCommand(), a.convertCommand(), a.probeCommand(),
-		a.injectCommand(), a.policyCommand(), a.webhookCommand(), a.auditCommand(), a.valuesCommand(),
+		a.injectCommand(), a.policyCommand(), a.webhookCommand(), a.previewCommand(), a.auditCommand(), a.valuesCommand(),
 	} {
 		cmd.Flags().SortFlags = false
 		cmd.Flags().StringVar(&a.passwordFile, "password-file", "", "open PKCS#12 files with the password in `FILE`")

@@ -17,8 +17,10 @@ import (
 // served container from the CAs. It returns "" if there is nothing of the kind.
 //
 // Unlike [Found.PatchTo] it passes over what does no harm. It leaves the CAs, their pins
-// and a retired wiring to the caller.
-func (f Found) Gap() string {
+// and a retired wiring to the caller. finished names init containers that have done their
+// work, and so need nothing any more.
+func (f Found) Gap(finished ...string) string {
+	hasFinished := func(name string) bool { return slices.Contains(finished, name) }
 	if !f.Record.Exists() {
 		return f.gapWithoutRecord()
 	}
@@ -29,10 +31,10 @@ func (f Found) Gap() string {
 	if err != nil {
 		return err.Error()
 	}
-	if unserved := f.unserved(); len(unserved) > 0 {
+	if unserved := without(f.unserved(), hasFinished); len(unserved) > 0 {
 		return fmt.Sprintf("container %q is neither wired nor excluded", unserved[0])
 	}
-	for _, name := range f.Record.Served.Names() {
+	for _, name := range without(f.Record.Served.Names(), hasFinished) {
 		if _, exists := f.Pod.Spec.Container(name); exists && !want.Served.Serves(name) {
 			return fmt.Sprintf("container %q has something of its own in the wiring's way", name)
 		}
@@ -42,17 +44,21 @@ func (f Found) Gap() string {
 	}
 	for _, a := range want.Served {
 		c, exists := f.Pod.Spec.Container(a.Container)
-		if gap := f.gapInContainer(c, a); exists && gap != "" {
+		if gap := f.gapInContainer(c, a); exists && gap != "" && !hasFinished(c.Name) {
 			return fmt.Sprintf("container %q %s", c.Name, gap)
 		}
 	}
+	isSpent := func(name string) bool {
+		return slices.ContainsFunc(finished, func(container string) bool { return StepName(container) == name })
+	}
 	for _, v := range want.Volumes {
-		if existing, _ := f.Pod.Spec.Volume(v.Name); !sameJSON(withoutOptions(existing), withoutOptions(v)) {
+		if existing, _ := f.Pod.Spec.Volume(v.Name); !isSpent(v.Name) && !sameJSON(withoutOptions(existing), withoutOptions(v)) {
 			return fmt.Sprintf("volume %q is missing, or is not the wiring's", v.Name)
 		}
 	}
 	for _, step := range want.Steps {
-		if gap := f.gapInStep(step); gap != "" {
+		step.Precedes = without(step.Precedes, hasFinished)
+		if gap := f.gapInStep(step); gap != "" && !isSpent(step.Name) {
 			return fmt.Sprintf("init container %q %s", step.Name, gap)
 		}
 	}

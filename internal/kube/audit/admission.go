@@ -26,8 +26,8 @@ type admitter struct {
 	profiles []string
 	// skips are the namespaces that it leaves alone.
 	skips []string
-	// mayBeOurs is for a webhook that has our path, and selects by something other than our label.
-	mayBeOurs bool
+	// servesUnlabelled is whether it also selects the Pods for which nothing has our label.
+	servesUnlabelled bool
 }
 
 type admitters map[objectID]admitter
@@ -52,13 +52,18 @@ func (s selector) valuesOf(key, operator string) (values []string) {
 	return values
 }
 
+func (s selector) rulesOut(key string) bool {
+	for _, e := range s.MatchExpressions {
+		if e.Key == key && e.Operator == "DoesNotExist" {
+			return true
+		}
+	}
+	return false
+}
+
 // A match is a webhook, or what a policy or a binding selects.
 type match struct {
 	NamespaceSelector, ObjectSelector selector
-	ClientConfig                      struct {
-		URL     string
-		Service struct{ Path string }
-	}
 }
 
 type admitterEntry struct {
@@ -95,22 +100,29 @@ func (e admitterEntry) addTo(inv *Inventory) {
 		)
 		a.profiles = withItems(a.profiles, profiles...)
 		a.skips = withItems(a.skips, m.NamespaceSelector.valuesOf("kubernetes.io/metadata.name", "NotIn")...)
-		hasOurPath := strings.HasSuffix(m.ClientConfig.URL+m.ClientConfig.Service.Path, "/mutate")
-		a.mayBeOurs = a.mayBeOurs || hasOurPath && len(profiles) == 0
+		a.servesUnlabelled = a.servesUnlabelled || m.NamespaceSelector.rulesOut(wiring.Label)
 	}
 	inv.admitters[e.id] = a
 }
 
-// serves reports whether some policy or webhook may wire the Pods of a profile, which is ""
-// for those that have not opted in.
+// serves reports whether some policy or webhook selects the Pods of a profile.
 func (all admitters) serves(namespace, profile string) bool {
 	for _, a := range all {
-		selects := slices.Contains(a.profiles, profile) || a.mayBeOurs && profile == ""
-		if a.exists && selects && !slices.Contains(a.skips, namespace) {
+		if a.exists && slices.Contains(a.profiles, profile) && !slices.Contains(a.skips, namespace) {
 			return true
 		}
 	}
 	return false
+}
+
+// profileForAll returns the profile that Pods with no label get in a namespace with none, or "".
+func (all admitters) profileForAll(namespace string) (profile string) {
+	for _, a := range all {
+		if a.exists && a.servesUnlabelled && len(a.profiles) > 0 && !slices.Contains(a.skips, namespace) {
+			profile = max(profile, a.profiles[0])
+		}
+	}
+	return profile
 }
 
 // leavesAlone reports whether admission was told to skip a namespace.
@@ -144,11 +156,29 @@ func (inv *Inventory) Warnings() (warnings []string) {
 
 // profileOf returns the profile that a Pod asks for, or "" if it has not opted in.
 func (inv *Inventory) profileOf(namespace string, f facts) string {
-	label := inv.namespaceLabels[namespace]
-	if label == wiring.Disabled || f.label == wiring.Disabled {
+	if inv.hasOptedOut(namespace, f) {
 		return ""
 	}
-	return cmp.Or(f.label, label)
+	return cmp.Or(f.label, inv.namespaceLabels[namespace], inv.admitters.profileForAll(namespace))
+}
+
+func (inv *Inventory) hasOptedOut(namespace string, f facts) bool {
+	return inv.namespaceLabels[namespace] == wiring.Disabled || f.label == wiring.Disabled
+}
+
+// exemption says why a Pod like f is meant to stay unwired, or is "".
+func (inv *Inventory) exemption(namespace string, f facts) string {
+	switch {
+	case f.leftAlone != "":
+		return f.leftAlone
+	case inv.hasOptedOut(namespace, f):
+		return "it has opted out"
+	case inv.admitters.leavesAlone(namespace, inv.profileOf(namespace, f)):
+		return "its namespace is left alone"
+	case f.isCritical && inv.admitters.profileForAll(namespace) != "":
+		return "it has a system-critical priority class"
+	}
+	return ""
 }
 
 // whyNoAdmission says why the next Pod like f will not be wired, or is "" if it will or may.
@@ -158,7 +188,7 @@ func (inv *Inventory) whyNoAdmission(namespace string, f facts) string {
 	switch {
 	case !inv.listed[kindWebhooks], !sawNamespace && profile == "", inv.admitters.serves(namespace, profile):
 		return ""
-	case inv.hasWiredATrial(optIn{namespace, f.label}):
+	case inv.wiredInDryRun[optIn{namespace, f.label}]:
 		return "" // A webhook may select Pods in a way of its own.
 	case profile == "":
 		return "its next Pod will not be wired: it no longer opts in"

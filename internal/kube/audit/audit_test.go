@@ -28,7 +28,8 @@ func merge(object, patch string) string {
 }
 
 const plainPod = `{"kind": "Pod", "metadata": {"name": "web-1-a", "namespace": "team", "labels": {"pod-template-hash": "1"},
-	"ownerReferences": [{"kind": "ReplicaSet", "name": "web-1"}]}, "spec": {"containers": [{"name": "llm-worker"}]}, "status": {"phase": "Running"}}`
+	"ownerReferences": [{"kind": "ReplicaSet", "name": "web-1"}]}, "spec": {"containers": [{"name": "llm-worker", "image": "w:1"}]},
+	"status": {"phase": "Running"}}`
 
 func injectorFor(cfg inject.Config) *inject.Injector {
 	cfg.Image = "ours"
@@ -60,8 +61,9 @@ func ended(pod string, exitCode int, message string) string {
 	return withStatus(pod, fmt.Sprintf(`"state": {"terminated": {"exitCode": %d, "message": %q}}`, exitCode, message))
 }
 
+// withReceipt has every step of a Pod succeed, and report these CAs.
 func withReceipt(pod string, cas trustbundle.Bundle) string {
-	return ended(pod, 0, `{"trustFingerprint": "`+cas.Fingerprint().String()+`"}`)
+	return withStepsReceipt(pod, cas, `"verdict":"complete"}`)
 }
 
 // A stateCase is some objects of the one workload Deployment/web.
@@ -83,7 +85,7 @@ func (test stateCase) run(t *testing.T, wanted trustbundle.Bundle) {
 	for _, text := range []string{asJSON, asYAML} {
 		inventory := NewInventory()
 		must(0, inventory.Read("in", strings.NewReader(text)))
-		rows := inventory.Report(wanted)
+		rows := inventory.Report(Demand{CAs: wanted})
 		if len(rows) != 1 || rows[0].Kind+"/"+rows[0].Name != "Deployment/web" {
 			t.Fatalf("the rows are %+v", rows)
 		}
@@ -202,7 +204,7 @@ func TestStates(t *testing.T) {
 		},
 		{
 			name:      "a container that was added later",
-			objects:   []string{strings.Replace(inline, `"containers":[{`, `"containers":[{"name":"late"},{`, 1)},
+			objects:   []string{strings.Replace(inline, `"containers":[{`, `"containers":[{"name":"late","image":"l:1"},{`, 1)},
 			wantState: Partial, wantReason: `"late"`, wantPods: 1, wantCAs: 1,
 		},
 
@@ -254,7 +256,7 @@ func TestASidecarsLastWordCounts(t *testing.T) {
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			var got facts
-			NewInventory().addSidecarReport(&got, readSidecarLog(test.log))
+			NewInventory().addSidecarReports(&got, []sidecarReport{readSidecarLog("step", test.log)})
 			if _, refusal, _ := strings.Cut(got.failure, ": "); got.installed.pin != pin || refusal != test.wantRefusal {
 				t.Errorf("got the pin %s and the failure %q", got.installed.pin, got.failure)
 			}
@@ -272,7 +274,7 @@ func TestARestartCommandIsQuoted(t *testing.T) {
 func TestBrokenInputIsAnError(t *testing.T) {
 	tests := []struct{ name, input, want string }{
 		{name: "nothing", input: "", want: "in: the input is empty"},
-		{name: "a list that is cut off", input: "{\"items\": [\n" + plainPod, want: "in:3: unexpected EOF"},
+		{name: "a list that is cut off", input: "{\"items\": [\n" + plainPod, want: "in:4: unexpected EOF"},
 		{name: "a damaged item", input: "{\"items\": [\n{\"kind\": x}]}", want: "in:2: invalid character"},
 		{name: "other YAML", input: "a: b", want: "in:1: it is not a Kubernetes object"},
 	}

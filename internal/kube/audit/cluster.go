@@ -1,16 +1,14 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/url"
 	"os/exec"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/internal/wiring"
@@ -20,8 +18,12 @@ import (
 // works. An empty field is kubectl's default, or for Namespace, all of them.
 type Cluster struct {
 	Context, Namespace, Selector string
-	// TriesAdmission asks for a dry run of a Pod wherever admission should wire one.
-	TriesAdmission bool
+	// TriesNextPods asks for a dry run of each workload's next Pod.
+	TriesNextPods bool
+	// AsProfile, if set, has those dry runs opt in to it, unless they have opted in or out.
+	AsProfile string
+	// Progress, if set, is told how many of the dry runs are done.
+	Progress func(done, total int)
 }
 
 // Read takes the cluster's objects. What it may not see goes into [Inventory.Unseen],
@@ -45,7 +47,37 @@ type clusterReader struct {
 }
 
 func (r clusterReader) read(ctx context.Context) error {
-	selected := url.Values{"labelSelector": {r.Selector}}
+	if err := r.readWorkloads(ctx, ""); err != nil {
+		return err
+	}
+	// A workload and its Pods need not have the same labels, so all of both were read.
+	if r.Selector != "" {
+		chosen := clusterReader{r.Cluster, NewInventory()}
+		if err := chosen.readWorkloads(ctx, r.Selector); err != nil {
+			return err
+		}
+		r.inv.keepOnly(chosen.inv)
+		r.inv.Unseen = append(r.inv.Unseen, chosen.inv.Unseen...)
+	}
+	if err := r.readNamespaces(ctx); err != nil {
+		return err
+	}
+	r.readAdmitters(ctx)
+	if r.TriesNextPods {
+		r.tryTemplates(ctx)
+		r.tryNamespaces(ctx)
+	}
+	r.readSources(ctx)
+	if r.AsProfile == "" {
+		r.readSidecars(ctx)
+	}
+	slices.SortFunc(r.inv.Unseen, func(a, b Unseen) int { return cmp.Compare(a.What, b.What) })
+	r.inv.Unseen = slices.CompactFunc(r.inv.Unseen, func(a, b Unseen) bool { return a.What == b.What })
+	return context.Cause(ctx)
+}
+
+func (r clusterReader) readWorkloads(ctx context.Context, selector string) error {
+	selected := url.Values{"labelSelector": {selector}}
 	switch err := r.page(ctx, list{"/api/v1", "pods", selected}); {
 	case errors.Is(err, exec.ErrNotFound):
 		return hint.With(errors.New("cannot list Pods: kubectl is not on PATH"), "install kubectl, or give a file")
@@ -54,9 +86,6 @@ func (r clusterReader) read(ctx context.Context) error {
 			fmt.Errorf("cannot list Pods: %w", err),
 			`check that "kubectl get pods" works, try one namespace, or give a file`,
 		)
-	}
-	if err := r.readNamespaces(ctx); err != nil {
-		return err
 	}
 	const apps, batch = "/apis/apps/v1", "/apis/batch/v1"
 	for _, l := range []list{
@@ -67,56 +96,55 @@ func (r clusterReader) read(ctx context.Context) error {
 		if errors.Is(err, errExpired) {
 			return err
 		}
-		r.saw(l.resource, err)
+		r.sawList(l.resource, err)
 	}
-
-	r.readAdmitters(ctx)
-	if r.TriesAdmission {
-		r.tryAdmission(ctx)
-	}
-	r.readSources(ctx)
-	r.readSidecars(ctx)
-	slices.Sort(r.inv.Unseen)
-	return context.Cause(ctx)
+	return nil
 }
 
 func (r clusterReader) readNamespaces(ctx context.Context) error {
 	if r.Namespace == "" {
-		r.saw("namespaces", r.get(ctx, "namespaces"))
+		r.sawList("namespaces", r.get(ctx, "namespaces"))
 		return nil
 	}
 	err := r.get(ctx, "namespaces", "--", r.Namespace)
 	if says(err, "(NotFound)") {
 		return hint.With(fmt.Errorf("there is no namespace %q", r.Namespace), "check its spelling, and kubectl's context")
 	}
-	r.saw("namespaces", err)
+	r.saw("namespaces", "get namespaces", err)
 	return nil
 }
 
 // readAdmitters asks for no rights that the verdicts do not need.
 func (r clusterReader) readAdmitters(ctx context.Context) {
-	isNeeded := false
+	isNeeded := r.AsProfile != "" || len(r.inv.workloads) == 0
+	for _, label := range r.inv.namespaceLabels {
+		isNeeded = isNeeded || label != "" && r.TriesNextPods
+	}
 	for _, f := range r.inv.allFacts() {
 		isNeeded = isNeeded || f.byAdmission || !f.wired
 	}
-	if !r.TriesAdmission && !isNeeded {
+	if !isNeeded {
 		return
 	}
 	sawAll := true
 	for _, resource := range []string{"mutatingwebhookconfigurations", "mutatingadmissionpolicies", "mutatingadmissionpolicybindings"} {
 		err := r.get(ctx, resource)
 		isTooOld := says(err, "doesn't have a resource type")
-		sawAll = sawAll && (isTooOld || r.saw(resource, err))
+		sawAll = sawAll && (isTooOld || r.sawList(resource, err))
 	}
 	r.inv.listed[kindWebhooks] = sawAll
 }
 
-// saw notes a failure to read what an audit can do without.
-func (r clusterReader) saw(what string, err error) bool {
+// saw notes a failure to read something, and the right that it takes.
+func (r clusterReader) saw(what, right string, err error) bool {
 	if err != nil {
-		r.inv.Unseen = append(r.inv.Unseen, what+": "+err.Error())
+		r.inv.Unseen = append(r.inv.Unseen, Unseen{What: what, Cause: err.Error(), Right: right})
 	}
 	return err == nil
+}
+
+func (r clusterReader) sawList(resource string, err error) bool {
+	return r.saw(resource, "list "+resource, err)
 }
 
 // readSources asks only for the ConfigMaps that are mounted as CAs.
@@ -131,45 +159,8 @@ func (r clusterReader) readSources(ctx context.Context) {
 	sawAll := true
 	for _, name := range slices.Sorted(maps.Keys(configMaps)) {
 		named := list{"/api/v1", "configmaps", url.Values{"fieldSelector": {"metadata.name=" + name}}}
-		sawAll = sawAll && r.saw(named.resource, r.page(ctx, named))
+		sawAll = sawAll && r.sawList(named.resource, r.page(ctx, named))
 	}
 	r.inv.listed[kindConfigMap] = sawAll
-	r.inv.listed[kindClusterTrustBundle] = needsBundles && r.saw("clustertrustbundles", r.get(ctx, "clustertrustbundles"))
-}
-
-// mostAtOnce is how many kubectls run at a time. Each takes some 45 MB.
-const mostAtOnce = 3
-
-func (r clusterReader) readSidecars(ctx context.Context) {
-	type request struct {
-		namespace string
-		facts     *facts
-		report    sidecarReport
-	}
-	var requests []*request
-	for id, w := range r.inv.workloads {
-		for i, f := range w.pods {
-			if f.sidecar.pod != "" {
-				requests = append(requests, &request{namespace: id.namespace, facts: &w.pods[i]})
-			}
-		}
-	}
-
-	var group errgroup.Group
-	group.SetLimit(mostAtOnce)
-	for _, q := range requests {
-		sidecar := q.facts.sidecar
-		args := []string{"logs", "--tail=200", "--namespace=" + q.namespace, "--container=" + sidecar.container, "pod/" + sidecar.pod}
-		group.Go(func() error {
-			return r.kubectl(ctx, "", args, func(out io.Reader) error {
-				log, err := io.ReadAll(out)
-				q.report = readSidecarLog(string(log))
-				return err
-			})
-		})
-	}
-	r.saw("the logs of sidecars", group.Wait())
-	for _, q := range requests {
-		r.inv.addSidecarReport(q.facts, q.report)
-	}
+	r.inv.listed[kindClusterTrustBundle] = needsBundles && r.sawList("clustertrustbundles", r.get(ctx, "clustertrustbundles"))
 }

@@ -9,6 +9,7 @@ import (
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 
+	"github.com/trustbundle/installer/internal/test/testca"
 	"github.com/trustbundle/installer/trustbundle"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
@@ -79,6 +80,17 @@ func TestWhatLiesAroundAPod(t *testing.T) {
 			name: "a Pod opts out", objects: []string{withLabel(plainPod, "disabled"), namespaceWith("enabled")},
 			wantState: Skipped, wantReason: "opted out", wantPods: 1,
 		},
+		{name: "a wired Pod has opted out since", objects: []string{withLabel(admitted, "disabled")}, wantState: Skipped, wantPods: 1},
+		{
+			name:      "a Pod is older than admission for all namespaces",
+			objects:   []string{plainPod, webhookForAll},
+			wantState: Unwired, wantPods: 1, wantRestart: true,
+		},
+		{
+			name:      "a system-critical Pod under that admission",
+			objects:   []string{merge(plainPod, `{"spec": {"priorityClassName": "system-node-critical"}}`), webhookForAll},
+			wantState: Skipped, wantReason: "system-critical", wantPods: 1,
+		},
 		{
 			name:      "a mirror Pod",
 			objects:   []string{merge(plainPod, `{"metadata": {"annotations": {"kubernetes.io/config.mirror": "1"}}}`)},
@@ -146,6 +158,10 @@ func webhookFor(name, profile, skipped string) string {
 	{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": [%q]}]}}]}`, name, profile, skipped)
 }
 
+const webhookForAll = `{"kind": "MutatingWebhookConfiguration", "metadata": {"name": "all"}, "webhooks": [
+	{"namespaceSelector": {"matchLabels": {"trustbundle.github.io/inject": "enabled"}}},
+	{"namespaceSelector": {"matchExpressions": [{"key": "trustbundle.github.io/inject", "operator": "DoesNotExist"}]}}]}`
+
 func inventoryOf(objects ...string) *Inventory {
 	inventory := NewInventory()
 	must(0, inventory.Read("in", strings.NewReader(strings.Join(objects, "\n"))))
@@ -159,7 +175,7 @@ func TestAWorkloadThatReliesOnAdmission(t *testing.T) {
 	ca := bundleOf("Corp")
 	admitted := withReceipt(wiredPod(inject.Config{Bundle: ca, Inline: true, AllContainers: true, Admission: true}), ca)
 	optedIn := namespaceWith("enabled")
-	const byItsOwnRule = `{"kind": "MutatingWebhookConfiguration", "metadata": {"name": "a"},
+	const ofCertManager = `{"kind": "MutatingWebhookConfiguration", "metadata": {"name": "a"},
 		"webhooks": [{"clientConfig": {"service": {"path": "/mutate"}}}, {"clientConfig": {}}]}`
 	ours := webhookFor("a", "enabled", "")
 	tests := []struct {
@@ -196,8 +212,9 @@ func TestAWorkloadThatReliesOnAdmission(t *testing.T) {
 			objects:   []string{optedIn, strings.Replace(ours, "trustbundle.", "other.", 1)},
 			wantState: Stranded,
 		},
-		{name: "a webhook with a rule of its own", objects: []string{namespaceWith(""), byItsOwnRule}, wantState: Current},
-		{name: "a label that no such webhook serves", objects: []string{optedIn, byItsOwnRule}, wantState: Stranded},
+		{name: "another webhook with our path", objects: []string{namespaceWith(""), ofCertManager}, wantState: Stranded},
+		{name: "a webhook for all namespaces", objects: []string{namespaceWith(""), webhookForAll}, wantState: Current},
+		{name: "a template that has opted out", objects: []string{optedIn, ours, deploymentOf(withLabel(plainPod, "disabled"))}, wantState: Current},
 		{name: "a namespace that was not seen", wantState: Current},
 		{name: "a namespace that has opted out", objects: []string{namespaceWith("disabled"), ours}, wantState: Stranded},
 		{name: "a label that was taken off", objects: []string{namespaceWith(""), policy, binding}, wantState: Stranded},
@@ -207,11 +224,9 @@ func TestAWorkloadThatReliesOnAdmission(t *testing.T) {
 			inventory := inventoryOf(append(test.objects, admitted)...)
 			inventory.listed[kindWebhooks] = true
 			if test.isProven {
-				for namespace, f := range inventory.allFacts() {
-					inventory.trials = append(inventory.trials, trial{optIn: optIn{namespace: namespace}, result: f})
-				}
+				inventory.wiredInDryRun[optIn{namespace: "team"}] = true
 			}
-			if row := inventory.Report(ca)[0]; row.State != test.wantState {
+			if row := inventory.Report(Demand{CAs: ca})[0]; row.State != test.wantState {
 				t.Errorf("it is %s (%s), want %s", row.State, row.Reason, test.wantState)
 			}
 			if warnings := inventory.Warnings(); len(warnings) != test.wantWarnings {
@@ -244,7 +259,7 @@ func TestKindsThatShowARefusalOnlyByTheirCounts(t *testing.T) {
 				deploymentOf(plainPod),
 				fmt.Sprintf(`{"kind": %q, "spec": %s, "status": %s}`, test.kind, test.spec, test.status),
 			)
-			if row := inventoryOf(workload, namespaceWith("enabled")).Report(trustbundle.Bundle{})[0]; row.State != test.want {
+			if row := inventoryOf(workload, namespaceWith("enabled")).Report(Demand{})[0]; row.State != test.want {
 				t.Errorf("it is %s (%s), want %s", row.State, row.Reason, test.want)
 			}
 		})
@@ -300,7 +315,7 @@ func TestWhichRowAPodCountsIn(t *testing.T) {
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			var got []string
-			for _, row := range inventoryOf(test.objects...).Report(trustbundle.Bundle{}) {
+			for _, row := range inventoryOf(test.objects...).Report(Demand{}) {
 				got = append(got, row.Kind+"/"+row.Name)
 			}
 			if !slices.Equal(got, test.want) {
@@ -314,7 +329,7 @@ func TestOneBadPodAmongManyDecidesTheState(t *testing.T) {
 	ca := bundleOf("Corp")
 	good := withReceipt(wiredPod(inject.Config{Bundle: ca, Inline: true, AllContainers: true}), ca)
 	bad := removed(good, worker+"/volumeMounts")
-	if row := inventoryOf(good, bad, good).Report(ca)[0]; row.State != Partial || row.Pods != 3 {
+	if row := inventoryOf(good, bad, good).Report(Demand{CAs: ca})[0]; row.State != Partial || row.Pods != 3 {
 		t.Errorf("it is %s with %d Pods", row.State, row.Pods)
 	}
 }
@@ -336,7 +351,7 @@ func TestAPodWithTwoPinsAndNoReceipt(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			if row := inventoryOf(pod).Report(test.wanted)[0]; row.State != test.want {
+			if row := inventoryOf(pod).Report(Demand{CAs: test.wanted})[0]; row.State != test.want {
 				t.Errorf("it is %s (%s), want %s", row.State, row.Reason, test.want)
 			}
 		})
@@ -370,7 +385,7 @@ func TestWhenAnUnwiredPodsNamespaceIsLeftAlone(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			if row := inventoryOf(append(test.objects, plainPod)...).Report(trustbundle.Bundle{})[0]; row.State != test.want {
+			if row := inventoryOf(append(test.objects, plainPod)...).Report(Demand{})[0]; row.State != test.want {
 				t.Errorf("it is %s (%s), want %s", row.State, row.Reason, test.want)
 			}
 		})
@@ -401,10 +416,43 @@ func TestWhenARestartIsOffered(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			row := inventoryOf(test.objects...).Report(ca)[0]
+			row := inventoryOf(test.objects...).Report(Demand{CAs: ca})[0]
 			if got := strings.TrimPrefix(row.Restart, "kubectl rollout restart "); got != test.want {
 				t.Errorf("the command is %q, want %q", row.Restart, test.want)
 			}
 		})
+	}
+}
+
+func TestAPodIsHeldToItsTemplateWhereNoCAsAreGiven(t *testing.T) {
+	old, next := bundleOf("Old"), bundleOf("Next")
+	pod := withReceipt(wiredPod(inject.Config{Bundle: old, Inline: true}), old)
+	template := deploymentOf(wiredPod(inject.Config{Bundle: next, Inline: true}))
+	if row := inventoryOf(pod, template).Report(Demand{})[0]; row.State != Stale || row.Restart == "" {
+		t.Errorf("it is %s (%s), with the command %q", row.State, row.Reason, row.Restart)
+	}
+}
+
+func TestAnImageThatAnotherPodCannotPull(t *testing.T) {
+	ca := bundleOf("Corp")
+	pod := wiredPod(inject.Config{Bundle: ca, Inline: true})
+	const cannotPull = `"state": {"waiting": {"reason": "ImagePullBackOff"}}`
+	elsewhere := func(pod string) string { return merge(pod, `{"metadata": {"name": "other", "ownerReferences": null}}`) }
+	ownImageIsMissing := edit(ended(pod, 0, ""), "add", "/status/initContainerStatuses/-", `{"name": "nvcf-trust-for-llm-worker", `+cannotPull+`}`)
+
+	for other, want := range map[string]State{withStatus(pod, cannotPull): Stranded, ownImageIsMissing: Current} {
+		rows := inventoryOf(withReceipt(pod, ca), elsewhere(other)).Report(Demand{CAs: ca})
+		if rows[0].State != Failing || rows[1].State != want {
+			t.Errorf("the rows are %+v, want the second %s", rows, want)
+		}
+	}
+}
+
+func TestAWiringOfAnEarlierReleaseIsStale(t *testing.T) {
+	for _, file := range []string{"wired-v2.yaml", "wired-v3.yaml"} {
+		row := inventoryOf(testca.ReadFile(t, "../../../testdata", file)).Report(Demand{})[0]
+		if row.State != Stale || len(row.CAs) != 1 {
+			t.Errorf("%s is %s (%s), with %d CAs", file, row.State, row.Reason, len(row.CAs))
+		}
 	}
 }

@@ -2,8 +2,10 @@ package audit
 
 import (
 	"cmp"
+	"fmt"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/trustbundle/installer/internal/wiring"
@@ -18,34 +20,48 @@ type facts struct {
 	pins []trustbundle.BundleFingerprint // in the installer's arguments
 	// unreached says what the receipts list as not reached, and versions who wrote them.
 	unreached, versions []string
+	// distrusted are the certificates that every one of its steps takes out.
+	distrusted []trustbundle.Fingerprint
+	// sidecars name its steps that run, and whose logs can say more.
+	sidecars []string
 }
 
 type traits struct {
 	isTemplate, isLive bool
-	label              string
-	leftAlone          string // why admission would
-	unreadable         string
+	// isDryRun is for a template as the API server would store its next Pod.
+	isDryRun   bool
+	label      string
+	isCritical bool
+	leftAlone  string // why admission would
+	unreadable string
 
 	wired, watches, readsPinFile bool
-	source                       wiring.Source
+	// isRetired is for a wiring that is no longer made.
+	isRetired      bool
+	installerImage string
+	source         wiring.Source
 	// An inline source is text at first, and its content once it is in an inventory.
 	inlineText string
 	inline     content
-	// gap is what it lacks of its wiring.
-	gap string
+	// gap is what it lacks of its wiring, and doubt what nothing shows either way.
+	gap, doubt string
 	// byAdmission is whether admission wired it, and served names a container that got the CAs.
 	byAdmission bool
 	served      string
 	// needsReceipts is for the additive wiring, in which only they show what was reached.
-	needsReceipts, lacksReceipt bool
+	needsReceipts bool
 	// refusal is why the workload of a template gets no Pods.
 	refusal string
+	share   share
 
 	// started is whether the Pod's containers have, and isWaiting whether an install has yet to finish.
 	started, isWaiting bool
 	installed          installation
 	failure            string
-	sidecar            sidecar // whose log can say more
+	// pullFailure says why the installer's image cannot be pulled.
+	pullFailure string
+	// podName and declined are kept only to read the logs of sidecars.
+	podName, declined string
 }
 
 // An installation is what an installer has reported.
@@ -54,18 +70,17 @@ type installation struct {
 	expiry time.Time
 }
 
-type sidecar struct {
-	pod, container string
-}
-
 func (f facts) equal(other facts) bool {
 	return f.traits == other.traits && slices.Equal(f.pins, other.pins) &&
-		slices.Equal(f.unreached, other.unreached) && slices.Equal(f.versions, other.versions)
+		slices.Equal(f.unreached, other.unreached) && slices.Equal(f.versions, other.versions) &&
+		slices.Equal(f.distrusted, other.distrusted)
 }
 
-func factsOf(found wiring.Found) facts {
+// factsOf passes over the init containers that have finished their work.
+func factsOf(found wiring.Found, finished ...string) facts {
 	p, r := found.Pod, found.Record
-	f := facts{traits: traits{label: p.Meta().Labels.Get(wiring.Label)}}
+	f := facts{traits: traits{label: p.Meta().Labels.Get(wiring.Label), share: shareOf(p.Spec)}}
+	f.isCritical = slices.Contains(wiring.CriticalClasses(), p.Spec.PriorityClassName)
 	switch {
 	case found.RecordErr != nil:
 		f.unreadable = found.RecordErr.Error()
@@ -91,14 +106,50 @@ func factsOf(found wiring.Found) facts {
 	f.wired, f.source, f.watches = true, r.Settings.Source, installer.IsSidecar()
 	f.readsPinFile = len(installer.FlagValues("--expected-fingerprint-file")) > 0
 	f.pins = wiring.PinsOf(installer)
-	f.sidecar = sidecar{container: installer.Name}
+	f.isRetired, f.installerImage = r.IsRetired(), r.Settings.Image
+	if own, ok := p.Spec.InitContainer(wiring.Installer); ok {
+		f.installerImage = own.Image // A registry's mirror may have changed it.
+	}
 	if files := installer.FlagValues("--trust-bundle"); len(files) > 0 && f.source.Kind == wiring.OwnConfigMap {
 		f.source.Key = cmp.Or(f.source.Key, path.Base(files[0]))
 	}
-	f.inlineText, f.gap = r.InlineCAs, found.Gap()
+	f.inlineText, f.gap = r.InlineCAs, found.Gap(finished...)
 	f.byAdmission, f.needsReceipts = r.Admission, r.Version == wiring.V4{}
 	if len(r.Settings.Containers) > 0 {
 		f.served = r.Settings.Containers[0]
 	}
+	if f.needsReceipts {
+		f.distrusted = distrustedByAll(p.Spec.InitContainers)
+		f.addDetours(found.Detours(), finished)
+	}
 	return f
+}
+
+func distrustedByAll(initContainers []pod.Container) (common []trustbundle.Fingerprint) {
+	isFirst := true
+	for _, c := range initContainers {
+		if !strings.HasPrefix(c.Name, wiring.StepPrefix) {
+			continue
+		}
+		own := wiring.DistrustedBy(c)
+		if isFirst {
+			common, isFirst = own, false
+		}
+		common = slices.DeleteFunc(common, func(sum trustbundle.Fingerprint) bool { return !slices.Contains(own, sum) })
+	}
+	return common
+}
+
+// addDetours notes the containers' own variables. Where a step sees one, its receipt settles the doubt.
+func (f *facts) addDetours(detours []wiring.Detour, finished []string) {
+	for _, d := range detours {
+		what := fmt.Sprintf("container %q has its own %s", d.Container, d.Variable)
+		switch {
+		case slices.Contains(finished, d.Container):
+		case d.IsSeenByStep:
+			f.doubt = cmp.Or(f.doubt, what+", and only a Pod that has run shows whether that leads to the CAs")
+		default:
+			f.gap = cmp.Or(f.gap, what+", which its step cannot follow")
+		}
+	}
 }

@@ -14,7 +14,7 @@ import (
 // does not change it.
 type Inventory struct {
 	// Unseen says what a cluster did not show.
-	Unseen    []string
+	Unseen    []Unseen
 	isCluster bool
 
 	workloads map[objectID]*workload
@@ -23,10 +23,28 @@ type Inventory struct {
 
 	namespaceLabels map[string]string
 	admitters       admitters
-	// trials are the Pods that dry runs have returned.
+	// trials are the dry runs of a plain Pod, where no template has had one.
 	trials []trial
+	// wiredInDryRun has the ways of opting in that admission was seen to serve.
+	wiredInDryRun map[optIn]bool
+	// pullFailures says where a Pod shows that an installer's image cannot be pulled.
+	pullFailures map[string]string
 
 	sources
+}
+
+// Unseen is something that the input did not show.
+type Unseen struct {
+	What string
+	// Cause is what kubectl said, and Right the verb and the resource that it needs. Both may be "".
+	Cause, Right string
+}
+
+func (u Unseen) String() string {
+	if u.Right == "" {
+		return u.What
+	}
+	return u.What + ", which needs the right to " + u.Right + ": " + u.Cause
 }
 
 // NewInventory returns an empty Inventory.
@@ -36,15 +54,28 @@ func NewInventory() *Inventory {
 		owners:          map[objectID]objectID{},
 		namespaceLabels: map[string]string{},
 		admitters:       admitters{},
+		wiredInDryRun:   map[optIn]bool{},
+		pullFailures:    map[string]string{},
 		sources:         newSources(),
 	}
 }
 
 type workload struct {
-	running         int
-	pods, templates []facts
+	running   int
+	pods      []facts
+	templates []template
 	// guessedOwner is for a ReplicaSet that is not itself in the input.
 	guessedOwner string
+}
+
+// A template is that of a workload's Pods. After a dry run its facts are those of the next Pod.
+type template struct {
+	facts
+	// These are kept for a dry run.
+	podJSON []byte
+	claims  []claim
+	// wasTried is whether the API server has answered one.
+	wasTried bool
 }
 
 func (inv *Inventory) workload(id objectID) *workload {
@@ -55,7 +86,7 @@ func (inv *Inventory) workload(id objectID) *workload {
 }
 
 func (w *workload) addPod(f facts) {
-	hasOwnLog := f.sidecar.pod != ""
+	hasOwnLog := f.podName != ""
 	if hasOwnLog || !slices.ContainsFunc(w.pods, f.equal) {
 		w.pods = append(w.pods, f)
 	}
@@ -65,7 +96,11 @@ func (w *workload) addPod(f facts) {
 func (inv *Inventory) allFacts() iter.Seq2[string, facts] {
 	return func(yield func(string, facts) bool) {
 		for id, w := range inv.workloads {
-			for _, f := range slices.Concat(w.pods, w.templates) {
+			all := slices.Clip(w.pods)
+			for _, t := range w.templates {
+				all = append(all, t.facts)
+			}
+			for _, f := range all {
 				if !yield(id.namespace, f) {
 					return
 				}
@@ -102,10 +137,19 @@ func (inv *Inventory) ownerOf(id objectID) objectID {
 	if owner, isOwned := inv.owners[id]; isOwned {
 		return owner
 	}
-	if guess := inv.workloads[id].guessedOwner; guess != "" {
-		return objectID{"Deployment", id.namespace, guess}
+	if w := inv.workloads[id]; w != nil && w.guessedOwner != "" {
+		return objectID{"Deployment", id.namespace, w.guessedOwner}
 	}
 	return id
+}
+
+// keepOnly drops each workload of which chosen has neither the object nor a Pod.
+func (inv *Inventory) keepOnly(chosen *Inventory) {
+	isChosen := map[objectID]bool{}
+	for id := range chosen.workloads {
+		isChosen[inv.ownerOf(id)] = true
+	}
+	maps.DeleteFunc(inv.workloads, func(id objectID, _ *workload) bool { return !isChosen[inv.ownerOf(id)] })
 }
 
 func compareIDs(a, b objectID) int {

@@ -19,6 +19,15 @@ type judge struct {
 	// want is the pin of the CAs that every Pod should trust, and wantedCAs are those.
 	want      trustbundle.BundleFingerprint
 	wantedCAs []CA
+	demand    Demand
+}
+
+func newJudge(inv *Inventory, demand Demand) judge {
+	j := judge{inv: inv, wantedCAs: casIn(demand.CAs), demand: demand}
+	if demand.CAs.Len() > 0 {
+		j.want = demand.CAs.Fingerprint()
+	}
+	return j
 }
 
 // A verdict is the state of one Pod or template, and what it trusts.
@@ -37,24 +46,32 @@ func (j judge) assess(namespace string, f facts, hasWiredTemplate bool) verdict 
 		return verdict{state: Unknown, reason: f.unreadable}
 	case !f.wired:
 		return j.assessUnwired(namespace, f)
+	case f.byAdmission && f.label == wiring.Disabled:
+		return verdict{state: Skipped, reason: "it has opted out"}
 	}
 	source := j.contentOf(namespace, f)
 	v := verdict{pin: j.trusted(f, source), expiry: f.installed.expiry}
 	blocker := ""
 	if !hasWiredTemplate {
-		blocker = source.whyNoStart(f)
+		blocker = j.whyNoStart(f, source)
 	}
 	switch {
 	case f.failure != "":
 		v.state, v.reason = Failing, f.failure
 	case blocker != "":
-		v.state, v.reason = Stranded, "its next Pod cannot start: "+describe(f.source)+" "+blocker
+		v.state, v.reason = Stranded, "its next Pod cannot start: "+blocker
 	case f.refusal != "":
 		v.state, v.reason = Stranded, f.refusal
 	case f.isWaiting:
 		v.state, v.reason = Starting, "no install has finished in it yet"
+	case f.isRetired:
+		v.state, v.reason = Stale, "it has the wiring of an earlier release"
 	case f.gap != "":
 		v.state, v.reason = Partial, f.gap
+	case j.demand.EveryStore && len(f.unreached) > 0:
+		v.state, v.reason = Partial, "a store that is not in use was not reached"
+	case !containsAll(f.distrusted, j.demand.Distrust):
+		v.state, v.reason = Stale, "its steps do not take out every certificate that is to be distrusted"
 	case v.pin == noPin && j.want != noPin && len(f.pins) > 0 && !slices.Contains(f.pins, j.want):
 		v.state, v.reason = Stale, "its pins rule out the CAs that are wanted"
 	case v.pin == noPin:
@@ -65,8 +82,8 @@ func (j judge) assess(namespace string, f facts, hasWiredTemplate bool) verdict 
 		v.state, v.reason = Stale, "it trusts other CAs than "+describe(f.source)+" holds now"
 	case j.want == noPin && source.pin == noPin:
 		v.state, v.reason = Unknown, describe(f.source)+" was not seen, and no CAs were given to compare with"
-	case f.lacksReceipt:
-		v.state, v.reason = Unknown, "a step has left no receipt, so nothing shows which stores it reached"
+	case f.doubt != "":
+		v.state, v.reason = Unknown, f.doubt
 	case f.watches && f.started && f.installed.pin == noPin:
 		v.state, v.reason = Current, "it follows "+describe(f.source)+"; its sidecar's report was not seen"
 	default:
@@ -75,22 +92,24 @@ func (j judge) assess(namespace string, f facts, hasWiredTemplate bool) verdict 
 	return v
 }
 
+func containsAll(have, want []trustbundle.Fingerprint) bool {
+	return !slices.ContainsFunc(want, func(sum trustbundle.Fingerprint) bool { return !slices.Contains(have, sum) })
+}
+
+const notWiredByAdmission = "its next Pod will not be wired, as a dry run shows"
+
 func (j judge) assessUnwired(namespace string, f facts) verdict {
-	label := j.inv.namespaceLabels[namespace]
-	profile := j.inv.profileOf(namespace, f)
-	optedIn := profile != ""
-	noAdmission := j.inv.whyNoAdmission(namespace, f)
+	optedIn := j.inv.profileOf(namespace, f) != ""
+	exemption, noAdmission := j.inv.exemption(namespace, f), j.inv.whyNoAdmission(namespace, f)
 	switch {
-	case f.leftAlone != "":
-		return verdict{state: Skipped, reason: f.leftAlone}
-	case label == wiring.Disabled || f.label == wiring.Disabled:
-		return verdict{state: Skipped, reason: "it has opted out"}
-	case j.inv.admitters.leavesAlone(namespace, profile):
-		return verdict{state: Skipped, reason: "its namespace is left alone"}
+	case exemption != "":
+		return verdict{state: Skipped, reason: exemption}
 	case optedIn && f.refusal != "":
 		return verdict{state: Stranded, reason: f.refusal}
 	case optedIn && noAdmission != "":
 		return verdict{state: Stranded, reason: noAdmission}
+	case optedIn && f.isDryRun:
+		return verdict{state: Stranded, reason: notWiredByAdmission}
 	case optedIn && f.isTemplate:
 		return verdict{state: Skipped, reason: "it has no Pods; admission wires them as they are created"}
 	case optedIn:
@@ -107,7 +126,13 @@ func (j judge) assessNext(id objectID, w workload, like facts) (verdict, bool) {
 	}
 	reason := ""
 	for _, t := range w.templates {
-		like.label, reason = t.label, t.refusal
+		like.label, like.leftAlone, reason = t.label, t.leftAlone, t.refusal
+		if t.isDryRun {
+			reason = notWiredByAdmission
+		}
+	}
+	if hasChosenSo := like.label == wiring.Disabled || like.leftAlone != ""; hasChosenSo {
+		return verdict{}, false
 	}
 	reason = cmp.Or(reason, j.inv.whyNoAdmission(id.namespace, like))
 	return verdict{state: Stranded, reason: reason}, reason != ""
@@ -147,13 +172,17 @@ func (j judge) contentOf(namespace string, f facts) content {
 	return content{}
 }
 
-func (c content) whyNoStart(f facts) string {
-	pinFile, _ := trustbundle.ParseBundleFingerprint(c.pinFile) // if it is none, it matches nothing
-	switch {
-	case c.pin == noPin:
-		return c.problem
-	case len(f.pins) > 0 && !slices.Contains(f.pins, c.pin), f.readsPinFile && pinFile != c.pin:
-		return "no longer matches the pin"
+// whyNoStart says what would keep a new Pod like f from starting, or is "".
+func (j judge) whyNoStart(f facts, source content) string {
+	pinFile, _ := trustbundle.ParseBundleFingerprint(source.pinFile) // if it is none, it matches nothing
+	failsPin := len(f.pins) > 0 && !slices.Contains(f.pins, source.pin) || f.readsPinFile && pinFile != source.pin
+	switch pullFailure := j.inv.pullFailures[f.installerImage]; {
+	case pullFailure != "":
+		return fmt.Sprintf("the installer's image %s cannot be pulled (%s)", f.installerImage, pullFailure)
+	case source.problem != "":
+		return describe(f.source) + " " + source.problem
+	case source.pin != noPin && failsPin:
+		return describe(f.source) + " no longer matches the pin"
 	}
 	return ""
 }

@@ -14,7 +14,10 @@ import (
 	"time"
 )
 
-// A refusal is kubectl's last line, after it has failed.
+// mostAtOnce is how many kubectls run at a time. Each takes some 45 MB.
+const mostAtOnce = 3
+
+// A refusal is kubectl's last message, after it has failed.
 type refusal string
 
 func (r refusal) Error() string { return string(r) }
@@ -51,7 +54,9 @@ func (c Cluster) kubectl(ctx context.Context, stdin string, args []string, read 
 	readErr := read(output)
 	_, _ = io.Copy(io.Discard, output) // That lets it end.
 	if err := <-ended; err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-		lines := strings.Split(strings.TrimSpace(err.Error()+"\n"+stderr.String()), "\n")
+		// The faults of an invalid object are a list under their message.
+		text := strings.ReplaceAll(err.Error()+"\n"+stderr.String(), "\n* ", " ")
+		lines := strings.Split(strings.TrimSpace(text), "\n")
 		return cmp.Or(context.Cause(ctx), error(refusal(lines[len(lines)-1])))
 	}
 	return readErr

@@ -29,9 +29,10 @@ type object struct {
 	} `json:"metadata"`
 	Spec struct {
 		pod.Spec
-		TrustBundle string `json:"trustBundle"`
-		Replicas    int    `json:"replicas"`
-		Suspend     bool   `json:"suspend"`
+		TrustBundle string  `json:"trustBundle"`
+		Replicas    int     `json:"replicas"`
+		Suspend     bool    `json:"suspend"`
+		Claims      []claim `json:"volumeClaimTemplates"`
 	} `json:"spec"`
 	Status status `json:"status"`
 }
@@ -43,6 +44,7 @@ type status struct {
 	Phase          string            `json:"phase"`
 	Reason         string            `json:"reason"`
 	InitContainers []containerStatus `json:"initContainerStatuses"`
+	Containers     []containerStatus `json:"containerStatuses"`
 
 	// These count the Pods of a StatefulSet, a DaemonSet or a Job.
 	ObservedGeneration int    `json:"observedGeneration"`
@@ -53,6 +55,13 @@ type status struct {
 	Active             int    `json:"active"`
 	Succeeded          int    `json:"succeeded"`
 	Failed             int    `json:"failed"`
+}
+
+// A claim is the template of one that a StatefulSet makes for each of its Pods.
+type claim struct {
+	Metadata struct {
+		Name string `json:"name"`
+	} `json:"metadata"`
 }
 
 type owner struct {
@@ -162,7 +171,8 @@ func decodeOther(o *object, root yamldoc.Node) (entries []entry, err error) {
 		return append(entries, revisionEntry{id: o.id(), owner: owner}), nil
 	}
 	for _, t := range (manifest.Object{Node: root, Kind: o.Kind}).Templates() {
-		p, err := pod.Decode(yamldoc.JSON(t.Node))
+		podJSON := yamldoc.JSON(t.Node)
+		p, err := pod.Decode(podJSON)
 		if err != nil {
 			return nil, fmt.Errorf("%s %q: %w", o.Kind, o.Metadata.Name, err)
 		}
@@ -170,7 +180,7 @@ func decodeOther(o *object, root yamldoc.Node) (entries []entry, err error) {
 		f.isTemplate, f.isLive = true, o.Metadata.UID != ""
 		f.refusal = o.refusal()
 		hasFinished := o.hasCondition("Complete") || o.hasCondition("Failed")
-		entries = append(entries, templateEntry{id: o.id(), facts: f, hasFinished: hasFinished})
+		entries = append(entries, templateEntry{id: o.id(), facts: f, podJSON: podJSON, claims: o.Spec.Claims, hasFinished: hasFinished})
 	}
 	return entries, nil
 }
@@ -185,17 +195,24 @@ type revisionEntry struct{ id, owner objectID }
 func (e revisionEntry) addTo(inv *Inventory) { inv.owners[e.id] = e.owner }
 
 type templateEntry struct {
-	id    objectID
-	facts facts
+	id      objectID
+	facts   facts
+	podJSON []byte
+	claims  []claim
 	// hasFinished is for a Job that will make no more Pods.
 	hasFinished bool
 }
 
 func (e templateEntry) addTo(inv *Inventory) {
 	w := inv.workload(e.id)
-	if !e.hasFinished {
-		w.templates = append(w.templates, inv.withInlineCAs(e.facts))
+	if e.hasFinished {
+		return
 	}
+	t := template{facts: inv.withInlineCAs(e.facts)}
+	if inv.isCluster {
+		t.podJSON, t.claims = e.podJSON, e.claims
+	}
+	w.templates = append(w.templates, t)
 }
 
 type podEntry struct {
@@ -205,7 +222,9 @@ type podEntry struct {
 	// deployment is the one that its ReplicaSet's name suggests, or "".
 	deployment string
 	facts      facts
-	phase      string
+	// declined are the variables that it leaves out on purpose.
+	declined []string
+	phase    string
 	// wasEnded is whether the cluster has ended it, as by an eviction.
 	wasEnded bool
 }
@@ -213,17 +232,19 @@ type podEntry struct {
 func podEntryOf(o *object, typeErr error) podEntry {
 	phase := o.Status.Phase
 	found := wiring.Find(&pod.Pod{Metadata: &o.Metadata.Metadata, Spec: &o.Spec.Spec})
+	finished := o.Status.finished(found.Pod.Spec)
 	e := podEntry{
 		name:     o.Metadata.Name,
 		workload: o.id(),
-		facts:    factsOf(found),
+		facts:    factsOf(found, finished...),
+		declined: found.Declined(),
 		phase:    phase,
 		wasEnded: o.Status.Reason != "" || o.hasCondition("DisruptionTarget"),
 	}
 	e.facts.isLive = phase != "" || o.Metadata.UID != ""
 	e.facts.started = phase != "" && phase != "Pending"
 	if e.facts.isLive {
-		e.facts.addStatus(found, o.Status.InitContainers)
+		e.facts.addStatus(found, &o.Status, finished)
 	}
 	if typeErr != nil {
 		e.facts.unreadable = "it is not a valid Pod: " + typeErr.Error()
@@ -245,6 +266,10 @@ func (e podEntry) addTo(inv *Inventory) {
 		w.guessedOwner = e.deployment
 	}
 
+	if f.pullFailure != "" {
+		inv.pullFailures[f.installerImage] = fmt.Sprintf("%s in Pod %q", f.pullFailure, e.name)
+	}
+
 	if e.phase == "Succeeded" || e.phase == "Failed" {
 		failedInInstaller := e.phase == "Failed" && f.failure != "" && !f.watches && !e.wasEnded
 		if failedInInstaller {
@@ -253,7 +278,7 @@ func (e podEntry) addTo(inv *Inventory) {
 		return
 	}
 	if inv.isCluster && f.watches && f.started {
-		f.sidecar.pod = e.name
+		f.podName, f.declined = e.name, strings.Join(e.declined, " ")
 	}
 	w.running++
 	w.addPod(f)

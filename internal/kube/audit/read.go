@@ -30,7 +30,7 @@ func (inv *Inventory) Read(name string, r io.Reader) error {
 	case isBraced && bytes.HasPrefix(bytes.TrimSpace(inside), []byte(`"`)) && !bytes.Contains(start, []byte("\n---")):
 		next, err := inv.readJSON(name, buffered)
 		if next != "" {
-			inv.Unseen = append(inv.Unseen, name+": the further pages of its list")
+			inv.Unseen = append(inv.Unseen, Unseen{What: "the further pages of the list in " + name})
 		}
 		return err
 	}

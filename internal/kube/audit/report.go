@@ -1,5 +1,5 @@
 // Package audit says which workloads trust which private CAs, from the objects
-// of a cluster or of manifests. It only reads, and never a Secret.
+// of a cluster or of manifests. It stores nothing, and never reads a Secret.
 package audit
 
 import (
@@ -52,7 +52,7 @@ type Workload struct {
 	Pins           []trustbundle.BundleFingerprint `json:"pins"`
 	CAs            []CA                            `json:"cas"`
 	EarliestExpiry time.Time                       `json:"earliestExpiry,omitzero"`
-	// Unreached lists the stores and variables that its steps did not reach.
+	// Unreached lists the stores that its steps did not reach.
 	Unreached []string `json:"unreached,omitempty"`
 	// InstallerVersions are those that have run in its Pods. One is "unknown" if its
 	// receipt does not say, as none did before release 3.
@@ -68,36 +68,46 @@ type CA struct {
 	NotAfter    time.Time               `json:"notAfter"`
 }
 
-// Report returns a row for each workload, problems first. want is what they
-// should trust; if it is empty, each is held only to its own source.
-func (inv *Inventory) Report(want trustbundle.Bundle) []Workload {
-	j := judge{inv: inv, wantedCAs: casIn(want)}
-	if want.Len() > 0 {
-		j.want = want.Fingerprint()
-	}
+// A Demand is what workloads are held to. The zero Demand holds each to its own source.
+type Demand struct {
+	// CAs are exactly those that each must trust.
+	CAs trustbundle.Bundle
+	// Distrust has the certificates that each must have taken out of its stores.
+	Distrust []trustbundle.Fingerprint
+	// EveryStore requires the CAs also in the stores that are not in use.
+	EveryStore bool
+}
+
+// Report returns a row for each workload, problems first.
+func (inv *Inventory) Report(demand Demand) []Workload {
+	j := newJudge(inv, demand)
 	rows := make([]Workload, 0, len(inv.workloads))
 	for id, w := range inv.byOwner() {
 		rows = append(rows, j.row(id, w))
 	}
-	rows = append(rows, j.failedTrials()...)
-	slices.SortFunc(rows, func(a, b Workload) int {
-		if a.State != b.State {
-			return a.State.rank() - b.State.rank()
+	for _, t := range inv.trials {
+		if next := j.nextPodOfNamespace(t); next.State.IsProblem() {
+			rows = append(rows, next.Workload)
 		}
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
-	})
+	}
+	slices.SortFunc(rows, compareRows)
 	return rows
 }
 
-func (j judge) row(id objectID, w workload) Workload {
-	row := Workload{
-		Namespace: id.namespace,
-		Kind:      id.kind,
-		Name:      id.name,
-		Pods:      w.running,
-		Pins:      []trustbundle.BundleFingerprint{},
-		CAs:       []CA{},
+func compareRows(a, b Workload) int {
+	if a.State != b.State {
+		return a.State.rank() - b.State.rank()
 	}
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+}
+
+// newRow has no list that would be null in JSON.
+func newRow(id objectID, pods int) Workload {
+	return Workload{Namespace: id.namespace, Kind: id.kind, Name: id.name, Pods: pods, Pins: []trustbundle.BundleFingerprint{}, CAs: []CA{}}
+}
+
+func (j judge) row(id objectID, w workload) Workload {
+	row := newRow(id, w.running)
 	worst := verdict{state: Skipped, reason: "it has finished"}
 	consider := func(v verdict) {
 		if cmp.Or(v.state.rank()-worst.state.rank(), strings.Compare(v.reason, worst.reason)) < 0 || row.State == "" {
@@ -106,18 +116,27 @@ func (j judge) row(id objectID, w workload) Workload {
 		j.addTrust(&row, v)
 	}
 	restartHelps := true
+	var nextPins []trustbundle.BundleFingerprint
 	for _, t := range w.templates {
 		// Beside Pods a template counts only where it has something to say. One with no
 		// wiring says nothing of Pods that admission has wired.
-		v := j.assess(id.namespace, t, false)
-		if len(w.pods) == 0 || t.wired && v.state != Unknown {
+		v := j.assess(id.namespace, t.facts, false)
+		if len(w.pods) == 0 || t.wired && v.state != Unknown || v.state == Stranded {
 			consider(v)
 			restartHelps = restartHelps && !v.state.IsProblem()
 		}
+		if v.pin != noPin {
+			nextPins = append(nextPins, v.pin)
+		}
 	}
-	hasWiredTemplate := slices.ContainsFunc(w.templates, func(t facts) bool { return t.wired })
+	hasWiredTemplate := slices.ContainsFunc(w.templates, func(t template) bool { return t.wired })
 	for _, p := range w.pods {
-		consider(j.assess(id.namespace, p, hasWiredTemplate))
+		v := j.assess(id.namespace, p, hasWiredTemplate)
+		differsFromNext := v.pin != noPin && len(nextPins) > 0 && !slices.Contains(nextPins, v.pin)
+		if differsFromNext && j.want == noPin && v.state.rank() > Stale.rank() {
+			v.state, v.reason = Stale, "it trusts other CAs than its next Pod will"
+		}
+		consider(v)
 		if next, isInTrouble := j.assessNext(id, w, p); isInTrouble && !hasWiredTemplate {
 			consider(next)
 		}

@@ -8,12 +8,14 @@ import (
 	"strings"
 
 	"github.com/trustbundle/installer/internal/message/receipt"
-	"github.com/trustbundle/installer/internal/store/distro"
+	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/internal/wiring"
+	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
 type containerStatus struct {
 	Name      string         `json:"name"`
+	ImageID   string         `json:"imageID"`
 	Started   bool           `json:"started"`
 	State     containerState `json:"state"`
 	LastState containerState `json:"lastState"`
@@ -34,35 +36,64 @@ type ending struct {
 // unknownVersion stands for an installer that does not say which it is.
 const unknownVersion = "unknown"
 
+// of returns what the kubelet says of a container of either kind, which may be nothing.
+func (s *status) of(name string) containerStatus {
+	for _, statuses := range [][]containerStatus{s.InitContainers, s.Containers} {
+		if i := slices.IndexFunc(statuses, func(c containerStatus) bool { return c.Name == name }); i >= 0 {
+			return statuses[i]
+		}
+	}
+	return containerStatus{}
+}
+
+func (s containerStatus) hasSucceeded() bool {
+	return s.State.Terminated != nil && s.State.Terminated.ExitCode == 0
+}
+
+// finished names those of the Pod's own init containers that have done their work.
+func (s *status) finished(spec *pod.Spec) (names []string) {
+	for _, c := range spec.InitContainers {
+		if !wiring.IsStep(c.Name) && !c.IsSidecar() && s.of(c.Name).hasSucceeded() {
+			names = append(names, c.Name)
+		}
+	}
+	return names
+}
+
 // addStatus notes what the kubelet says of each of a live Pod's steps.
-func (f *facts) addStatus(found wiring.Found, statuses []containerStatus) {
+func (f *facts) addStatus(found wiring.Found, podStatus *status, finished []string) {
+	f.doubt = "" // The receipts decide.
+	containerOf := map[string]string{}
+	for _, name := range found.Record.Served.Names() {
+		containerOf[wiring.StepName(name)] = name
+	}
 	for _, step := range found.Pod.Spec.InitContainers {
-		if !wiring.IsStep(step.Name) {
+		container, followsContainer := containerOf[step.Name]
+		if !wiring.IsStep(step.Name) || slices.Contains(finished, container) {
 			continue
 		}
-		var s containerStatus
-		if i := slices.IndexFunc(statuses, func(s containerStatus) bool { return s.Name == step.Name }); i >= 0 {
-			s = statuses[i]
-		}
-		end := s.State.Terminated
-		hasSucceeded := end != nil && end.ExitCode == 0
+		s := podStatus.of(step.Name)
 		isUp := step.IsSidecar() && s.State.Running != nil && (s.Started || f.started)
 		if !isUp {
 			f.failure = cmp.Or(f.failure, s.failure())
 		}
-		f.isWaiting = f.isWaiting || !f.started && !hasSucceeded && !isUp
+		f.isWaiting = f.isWaiting || !f.started && !s.hasSucceeded() && !isUp
+		f.notePullFailure(step, s)
+		if step.IsSidecar() {
+			f.sidecars = append(f.sidecars, step.Name)
+		}
 
+		if served := podStatus.of(container); followsContainer && served.ImageID != "" && s.ImageID != "" && served.ImageID != s.ImageID {
+			f.gap = cmp.Or(f.gap, fmt.Sprintf("container %q runs another image than its step did, and so has the stores of that one", container))
+		}
 		var message string
-		if hasSucceeded {
-			message = end.Message
+		if s.hasSucceeded() {
+			message = s.State.Terminated.Message
 		}
-		r, hasReceipt := receipt.Parse(message)
-		if hasReceipt {
+		if r, hasReceipt := receipt.Parse(message); hasReceipt {
 			f.addReceipt(step.Name, r, found.Declined())
-		}
-		isCopier := step.Name == wiring.Installer
-		if f.needsReceipts && !isCopier && !hasReceipt {
-			f.lacksReceipt = true
+		} else if f.needsReceipts && followsContainer {
+			f.doubt = noReceipt
 		}
 	}
 	if f.wired && f.started && len(f.versions) == 0 {
@@ -70,29 +101,52 @@ func (f *facts) addStatus(found wiring.Found, statuses []containerStatus) {
 	}
 }
 
+const noReceipt = "a step has left no receipt, so nothing shows which stores it reached"
+
+func (f *facts) notePullFailure(step pod.Container, s containerStatus) {
+	waiting := s.State.Waiting
+	if waiting == nil || !slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}, waiting.Reason) {
+		return
+	}
+	// Only the message tells an image volume from the step's own image.
+	if step.Image == f.installerImage || f.installerImage != "" && strings.Contains(waiting.Message, f.installerImage) {
+		f.pullFailure = waiting.Reason
+	}
+}
+
 // addReceipt passes over the variables that were declined on purpose.
 func (f *facts) addReceipt(step string, r receipt.Receipt, declined []string) {
-	if f.installed.pin != noPin && f.installed.pin != r.TrustFingerprint {
-		f.gap = cmp.Or(f.gap, "its steps have installed different CAs")
-	}
-	f.installed = installation{r.TrustFingerprint, r.EarliestExpiry.UTC()}
-	f.versions = withItems(f.versions, cmp.Or(r.Version, unknownVersion))
-
 	container := strings.TrimPrefix(step, wiring.StepPrefix)
-	missesSystemDir := slices.Contains(r.GaveWay, "SSL_CERT_DIR")
+	if r.IsCutOff {
+		f.doubt = fmt.Sprintf("the kubelet has cut off the receipt of %q, so nothing shows which stores it reached", step)
+	}
+	if r.TrustFingerprint != noPin {
+		if f.installed.pin != noPin && f.installed.pin != r.TrustFingerprint {
+			f.gap = cmp.Or(f.gap, "its steps have installed different CAs")
+		}
+		f.installed = installation{r.TrustFingerprint, r.EarliestExpiry.UTC()}
+	}
+	f.versions = withItems(f.versions, cmp.Or(r.Version, unknownVersion))
+	if !f.needsReceipts {
+		return
+	}
+
+	if r.Verdict == receipt.Partial {
+		f.gap = cmp.Or(f.gap, fmt.Sprintf("a store that container %q uses was not reached", container))
+	}
 	for _, store := range r.Stores {
 		if !store.Reached {
 			f.unreached = append(f.unreached, fmt.Sprintf("%s: %s (%s): %s", container, store.Path, store.Kind, store.Reason))
-			missesSystemDir = missesSystemDir || store.Path == distro.UsualDir
 		}
+	}
+	if r.MoreStores > 0 {
+		f.unreached = append(f.unreached, fmt.Sprintf("%s: %d more, which the log of %s lists", container, r.MoreStores, step))
 	}
 	for _, name := range r.GaveWay {
-		if !slices.Contains(declined, name) {
-			f.unreached = append(f.unreached, fmt.Sprintf("%s: %s names something of the image's own", container, name))
+		// Whoever reads a directory of roots also reads the bundle.
+		if !slices.Contains(declined, name) && clientenv.Variables().Define(name).Target != clientenv.TheDirectory {
+			f.gap = cmp.Or(f.gap, fmt.Sprintf("%s leads the clients of container %q to roots that lack the CAs", name, container))
 		}
-	}
-	if missesSystemDir && slices.Contains(r.GaveWay, "SSL_CERT_FILE") {
-		f.gap = cmp.Or(f.gap, fmt.Sprintf("the image of container %q leads common clients away from the CAs", container))
 	}
 }
 

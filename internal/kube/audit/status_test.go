@@ -20,7 +20,7 @@ type podCase struct {
 func runPodCases(t *testing.T, wanted trustbundle.Bundle, tests []podCase) {
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			row := inventoryOf(test.pod).Report(wanted)[0]
+			row := inventoryOf(test.pod).Report(Demand{CAs: wanted})[0]
 			if row.State != test.wantState || !strings.Contains(row.Reason, test.wantReason) {
 				t.Errorf("it is %s (%s), want %s (%s)", row.State, row.Reason, test.wantState, test.wantReason)
 			}
@@ -32,11 +32,11 @@ func inPhase(phase, pod string) string { return merge(pod, `{"status": {"phase":
 
 func TestWhatTheKubeletSaysOfAnInstaller(t *testing.T) {
 	ca := bundleOf("Corp")
-	pending := inPhase("Pending", wiredPod(inject.Config{Bundle: ca, Inline: true}))
+	pending := inPhase("Pending", wiredPod(inject.Config{Bundle: ca}))
 	sidecar := inPhase("Pending", wiredPod(inject.Config{Bundle: ca, Watch: true}))
 	const running, crashed = `"state": {"running": {}}`, `"lastState": {"terminated": {"exitCode": 1, "message": "error: bad"}}`
 	configMap := "\n" + configMapWith(ca)
-	afterUsersFailure := edit(withReceipt(pending, ca), "add", "/spec/initContainers/-", `{"name": "migrate"}`)
+	afterUsersFailure := edit(ended(pending, 0, ""), "add", "/spec/initContainers/-", `{"name": "migrate"}`)
 	afterUsersFailure = edit(afterUsersFailure, "add", "/status/initContainerStatuses/-", `{"name": "migrate", `+crashed+`}`)
 
 	runPodCases(t, ca, []podCase{
@@ -87,61 +87,85 @@ func withStepsReceipt(pod string, cas trustbundle.Bundle, rest string) string {
 
 func TestWhatAStepsReceiptShows(t *testing.T) {
 	ca := bundleOf("Corp")
-	pod := wiredPod(inject.Config{Bundle: ca, Inline: true, AllContainers: true, Additive: true})
+	pod := wiredPod(inject.Config{Bundle: ca, Inline: true, WithoutEnv: []string{"PIP_CERT"}})
 	reporting := func(rest string) string { return withStepsReceipt(pod, ca, rest) }
-	const systemDir = `{"kind":"hash-directory","path":"/etc/ssl/certs","reached":false}`
-	const javaStore = `{"kind":"java","path":"/jdk/cacerts","reached":false}`
 	copiersReceipt := `"{\"trustFingerprint\": \"` + bundleOf("Other").Fingerprint().String() + `\"}"`
+	runningImage := func(id string) string {
+		ofStep := edit(withReceipt(pod, ca), "add", "/status/initContainerStatuses/1/imageID", `"sha256:1"`)
+		return edit(ofStep, "add", "/status/containerStatuses", `[{"name": "llm-worker", "imageID": "`+id+`"}]`)
+	}
 
 	runPodCases(t, ca, []podCase{
-		{"all was reached", reporting(`"stores":[]}`), Current, ""},
+		{"all was reached", reporting(`"verdict":"complete"}`), Current, ""},
+		{"every store in use was reached", reporting(`"verdict":"in-use"}`), Current, ""},
+		{"a store in use was not reached", reporting(`"verdict":"partial"}`), Partial, "was not reached"},
 		{"no step has run", inPhase("Pending", pod), Starting, ""},
 		{"only the copier has run", inPhase("Pending", ended(pod, 0, "")), Starting, ""},
 		{"there is no receipt", pod, Unknown, "no receipt"},
-		{"the receipt was cut", reporting(`"stores":[{"kind":"java","pa`), Current, ""},
+		{"the receipt was cut off", reporting(`"verdict":"complete","gaveW`), Unknown, "cut off"},
 		{
 			"two steps disagree",
-			edit(reporting(`"stores":[]}`), "replace", "/status/initContainerStatuses/0/state/terminated/message",
-				copiersReceipt),
+			edit(withReceipt(pod, ca), "replace", "/status/initContainerStatuses/0/state/terminated/message", copiersReceipt),
 			Partial, "different CAs",
 		},
+		{"the container runs its step's image", runningImage("sha256:1"), Current, ""},
+		{"the tag has moved since the step ran", runningImage("sha256:2"), Partial, "another image"},
 
-		{
-			"the image names both of OpenSSL's places",
-			reporting(`"gaveWay":["SSL_CERT_FILE","SSL_CERT_DIR"]}`),
-			Partial,
-			"leads common clients away",
-		},
-		{"the image names only the file", reporting(`"gaveWay":["SSL_CERT_FILE"]}`), Current, ""},
-		{"the image names only the directory", reporting(`"gaveWay":["SSL_CERT_DIR"]}`), Current, ""},
-		{
-			"the image names the file, and the directory was not reached",
-			reporting(`"gaveWay":["SSL_CERT_FILE"],"stores":[` + systemDir + "," + javaStore + `]}`),
-			Partial, "leads common clients away",
-		},
-		{
-			"the image names the file, and Java was not reached",
-			reporting(`"gaveWay":["SSL_CERT_FILE"],"stores":[` + javaStore + `]}`),
-			Current,
-			"",
-		},
+		{"a variable names other roots", reporting(`"gaveWay":["REQUESTS_CA_BUNDLE"]}`), Partial, "REQUESTS_CA_BUNDLE leads"},
+		{"it does so on purpose", reporting(`"gaveWay":["PIP_CERT"]}`), Current, ""},
+		{"a variable names another directory", reporting(`"gaveWay":["SSL_CERT_DIR"]}`), Current, ""},
+	})
+}
+
+func TestWhatMoreCanBeDemanded(t *testing.T) {
+	ca, retired := bundleOf("Corp"), []trustbundle.Fingerprint{{1}}
+	const missesUnusedStore = `"verdict":"in-use","stores":[{"kind":"java","path":"/jdk/cacerts","reached":false}]}`
+	plain, distrusting := wiredPod(inject.Config{Bundle: ca, Inline: true}), wiredPod(inject.Config{Bundle: ca, Inline: true, Distrust: retired})
+	tests := []struct {
+		name, pod string
+		demand    Demand
+		want      State
+	}{
+		{"every store, and all were reached", withReceipt(plain, ca), Demand{EveryStore: true}, Current},
+		{"every store, and one was not", withStepsReceipt(plain, ca, missesUnusedStore), Demand{EveryStore: true}, Partial},
+		{"a certificate that was taken out", withReceipt(distrusting, ca), Demand{Distrust: retired}, Current},
+		{"a certificate that was not", withReceipt(plain, ca), Demand{Distrust: retired}, Stale},
+		{"another certificate", withReceipt(distrusting, ca), Demand{Distrust: []trustbundle.Fingerprint{{1}, {2}}}, Stale},
+		{"a certificate that a store has kept", withStepsReceipt(distrusting, ca, `"verdict":"partial"}`), Demand{Distrust: retired}, Partial},
+		{"a certificate, in NVCF's wiring", wiredPod(inject.Config{Bundle: ca}), Demand{CAs: ca, Distrust: retired}, Stale},
+	}
+	for _, test := range tests {
+		if row := inventoryOf(test.pod).Report(test.demand)[0]; row.State != test.want {
+			t.Errorf("%s: it is %s (%s), want %s", test.name, row.State, row.Reason, test.want)
+		}
+	}
+}
+
+func TestAnInitContainerThatHasFinishedHoldsNothingUp(t *testing.T) {
+	ca := bundleOf("Corp")
+	wired := withReceipt(wiredPod(inject.Config{Bundle: ca, Inline: true, AllContainers: true}), ca)
+	late := edit(wired, "add", "/spec/initContainers/0", `{"name": "late", "image": "l:1"}`)
+	inState := func(pod, state string) string {
+		return edit(pod, "add", "/status/initContainerStatuses/-", `{"name": "late", "state": `+state+`}`)
+	}
+	const succeeded = `{"terminated": {"exitCode": 0}}`
+	runPodCases(t, ca, []podCase{
+		{"it runs unwired", inState(late, `{"running": {}}`), Partial, `"late"`},
+		{"it has finished", inState(late, succeeded), Current, ""},
+		{"it is a sidecar, and will run again", inState(edit(late, "add", "/spec/initContainers/0/restartPolicy", `"Always"`), succeeded), Partial, `"late"`},
 	})
 }
 
 func TestARowShowsWhatTheReceiptsSay(t *testing.T) {
 	ca := bundleOf("Corp")
-	cfg := inject.Config{Bundle: ca, Inline: true, AllContainers: true}
-	old := withReceipt(wiredPod(cfg), ca)
-	cfg.Additive, cfg.WithoutEnv = true, []string{"DENO_CERT"}
-	whole := withStepsReceipt(wiredPod(cfg), ca, `"gaveWay":["DENO_CERT","GIT_SSL_CAINFO"]}`)
-	cut := withStepsReceipt(wiredPod(cfg), ca,
-		`"stores":[{"kind":"java","path":"/jdk/cacerts","reached":false,"reason":"locked"},{"kind":"bun`)
-	newer := strings.Replace(cut, "3.1", "3.2", 1)
+	pod := wiredPod(inject.Config{Bundle: ca, Inline: true})
+	missing := withStepsReceipt(pod, ca, `"stores":[{"kind":"java","path":"/jdk/cacerts","reached":false,"reason":"locked"}],"moreStores":2}`)
+	newer := strings.Replace(missing, "3.1", "3.2", 1)
 
-	row := inventoryOf(old, whole, cut, newer).Report(ca)[0]
+	row := inventoryOf(wiredPod(inject.Config{Bundle: ca}), missing, newer).Report(Demand{CAs: ca})[0]
 	wantUnreached := []string{
 		"llm-worker: /jdk/cacerts (java): locked",
-		"llm-worker: GIT_SSL_CAINFO names something of the image's own",
+		"llm-worker: 2 more, which the log of nvcf-trust-for-llm-worker lists",
 	}
 	if !slices.Equal(row.Unreached, wantUnreached) {
 		t.Errorf("unreached: %q", row.Unreached)
@@ -156,7 +180,7 @@ func TestARowShowsWhatTheReceiptsSay(t *testing.T) {
 
 func TestAPodInWhichNoInstallerHasRunNamesNoVersion(t *testing.T) {
 	ca := bundleOf("Corp")
-	row := inventoryOf(plainPod, inPhase("Pending", wiredPod(inject.Config{Bundle: ca, Inline: true}))).Report(ca)[0]
+	row := inventoryOf(plainPod, inPhase("Pending", wiredPod(inject.Config{Bundle: ca, Inline: true}))).Report(Demand{CAs: ca})[0]
 	if len(row.InstallerVersions) > 0 {
 		t.Errorf("versions: %q", row.InstallerVersions)
 	}

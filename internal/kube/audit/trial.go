@@ -1,136 +1,140 @@
 package audit
 
+// This file chooses the dry runs, and takes their answers into the inventory.
+
 import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
+	"strings"
 
 	"github.com/trustbundle/installer/internal/message/printable"
-	"github.com/trustbundle/installer/internal/wiring"
-	"github.com/trustbundle/installer/internal/wiring/pod"
-	"github.com/trustbundle/installer/trustbundle"
 )
-
-// A trial is a server-side dry run of a Pod. Nothing is stored.
-type trial struct {
-	optIn
-	// container is the name of the Pod's one container.
-	container string
-
-	result facts
-	err    error
-}
 
 // An optIn is a namespace, and the value of our label on some of its Pods.
 type optIn struct{ namespace, podLabel string }
 
-// tryAdmission makes a trial of each way in which Pods opt in, or have been wired.
-func (r clusterReader) tryAdmission(ctx context.Context) {
-	containers := map[optIn]string{}
-	for namespace := range r.inv.namespaceLabels {
-		if r.inv.profileOf(namespace, facts{}) != "" {
-			containers[optIn{namespace: namespace}] = ""
+// A trial is the dry run of a plain Pod that opts in.
+type trial struct {
+	optIn
+	result facts
+}
+
+// labelFor returns the one that the dry run of a Pod like f is to be given, or "".
+func (r clusterReader) labelFor(namespace string, f facts) string {
+	if r.inv.hasOptedOut(namespace, f) || r.inv.profileOf(namespace, f) != "" {
+		return ""
+	}
+	return r.AsProfile
+}
+
+// tryTemplates makes a dry run of each template whose Pods are, or should be, wired. Equal ones share it.
+func (r clusterReader) tryTemplates(ctx context.Context) {
+	type attempt struct {
+		namespace string
+		template  *template
+		pods      []facts
+		run       *dryRun
+	}
+	var attempts []attempt
+	runs, owners := map[string]*dryRun{}, r.inv.byOwner()
+	for id, w := range r.inv.workloads {
+		pods := owners[r.inv.ownerOf(id)].pods
+		for i := range w.templates {
+			t := &w.templates[i]
+			label := r.labelFor(id.namespace, t.facts)
+			t.label = cmp.Or(label, t.label)
+			reliesOnAdmission := r.inv.profileOf(id.namespace, t.facts) != "" || slices.ContainsFunc(pods, func(p facts) bool { return p.byAdmission })
+			if !t.wired && (!reliesOnAdmission || r.inv.exemption(id.namespace, t.facts) != "") {
+				continue
+			}
+			d := draftOf(id.namespace, *t, label)
+			key := string(printable.JSONValue(d))
+			runs[key] = cmp.Or(runs[key], &dryRun{pod: d})
+			attempts = append(attempts, attempt{id.namespace, t, pods, runs[key]})
+		}
+	}
+	r.tryAll(ctx, slices.Collect(maps.Values(runs)))
+
+	for _, a := range attempts {
+		if !r.sawDryRun(a.namespace, a.run.err) {
+			continue
+		}
+		refusal := a.template.refusal
+		isMerelyFull := slices.ContainsFunc(a.pods, func(p facts) bool { return fitsInPlaceOf(p.share, a.run.refusal) })
+		if a.run.refusal != "" && !isMerelyFull {
+			refusal = "its next Pod would be refused: " + a.run.refusal
+		}
+		if a.run.result != nil {
+			a.template.facts = r.takeResult(optIn{a.namespace, a.template.label}, *a.run.result)
+		}
+		a.template.refusal, a.template.wasTried = refusal, true
+	}
+}
+
+func (r clusterReader) sawDryRun(namespace string, err error) bool {
+	return r.saw("the next Pods in "+namespace, "create pods there", err)
+}
+
+func (r clusterReader) takeResult(way optIn, result facts) facts {
+	if result.byAdmission {
+		r.inv.wiredInDryRun[way] = true
+	}
+	return r.inv.withInlineCAs(result)
+}
+
+// tryNamespaces tries a plain Pod for each way of opting in that no template has stood for.
+func (r clusterReader) tryNamespaces(ctx context.Context) {
+	containers := map[optIn]string{} // Admission may serve only a container of a certain name.
+	for namespace, label := range r.inv.namespaceLabels {
+		way := optIn{namespace, r.labelFor(namespace, facts{})}
+		isInScope := r.Selector == "" && (label != "" || r.Namespace != "")
+		if isInScope && r.inv.profileOf(namespace, facts{traits: traits{label: way.podLabel}}) != "" {
+			containers[way] = ""
 		}
 	}
 	for namespace, f := range r.inv.allFacts() {
-		if f.byAdmission || !f.wired && r.inv.profileOf(namespace, f) != "" {
-			key := optIn{namespace, f.label}
-			containers[key] = max(containers[key], f.served)
+		if r.inv.exemption(namespace, f) == "" && (f.byAdmission || !f.wired && r.inv.profileOf(namespace, f) != "") {
+			way := optIn{namespace, f.label}
+			containers[way] = max(containers[way], f.served)
 		}
 	}
-	byName := func(a, b optIn) int {
-		return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.podLabel, b.podLabel))
-	}
-	var trials []trial
-	for _, key := range slices.SortedFunc(maps.Keys(containers), byName) {
-		if !r.inv.admitters.leavesAlone(key.namespace, cmp.Or(key.podLabel, r.inv.namespaceLabels[key.namespace])) {
-			trials = append(trials, trial{optIn: key, container: cmp.Or(containers[key], "app")})
+	for id, w := range r.inv.workloads {
+		for _, t := range w.templates {
+			if t.wasTried && (t.byAdmission || !t.wired) {
+				delete(containers, optIn{id.namespace, t.label})
+			}
 		}
 	}
 
-	var group errgroup.Group
-	group.SetLimit(mostAtOnce)
-	for i := range trials {
-		group.Go(func() error {
-			trials[i].result, trials[i].err = r.try(ctx, trials[i])
-			return nil
-		})
+	var ways []optIn
+	var runs []*dryRun
+	for way, container := range containers {
+		if r.inv.exemption(way.namespace, facts{traits: traits{label: way.podLabel}}) == "" {
+			ways = append(ways, way)
+			runs = append(runs, &dryRun{pod: draftOf(way.namespace, plainTemplate(cmp.Or(container, "app")), way.podLabel)})
+		}
 	}
-	_ = group.Wait() // Each trial keeps its own error.
-	for _, t := range trials {
-		if r.saw("admission in "+t.namespace, t.err) {
-			t.result = r.inv.withInlineCAs(t.result)
-			r.inv.trials = append(r.inv.trials, t)
+	r.tryAll(ctx, runs)
+	for i, run := range runs {
+		switch {
+		case run.result != nil:
+			r.inv.trials = append(r.inv.trials, trial{ways[i], r.takeResult(ways[i], *run.result)})
+		case strings.Contains(run.refusal, "exceeded quota"): // The namespace is merely full.
+		case r.sawDryRun(ways[i].namespace, run.err):
+			refused := facts{traits: traits{isTemplate: true, label: ways[i].podLabel, refusal: "it would be refused: " + run.refusal}}
+			r.inv.trials = append(r.inv.trials, trial{ways[i], refused})
 		}
 	}
 }
 
-// try first leaves the resources to a LimitRange, and then names some, as a quota may demand.
-func (c Cluster) try(ctx context.Context, t trial) (result facts, err error) {
-	args := []string{"create", "--dry-run=server", "--validate=false", "--output=json", "--namespace=" + t.namespace, "--filename=-"}
-	for _, resources := range []string{`{}`, `{"limits": {"cpu": "10m", "memory": "32Mi"}}`} {
-		err = c.kubectl(ctx, t.manifest(resources), args, func(out io.Reader) error {
-			text, err := io.ReadAll(out)
-			if err != nil {
-				return err
-			}
-			p, err := pod.Decode(text)
-			if err != nil || p.Spec == nil {
-				return refusal("the dry run has returned no Pod")
-			}
-			result = factsOf(wiring.Find(p))
-			result.isTemplate, result.isLive = true, true
-			return nil
-		})
-		if !says(err, "quota") {
-			break
-		}
-	}
-	return result, err
-}
-
-// manifest returns a Pod that passes Pod Security's restricted level.
-func (t trial) manifest(resources string) string {
-	labels := map[string]string{}
-	if t.podLabel != "" {
-		labels[wiring.Label] = t.podLabel
-	}
-	return fmt.Sprintf(`{"apiVersion": "v1", "kind": "Pod", "metadata": {"generateName": "trustctl-audit-", "labels": %s}, "spec": {
+// plainTemplate returns one of a single container that passes Pod Security's restricted level.
+func plainTemplate(container string) template {
+	return template{podJSON: fmt.Appendf(nil, `{"spec": {
 		"securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
-		"containers": [{"name": %s, "image": "registry.example/never-pulled:1", "resources": %s,
+		"containers": [{"name": %s, "image": "registry.example/never-pulled:1",
 			"securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}}}]}}`,
-		printable.JSONValue(labels), printable.JSONValue(t.container), resources)
-}
-
-func (inv *Inventory) hasWiredATrial(key optIn) bool {
-	return slices.ContainsFunc(inv.trials, func(t trial) bool { return t.optIn == key && t.result.wired })
-}
-
-// failedTrials returns a row for each namespace in which a new Pod would not be current.
-func (j judge) failedTrials() (rows []Workload) {
-	for _, t := range j.inv.trials {
-		v := verdict{state: Stranded, reason: "admission does not wire it"}
-		if t.result.wired {
-			v = j.assess(t.namespace, t.result, false)
-		}
-		if !v.state.IsProblem() {
-			continue
-		}
-		what := "a dry run of a Pod"
-		if t.podLabel != "" {
-			what += fmt.Sprintf(" of the profile %q", t.podLabel)
-		}
-		row := Workload{
-			Namespace: t.namespace, Kind: "Namespace", Name: t.namespace, State: v.state, Reason: what + ": " + v.reason,
-			Pins: []trustbundle.BundleFingerprint{}, CAs: []CA{},
-		}
-		j.addTrust(&row, v)
-		rows = append(rows, row)
-	}
-	return rows
+		printable.JSONValue(container))}
 }

@@ -90,17 +90,20 @@ func NewResources(cpu, memory Amount) Resources {
 }
 
 // Requested returns what the scheduler sets aside for the containers of s, in thousandths.
-func (s *Spec) Requested(resource Resource) int64 {
+func (s *Spec) Requested(resource Resource) int64 { return s.Peak(resource, Amount.Requested) }
+
+// Peak returns the greatest sum, over the containers that run at one time, of a part of their amounts.
+func (s *Spec) Peak(resource Resource, part func(Amount) int64) int64 {
 	var running, peak int64
 	for _, c := range s.InitContainers {
-		need := running + c.Resources.Of(resource).Requested()
+		need := running + part(c.Resources.Of(resource))
 		peak = max(peak, need)
 		if c.IsSidecar() {
 			running = need
 		}
 	}
 	for _, c := range s.Containers {
-		running += c.Resources.Of(resource).Requested()
+		running += part(c.Resources.Of(resource))
 	}
 	return max(peak, running)
 }

@@ -1,0 +1,80 @@
+package audit
+
+import (
+	"fmt"
+	"slices"
+)
+
+// A NextPod is one row of a preview. Its state, reason and CAs are those of the Pod that
+// the workload would make next.
+type NextPod struct {
+	Workload
+	Wired    Answer `json:"wired"`
+	Admitted Answer `json:"admitted"`
+}
+
+// An Answer is what a dry run has shown.
+type Answer string
+
+// The answers.
+const (
+	Yes      Answer = "yes"
+	No       Answer = "no"
+	NotTried Answer = "-"
+)
+
+func answerFor(isSo bool) Answer {
+	if isSo {
+		return Yes
+	}
+	return No
+}
+
+// Preview returns a row for each Pod template, and for each namespace in which only a
+// plain Pod was tried. Problems come first.
+func (inv *Inventory) Preview(demand Demand) (rows []NextPod) {
+	j := newJudge(inv, demand)
+	for id, w := range inv.byOwner() {
+		for _, t := range w.templates {
+			rows = append(rows, j.nextPod(newRow(id, w.running), t))
+		}
+	}
+	for _, t := range inv.trials {
+		rows = append(rows, j.nextPodOfNamespace(t))
+	}
+	slices.SortStableFunc(rows, func(a, b NextPod) int { return compareRows(a.Workload, b.Workload) })
+	return rows
+}
+
+func (j judge) nextPod(row Workload, t template) NextPod {
+	t.doubt = "" // Only a Pod that runs can settle that.
+	v := j.assess(row.Namespace, t.facts, false)
+	if isUnproved := !t.wired && !v.state.IsProblem() && j.inv.exemption(row.Namespace, t.facts) == ""; isUnproved {
+		v = verdict{state: Unknown, reason: "no dry run has shown what admission makes of it"}
+	}
+	if hasSecretSource := v.state == Unknown && t.wired && j.want == noPin; hasSecretSource {
+		v.state = Current // No CAs were asked for, and the reason still says that none were seen.
+	}
+	next := NextPod{Workload: row, Wired: NotTried, Admitted: NotTried}
+	next.State, next.Reason = v.state, v.reason
+	j.addTrust(&next.Workload, v)
+	if t.wired || t.isDryRun || v.state == Skipped {
+		next.Wired = answerFor(t.wired)
+	}
+	if t.wasTried {
+		next.Admitted = answerFor(t.refusal == "")
+	}
+	return next
+}
+
+func (j judge) nextPodOfNamespace(t trial) NextPod {
+	next := j.nextPod(newRow(objectID{"Namespace", t.namespace, t.namespace}, 0), template{facts: t.result, wasTried: true})
+	what := "a plain Pod"
+	if t.podLabel != "" {
+		what += fmt.Sprintf(" of the profile %q", t.podLabel)
+	}
+	if next.Reason != "" {
+		next.Reason = what + ": " + next.Reason
+	}
+	return next
+}
