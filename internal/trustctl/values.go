@@ -81,17 +81,20 @@ func (a *app) values(f valuesFlags) error {
 
 func (a *app) readUpgrade(f valuesFlags) (upgrade nvcfvalues.Upgrade, err error) {
 	upgrade.MountPath, upgrade.ForClients = f.mountPath, f.clients
-	upgrade.Current, err = a.readHelmOutput(f.reuse, "helm get values", "the release's present values would be lost")
+	upgrade.Current, err = a.readPrinted(f.reuse, `"helm get values"`, "the release's present values would be lost")
 	if err != nil {
 		return upgrade, err
 	}
-	upgrade.ChartDefaults, err = a.readHelmOutput(f.chartDefaults, "helm show values", "the chart's defaults are not known")
+	upgrade.ChartDefaults, err = a.readPrinted(f.chartDefaults, `"helm show values"`, "the chart's defaults are not known")
 	if err != nil {
 		return upgrade, err
 	}
-	upgrade.Overrides, err = a.readValues(f.values...)
-	if err != nil {
-		return upgrade, err
+	for _, path := range f.values {
+		layers, err := a.readPrinted(path, "command", "its overrides would be lost")
+		if err != nil {
+			return upgrade, err
+		}
+		upgrade.Overrides = append(upgrade.Overrides, layers...)
 	}
 	ca, warnings, err := a.loadCA(f.cas)
 	a.warn(warnings)
@@ -99,8 +102,8 @@ func (a *app) readUpgrade(f valuesFlags) (upgrade nvcfvalues.Upgrade, err error)
 	return upgrade, err
 }
 
-// readHelmOutput reads a file, if one is named, that a helm command has printed.
-func (a *app) readHelmOutput(path, command, loss string) ([]nvcfvalues.Layer, error) {
+// readPrinted reads a file, if one is named, that a command may have printed.
+func (a *app) readPrinted(path, command, loss string) ([]nvcfvalues.Layer, error) {
 	if path == "" {
 		return nil, nil
 	}
@@ -109,7 +112,7 @@ func (a *app) readHelmOutput(path, command, loss string) ([]nvcfvalues.Layer, er
 		return nil, err
 	}
 	if len(bytes.Trim(data, " \t\r\n\ufeff")) == 0 {
-		message := fmt.Sprintf(`%s is empty, as a failed "%s" leaves it; if so, %s`, name, command, loss)
+		message := fmt.Sprintf(`%s is empty, as a failed %s leaves it; if so, %s`, name, command, loss)
 		a.warn([]trustbundle.Warning{{Code: warnEmptyFile, Message: message}})
 	}
 	return nvcfvalues.Parse(name, data)
