@@ -53,9 +53,9 @@ bench: ## Measure speed, memory and size beside the alternatives (needs what e2e
 	$(GO) -C internal/test/e2e test -run='^$$' -bench=. -benchtime=1x -timeout=60m $(TESTFLAGS) .
 
 DIST ?= dist
-dist: ## Build reproducible archives, SBOMs and SHA256SUMS into dist/
+dist: ## Build reproducible archives, SBOMs and SHA256SUMS into dist/; RELEASE=tag checks the versions
 	$(BUILD_TOOL) github.com/CycloneDX/cyclonedx-gomod/cmd/cyclonedx-gomod
-	CGO_ENABLED=0 $(GO) run -trimpath ./internal/release/dist $(DIST) $(BIN)/tools/cyclonedx-gomod
+	CGO_ENABLED=0 $(GO) run -trimpath ./internal/release/dist $(DIST) $(BIN)/tools/cyclonedx-gomod '$(RELEASE)'
 
 image: ## Build an image: TARGET=installer, worker-init or trustctl; IMAGE=name; BUILDFLAGS=...
 	$(BUILDER) build -f Containerfile $(if $(TARGET),--target $(TARGET)) -t $(IMAGE) \

@@ -43,7 +43,7 @@ jobs:
       - name: Build
         run: |
           : "${REGISTRY:?set the repository variable REGISTRY}"
-          make dist images
+          make dist images RELEASE="$GITHUB_REF_NAME"
       - name: Push and sign
         id: publish
         env:

@@ -19,17 +19,17 @@ import (
 
 func main() {
 	log.SetFlags(0)
-	if len(os.Args) != 3 {
-		log.Fatal("usage: dist DIR PATH-OF-CYCLONEDX-GOMOD")
+	if len(os.Args) != 4 {
+		log.Fatal(`usage: dist DIR PATH-OF-CYCLONEDX-GOMOD TAG, where TAG is "" unless this is a release`)
 	}
-	if err := release(context.Background(), os.Args[1], os.Args[2]); err != nil {
+	if err := release(context.Background(), os.Args[1], os.Args[2], os.Args[3]); err != nil {
 		log.Fatal(err)
 	}
 }
 
 type target struct{ program, os, arch string }
 
-func release(ctx context.Context, dir, sbomTool string) error {
+func release(ctx context.Context, dir, sbomTool, tag string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
@@ -54,6 +54,9 @@ func release(ctx context.Context, dir, sbomTool string) error {
 		binary, sbom, err := t.build(ctx, sbomTool)
 		if err != nil {
 			return fmt.Errorf("build %v: %w", t, err)
+		}
+		if err := checkBuild(tag, binary); err != nil {
+			return err
 		}
 		name := t.program + "_" + t.os + "_" + t.arch
 		if t.os == "windows" {
