@@ -2,15 +2,12 @@ package e2e
 
 import (
 	"cmp"
-	"encoding/json"
+	"crypto/sha256"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
-
-	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/trustbundle/installer/internal/test/testca"
 	"github.com/trustbundle/installer/internal/test/testimage"
@@ -28,6 +25,10 @@ type workload struct {
 	judge string
 	// container is more fields, each of which ends in a comma.
 	container string
+	// annotations are the Pod's, in flow style.
+	annotations string
+	// isUnderCrun runs it under that runtime, and not under runc.
+	isUnderCrun bool
 	// restartPolicy makes it an init container: "Never" a plain one, and "Always" a sidecar.
 	restartPolicy string
 	// givesWay is for one that has chosen roots of its own, and keeps only those.
@@ -48,7 +49,51 @@ func workloads() []workload {
 	java := func(options, server string) string {
 		return fmt.Sprintf("java %s -cp /srv Get https://$%s/ 2>/dev/null", options, server)
 	}
+	const venv, conda = "/app/.venv/bin/python -B", "/opt/conda/envs/ml"
+	session := func(server, verify string) string {
+		return fmt.Sprintf(`%s -c "import requests; s = requests.Session(); s.verify = '%s'; s.get('https://$%s/')" 2>/dev/null`, venv, verify, server)
+	}
+	node := func(server string) string {
+		return fmt.Sprintf(`/opt/node/bin/node -e "require('https').get('https://$%s/', () => process.exit())" 2>/dev/null`, server)
+	}
+	const withNode = "volumeMounts: [{name: node, mountPath: /opt/node}],"
+	const withRequests = "{trustbundle.github.io/with-env: 'CURL_CA_BUNDLE, REQUESTS_CA_BUNDLE'}"
+	const importOwn = "keytool -importcert -noprompt -alias own -file /srv/own-ca.pem "
 	return []workload{
+		{
+			name: "every-client", image: "debian-jdk", container: withNode, script: "true",
+			judge: strings.Join([]string{
+				"reach private", "git ls-remote https://$private/", java("", "private"), node("private"),
+				venv + " -m pip install --use-deprecated=legacy-certs --retries=0 --no-index --dry-run -r https://$private/",
+				venv + ` -c "import certifi, requests; requests.get('https://$private/', verify=certifi.where())"`,
+			}, " && "),
+		},
+		{
+			name: "java-imports-a-ca-at-start", image: "debian-jdk",
+			script: importOwn + "-cacerts -storepass changeit; " + java("", "own"), judge: java("", "private"),
+		},
+		{
+			name: "java-names-its-store-at-start", image: "debian-jdk",
+			script: importOwn + "-keystore /tmp/store -storepass example; " +
+				"JAVA_TOOL_OPTIONS='-Djavax.net.ssl.trustStore=/tmp/store -Djavax.net.ssl.trustStorePassword=example' " + java("", "own"),
+		},
+		{name: "java-prints-nothing-more", image: "debian-jdk", script: "java -version"},
+		{
+			name: "java-home-is-computed", image: "debian-jdk", container: "env: [{name: JDK, value: /opt/jdk}, {name: JAVA_HOME, value: $(JDK)}],",
+			script: "echo $JAVA_HOME; " + java("", "baked"), judge: java("", "private"),
+		},
+		{name: "jdk-8", script: "true", judge: java("-Djavax.net.ssl.trustStore=/opt/jdk8/jre/lib/security/cacerts", "private")},
+		{name: "session-stays-pinned", script: session("own", "/srv/own-ca.pem") + "; if " + session("baked", "/srv/own-ca.pem") + "; then false; fi"},
+		{name: "git-is-configured", script: "export HOME=/tmp; git config --global http.sslCAInfo /srv/own-ca.pem; git ls-remote https://$own/"},
+		{name: "pod-names-its-bundle", container: "env: [{name: SSL_CERT_FILE, value: /srv/own-ca.pem}],", script: "curl -sS https://$own/", judge: "client $private"},
+		{name: "node-gains-nothing-else", container: withNode, script: node("baked") + " && echo trusted || echo refused", judge: node("private")},
+		{name: "gains-no-directories", script: "test ! -e /etc/pki; test ! -e /var/lib/ca-certificates"},
+		{name: "named-conda-environment", script: "true", judge: "curl -sS --capath /srv --cacert " + conda + "/ssl/cacert.pem https://$private/"},
+		{name: "chromium", image: "chromium", script: "true", judge: "URL=https://$private/; " + fetchWithChromium},
+		{name: "more-stores-than-slots", annotations: "{trustbundle.github.io/slots: '1'}", script: "reach baked"},
+		{name: "crun", isUnderCrun: true, image: "debian-jdk", script: tryToWrite + "; reach baked", judge: "reach private && " + java("", "private")},
+		{name: "crun-restricted", isUnderCrun: true, image: "rhel", container: restrictedCtx, script: "client $baked", judge: withoutVariables},
+
 		{name: "has-a-baked-root", script: "reach baked"},
 		{name: "refreshes-its-store", script: "update-ca-certificates --fresh >/dev/null 2>&1; reach baked"},
 		{
@@ -64,6 +109,10 @@ func workloads() []workload {
 			script: "cmp /etc/ssl/certs/site.pem /srv/own.crt; stat -c '%a %u:%g' /etc/ssl/certs/site.pem; " + tryToWrite,
 		},
 		{name: "image-names-its-bundle", image: "debian-bundle", script: "reach own"},
+		{
+			name: "image-names-a-private-bundle", image: "debian-private", annotations: withRequests,
+			script: "reach own; grep -c BEGIN /srv/own-ca.pem",
+		},
 		{name: "env-from-names-its-bundle", container: "envFrom: [{configMapRef: {name: settings}}],", script: "reach own"},
 		{name: "variable-means-something-else", image: "debian-leaf", script: `cmp "$SSL_CERT_FILE" /srv/own.crt`},
 		{name: "has-java-options", image: "debian-java", script: java("", "baked") + " kept", judge: java("", "private")},
@@ -118,6 +167,10 @@ func workloads() []workload {
 		},
 		{name: "suse", image: "suse", script: "client $baked; ls /etc/ssl/certs/Root.pem", judge: withoutVariables},
 		{name: "suse-non-root", image: "suse", container: asUser, script: "client $baked", judge: withoutVariables},
+		{name: "fedora", image: "fedora", script: "client $baked", judge: withoutVariables},
+		{name: "amazon-linux", image: "amazon", script: "client $baked", judge: withoutVariables},
+		{name: "arch", image: "arch", container: restrictedCtx, script: "client $baked", judge: withoutVariables},
+		{name: "photon", image: "photon", script: "client $baked", judge: withoutVariables},
 		{name: "static-program", image: "static"},
 	}
 }
@@ -150,7 +203,7 @@ func (w workload) manifest(servers map[string]string) string {
 	if w.restartPolicy == "Always" {
 		script += stay
 	}
-	command := fmt.Sprintf("[sh, -c, %q]", strings.ReplaceAll(script, "$$", "$$$$"))
+	command := fmt.Sprintf("[sh, -c, %q]", strings.NewReplacer("$$", "$$$$", "$(", "$$(").Replace(script))
 	if w.script == "" {
 		command = fmt.Sprintf("[/client, %q]", servers["private"])
 	}
@@ -161,10 +214,12 @@ func (w workload) manifest(servers map[string]string) string {
 		policy := map[string]string{"Always": "restartPolicy: Always, "}[w.restartPolicy]
 		containers = "initContainers: [{" + policy + app + "}], containers: [" + container("main", "true"+stay) + "]"
 	}
-	return podOf(
-		w.name,
-		"{restartPolicy: Never, terminationGracePeriodSeconds: 0, volumes: [{name: own, configMap: {name: own}}], "+containers+"}",
-	)
+	if w.isUnderCrun {
+		containers += ", runtimeClassName: crun"
+	}
+	volumes := "volumes: [{name: own, configMap: {name: own}}, {name: node, hostPath: {path: " + tool("packagers") + "}}], "
+	pod := podOf(w.name, "{restartPolicy: Never, terminationGracePeriodSeconds: 0, "+volumes+containers+"}")
+	return strings.Replace(pod, "labels:", "annotations: "+cmp.Or(w.annotations, "{}")+", labels:", 1)
 }
 
 // deliverWorkloadImages gives every image the CA baked in its system's store.
@@ -174,7 +229,14 @@ func deliverWorkloadImages(sh shell, baked, own, private *testca.Cert) {
 	r.Write("root/own.pem", baked.PEM())
 	r.Write("root/srv/own-ca.pem", own.PEM())
 	r.Write("root/srv/own.crt", own.Leaf().PEM())
+	r.Run("cp", "-a", tool("python/lib/python3.12/site-packages/certifi"), "root/tmp")
 	r.sh(bakeOwnRoot + `
+		python3 -m venv --system-site-packages /app/.venv
+		mv /tmp/certifi /app/.venv/lib/python3*/site-packages
+		cat /own.pem >>$(/app/.venv/bin/python -m certifi)
+		install -D -m 644 /etc/ssl/certs/ca-certificates.crt /opt/conda/envs/ml/ssl/cacert.pem
+		install -D -m 644 /etc/ssl/certs/java/cacerts /opt/jdk8/jre/lib/security/cacerts
+		cat /etc/ssl/certs/ca-certificates.crt /srv/own-ca.pem >/srv/own-bundle.pem
 		install -m 640 -o 12 -g 34 /srv/own.crt /etc/ssl/certs/site.pem
 		keytool -importcert -noprompt -storetype JKS -keystore /srv/own.jks -storepass their-own -file /srv/own-ca.pem
 		jdk=$(dirname $(dirname $(readlink -f /usr/bin/java)))
@@ -187,6 +249,9 @@ func deliverWorkloadImages(sh shell, baked, own, private *testca.Cert) {
 		"registry.example/debian:1":      {Env: []string{path}},
 		"registry.example/debian-user:1": {Env: []string{path}, User: "nobody"},
 		"registry.example/debian-bundle:1": {Env: []string{
+			path, "CURL_CA_BUNDLE=/srv/own-bundle.pem", "REQUESTS_CA_BUNDLE=/srv/own-bundle.pem",
+		}},
+		"registry.example/debian-private:1": {Env: []string{
 			path, "CURL_CA_BUNDLE=/srv/own-ca.pem", "REQUESTS_CA_BUNDLE=/srv/own-ca.pem",
 		}},
 		"registry.example/debian-leaf:1": {Env: []string{path, "SSL_CERT_FILE=/srv/own.crt"}},
@@ -194,8 +259,11 @@ func deliverWorkloadImages(sh shell, baked, own, private *testca.Cert) {
 		"registry.example/debian-jdk:1":  {Env: []string{"PATH=/opt/jdk/bin:/usr/sbin:/usr/bin"}},
 	})
 
+	deliverRoot(sh, tool("chromium/root"), map[string]imageConfig{"registry.example/chromium:1": {Env: []string{path}}})
+
 	for name, layOut := range map[string]func(testimage.Image, *testca.Cert){
 		"alpine": testimage.Image.Alpine, "rhel": testimage.Image.RHEL, "suse": testimage.Image.SUSE,
+		"fedora": testimage.Image.Fedora, "amazon": testimage.Image.AmazonLinux2023, "arch": testimage.Image.Arch, "photon": testimage.Image.Photon,
 	} {
 		img := testimage.Image{TB: sh.TB, Dir: sh.Path(name)}
 		layOut(img, baked)
@@ -217,11 +285,12 @@ func TestAWiredContainerIsTheUnwiredOnePlusTheCA(t *testing.T) {
 
 	const privileged = "pod-security.kubernetes.io/enforce=privileged"
 	unwired, wired := newNamespace(sh, "unwired", privileged), newNamespace(sh, "wired", privileged, optIn)
-	usePolicy(wired, "--ca=ca.pem", "--additive")
+	usePolicy(wired, "--ca=ca.pem")
+	keep(sh, "{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: crun}, handler: crun}")
 	for _, ns := range []namespace{unwired, wired} {
 		ns.kubectl("create", "configmap", "own", "--from-file=ca=own.pem")
-		ns.kubectl("create", "configmap", "settings", "--from-literal=REQUESTS_CA_BUNDLE=/srv/own-ca.pem",
-			"--from-literal=CURL_CA_BUNDLE=/srv/own-ca.pem")
+		ns.kubectl("create", "configmap", "settings", "--from-literal=REQUESTS_CA_BUNDLE=/srv/own-bundle.pem",
+			"--from-literal=CURL_CA_BUNDLE=/srv/own-bundle.pem")
 	}
 
 	const atOnce = 10
@@ -251,91 +320,25 @@ func TestAWiredContainerIsTheUnwiredOnePlusTheCA(t *testing.T) {
 			})
 		}
 	}
+
+	t.Run("a baked CA is distrusted", func(t *testing.T) {
+		distrustBakedCA(newNamespace(sh.In(t), "distrust", privileged), baked, servers)
+	})
 }
 
-func additiveInline() []string { return append(allInline("ca.pem"), "--additive") }
-
-// rewriteLikeAMesh adds a sidecar, and fills in the image "auto".
-func rewriteLikeAMesh(script string) func([]byte) []byte {
-	return func(raw []byte) []byte {
-		var p corev1.Pod
-		must(0, json.Unmarshal(raw, &p))
-		var operations []string
-		for i, c := range p.Spec.Containers {
-			if c.Image == "auto" {
-				operations = append(operations,
-					fmt.Sprintf(`{"op": "replace", "path": "/spec/containers/%d/image", "value": %q}`, i, appImage))
-				operations = append(operations,
-					fmt.Sprintf(`{"op": "add", "path": "/spec/containers/%d/imagePullPolicy", "value": "Never"}`, i))
-			}
-		}
-		if slices.ContainsFunc(p.Spec.Containers, func(c corev1.Container) bool { return c.Name == "added" }) {
-			return []byte("[]")
-		}
-		sidecar := must(yaml.YAMLToJSON([]byte(container("added", script))))
-		operations = append(operations, fmt.Sprintf(`{"op": "add", "path": "/spec/containers/-", "value": %s}`, sidecar))
-		return []byte("[" + strings.Join(operations, ",") + "]")
+func distrustBakedCA(ns namespace, baked *testca.Cert, servers map[string]string) {
+	w := workload{name: "p", image: "debian-jdk", script: `
+		if curl -s https://$baked/; then echo curl trusts it; fi
+		if java -cp /srv Get https://$baked/ 2>/dev/null; then echo Java trusts it; fi
+		if /app/.venv/bin/python -c "import requests; requests.get('https://$baked/')" 2>/dev/null; then echo certifi trusts it; fi
+		update-ca-certificates --fresh >/dev/null 2>&1
+		if curl -s https://$baked/; then echo it has come back; fi`}
+	pod := strings.Replace(w.manifest(servers), `refused; fi"`, `refused; fi`+stay+`"`, 1)
+	distrust := fmt.Sprintf("--distrust=sha256:%x", sha256.Sum256(baked.DER))
+	ns.apply(ns.Inject(pod, append(usualFlags("ca.pem"), distrust)...))
+	if log := ns.await(w.verdict().String(), "logs", "p"); log != "exit 0\nverdict: connected\n" {
+		ns.Errorf("it prints:\n%s", log)
 	}
-}
-
-func TestTheAdditiveWiringComposes(t *testing.T) {
-	sh, ca := onNode(t), testca.Root("Corp")
-	sh.Write("ca.pem", ca.PEM())
-	script := "client " + serverFor(t, ca) + stay
-	tests := []struct {
-		name  string
-		use   func(namespace, ...string)
-		flags []string
-	}{
-		{name: "policy", use: usePolicy},
-		{name: "policy with an image volume", use: usePolicy, flags: []string{"--image-volume"}},
-		{name: "webhook with an image volume", use: useWebhook, flags: []string{"--image-volume"}},
-	}
-	for _, test := range tests {
-		t.Run(test.name, func(t *testing.T) {
-			ns := newNamespace(sh.In(t), test.name, optIn)
-			ns.apply(`{apiVersion: v1, kind: LimitRange, metadata: {name: l}, spec: {limits: [{type: Container, min: {memory: 80Mi}, max: {cpu: 300m, memory: 99Mi}}]}}`)
-			ns.apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {hard: {limits.cpu: 1200m, requests.memory: 400Mi}}}`)
-			test.use(ns, append(test.flags, "--ca=ca.pem", "--additive")...)
-			addMutator(ns, "z-mesh", rewriteLikeAMesh(script))
-			ns.awaitAdmission("nvcf-trust-for-added", true)
-
-			ns.apply(deploymentOf("web", strings.ReplaceAll(podSpec(script, ""), appImage, "auto")))
-			ns.awaitLog("connected", "deployment/web")
-			ns.await("connected", "logs", "deployment/web", "--container=added")
-			ns.await("Guaranteed", "get", "pods", "--output=jsonpath={.items[*].status.qosClass}")
-			ns.AwaitOutput("1 workload: 1 current\n", "trustctl", "audit", "--strict", "--ca=ca.pem", "-n", ns.name)
-
-			pod := ns.kubectl("get", "pods", "--output=jsonpath={.items[0].metadata.name}")
-			ns.kubectl("debug", pod, "--copy-to=copy", "--container=app", "--profile=restricted", "--", "sh", "-c", script)
-			ns.awaitLog("connected", "pod/copy")
-			ns.kubectl("delete", "resourcequota", "q") // It is full, and the clean-up tries one more Pod.
-		})
-	}
-}
-
-func TestAWiredPodCanBeResized(t *testing.T) {
-	ns := newNamespace(onNode(t), "resize")
-	ns.Write("ca.pem", testca.Root("Corp").PEM())
-	sized := func(cpu string) string {
-		return fmt.Sprintf(`"resources": {"requests": {"cpu": %q, "memory": "99Mi"}, "limits": {"cpu": %[1]q, "memory": "99Mi"}}`, cpu)
-	}
-	pod := strings.Replace(podOf("p", podSpec("echo up"+stay, "")), "{name: app,", "{name: app, "+sized("900m")+",", 1)
-	ns.apply(ns.Inject(pod, additiveInline()...))
-	ns.awaitLog("up", "pod/p")
-	ns.kubectl("patch", "pod/p", "--subresource=resize", `--patch={"spec": {"containers": [{"name": "app", `+sized("300m")+`}]}}`)
-	ns.AwaitOutput(ns.name+` +p +300m`, "kubectl", "describe", "node")
-}
-
-func TestTheAuditSeesThatAdmissionHasGone(t *testing.T) {
-	ns := newNamespace(onNode(t), "gone", optIn)
-	usePolicy(ns, "--ca="+ns.Write("ca.pem", testca.Root("Corp").PEM()), "--additive")
-	ns.apply(deploymentOf("web", podSpec("true"+stay, "")))
-	audit := []string{"trustctl", "audit", "--strict", "--ca=ca.pem", "-n", ns.name}
-	ns.Contains(ns.Run(append(audit, "--wait=2m", "--json")...), `"state":"current"`, `"installerVersions":["`)
-
-	ns.Run("kubectl", "delete", "mutatingadmissionpolicies", "--all")
-	ns.awaitAdmission(installer, false)
-	ns.Fails(`(?s)Namespace/.*does not wire it.*no policy or webhook serves`, audit...)
-	ns.Fails("there is no namespace", "trustctl", "audit", "-n", "misspelt")
+	ns.Run("trustctl", "audit", "-n", ns.name, distrust, "--wait=1m")
+	ns.Fails("1 stale", "trustctl", "audit", "-n", ns.name, "--distrust=sha256:"+strings.Repeat("ab", 32))
 }

@@ -1,12 +1,19 @@
 package e2e
 
 import (
+	"crypto/tls"
 	"encoding/base64"
 	"fmt"
+	"io"
+	"log"
 	"maps"
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -120,13 +127,48 @@ func TestDebiansToolKeepsOurCAsUntilTheyAreUndone(t *testing.T) {
 	}
 }
 
+// fetchWithChromium fails unless it gets $URL. Chromium exits 0 also with an error page, which names the error.
+const fetchWithChromium = `page=$(chromium --headless --no-sandbox --disable-gpu --disable-quic --no-first-run --disable-background-networking \
+	--disable-component-update --disable-dev-shm-usage --user-data-dir=$(mktemp -d) --dump-dom $URL 2>&1)
+	case $page in *ERR_CERT*) echo "$page" | grep -o 'ERR_CERT[A-Z_]*'; exit 1 ;; *"<body>"*) ;; *) echo "$page"; exit 1 ;; esac`
+
+// Firefox prints nothing about a refusal, so the server says whether it was asked.
+func TestFirefoxJudgesItsPolicies(t *testing.T) {
+	t.Parallel()
+	r, corp := newRootFS(newShell(t), "firefox"), testca.Root("Corp")
+	r.Write("root/corp.pem", corp.PEM())
+	var requests, refusals atomic.Int64
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requests.Add(1) }))
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{corp.Leaf().TLS()}}
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		if state == http.StateClosed {
+			refusals.Add(1)
+		}
+	}
+	server.StartTLS()
+	defer server.Close()
+	trusts := func() bool {
+		requests.Store(0)
+		refusals.Store(0)
+		browser := r.Start("firefox.log", r.inside("exec firefox-esr --headless --profile $(mktemp -d) "+server.URL)...)
+		defer func() { _ = browser.Process.Kill() }()
+		testca.Eventually(t, "Firefox to connect", func() bool { return requests.Load()+refusals.Load() > 0 })
+		return requests.Load() > 0
+	}
+
+	before := trusts()
+	r.sh(addCorp)
+	added := trusts()
+	r.sh(undo + " --without-dir /tmp") // Its profiles there keep what they have imported.
+	if undone := trusts(); before || !added || undone {
+		t.Errorf("Firefox trusts the CA before: %v, after adding: %v, and after an undo: %v", before, added, undone)
+	}
+}
+
 func TestChromiumJudgesItsPolicies(t *testing.T) {
 	t.Parallel()
-	// It exits 0 also with an error page, which names the error.
-	const fetch = `page=$(chromium --headless --no-sandbox --disable-gpu --disable-quic --no-first-run --disable-background-networking \
-		--disable-component-update --user-data-dir=$(mktemp -d) --dump-dom $URL 2>&1)
-		case $page in *ERR_CERT*) echo "$page" | grep -o 'ERR_CERT[A-Z_]*'; exit 1 ;; *"<body>"*) ;; *) echo "$page"; exit 1 ;; esac`
-	hearing, own := newHearing(newRootFS(newShell(t), "chromium"), map[string]string{"Chromium": fetch})
+	hearing, own := newHearing(newRootFS(newShell(t), "chromium"), map[string]string{"Chromium": fetchWithChromium})
 	hearing.Write(
 		"root/etc/chromium/policies/managed/own.json",
 		`{"CACertificates": ["`+base64.StdEncoding.EncodeToString(own.DER)+`"]}`,
@@ -228,7 +270,7 @@ func TestVariablesCoverWhatAUserCannotWrite(t *testing.T) {
 	r.sh(bakeOwnRoot)
 	hearing.want("as an entrypoint", "corp", true)
 	hearing.want("as an entrypoint", "own", true)
-	r.Fails("(?s)store-unreached: /etc/ssl/certs/ca-certificates.crt .*no store was reached", r.inside(asUser)...)
+	r.Fails("(?s)hint: run it as a user who can write.*/etc/ssl/certs/ca-certificates.crt", r.inside(asUser)...)
 }
 
 // imageWithCAs returns a shell with system.pem, old.pem and new.pem, and an image in a small file system.
@@ -334,9 +376,7 @@ func TestEachFaultOfAStoreHasItsName(t *testing.T) {
 			sh, img := imageWithCAs(t)
 			img.Debian(root)
 			test.prepare(sh, img)
-			sh.Fails("store-unreached: /etc/ssl/cert.*"+test.want, installer, "--trust-bundle=new.pem",
-				"--add-to=root", "--strict",
-				"--expected-fingerprint="+pinOf(sh.Read("new.pem")))
+			sh.Fails("/etc/ssl/cert.*"+test.want, installer, "--trust-bundle=new.pem", "--add-to=root")
 			if img.Read(bundle) != root.PEM() {
 				t.Error("the bundle has changed")
 			}

@@ -121,22 +121,22 @@ func (ns namespace) admitAll(pods string) (admitted []corev1.Pod) {
 
 // hasBadChoice is true of a Pod that inject refuses, and admission only warns of.
 func hasBadChoice(pod string) bool {
-	return strings.Contains(pod, "NOT_OURS") || strings.Contains(pod, "relative")
+	isInPod := func(text string) bool { return strings.Contains(pod, text) }
+	return slices.ContainsFunc([]string{"NOT_OURS", "relative", "A=b", "/etc/trustbundle/x"}, isInPod)
 }
 
 func TestThreeWaysGiveTheSamePod(t *testing.T) {
 	sh, ca := onNode(t), testca.Root("Corp").PEM()
 	sh.Write("ca.pem", ca)
-	pods := strings.Join(append(slices.DeleteFunc(testpods.Ordinary(160), hasBadChoice)[:120], testpods.Large()), "\n")
-	for name, tc := range map[string]struct{ flags, injectOnly string }{
-		"defaults": {"--ca=ca.pem", "--inline --all-containers"},
-		"choices":  {"--ca=ca.pem --exclude=proxy --with-env=PGSSLROOTCERT --without-env=GIT_SSL_CAINFO --image-pull-secret=ours --run-as-user=7 --mount-path=/tls", "--inline --all-containers"},
-		"additive": {"--ca=ca.pem --additive", "--inline --all-containers"},
-		"named":    {"--from-secret=tls --expected-fingerprint=" + pinOf(ca) + " --container=app --container=second --all-clients", ""},
+	pods := strings.Join(append(slices.DeleteFunc(testpods.Ordinary(200), hasBadChoice)[:120], testpods.Large()), "\n")
+	for name, flags := range map[string]string{
+		"defaults": "--ca=ca.pem",
+		"choices":  "--ca=ca.pem --exclude=proxy --with-env=PGSSLROOTCERT --without-env=DENO_CERT --image-pull-secret=ours --run-as-user=7 --mount-path=/tls",
+		"named":    "--from-secret=tls --expected-fingerprint=" + pinOf(ca) + " --container=app --container=second",
 	} {
 		t.Run(name, func(t *testing.T) {
 			ns := newNamespace(sh.In(t), name, optIn, "pod-security.kubernetes.io/enforce=privileged")
-			want := ns.admitAll(ns.Inject(pods, strings.Fields(tc.flags+" "+tc.injectOnly+" --image="+installerImage)...))
+			want := ns.admitAll(ns.Inject(pods, strings.Fields(flags+" --image="+installerImage)...))
 			wired := slices.DeleteFunc(slices.Clone(want), func(p corev1.Pod) bool { return len(p.Spec.Volumes) < 2 })
 			if len(want) != 121 || len(wired) < 50 {
 				t.Fatalf("%d Pods, %d wired", len(want), len(wired))
@@ -144,7 +144,7 @@ func TestThreeWaysGiveTheSamePod(t *testing.T) {
 			for way, use := range map[string]func(namespace, ...string){"policy": usePolicy, "webhook": useWebhook} {
 				t.Run(way, func(t *testing.T) {
 					ns := namespace{ns.In(t), ns.name}
-					use(ns, strings.Fields(tc.flags)...)
+					use(ns, strings.Fields(flags)...)
 					for i, got := range ns.admitAll(pods) {
 						if diff := cmp.Diff(want[i], got); diff != "" {
 							t.Fatalf("%s (-inject +%s):\n%s", got.Name, way, diff)
@@ -160,7 +160,7 @@ func TestThePolicyTakesTheLargestBundle(t *testing.T) {
 	ns, large := newNamespace(onNode(t), "large", optIn), testca.PEM(rsaRoots(80)...)
 	usePolicy(ns, "--ca="+ns.Write("ca.pem", large))
 	p, _ := ns.admit(podOf("p", podSpec("true", "")))
-	if len(large) < 110_000 || pinOf(p.Annotations["trustbundle.github.io/ca"]) != pinOf(large) {
+	if len(large) < 110_000 || pinOf(p.Spec.InitContainers[0].Env[0].Value) != pinOf(large) {
 		t.Errorf("a bundle of %d bytes did not arrive", len(large))
 	}
 }
@@ -188,7 +188,7 @@ func corporateMount(raw []byte) []byte {
 func TestBesideAnotherWebhook(t *testing.T) {
 	sh, ca := onNode(t), testca.Root("Corp")
 	sh.Write("ca.pem", ca.PEM())
-	script := "client -stargate " + serverFor(t, ca) + " && echo $CURL_CA_BUNDLE $(ls /etc/ssl/certs | wc -l)" + stay
+	script := "client " + serverFor(t, ca) + " && echo $CURL_CA_BUNDLE $(ls /etc/ssl/certs | wc -l)" + stay
 	for name, tc := range map[string]struct {
 		use    func(namespace, ...string)
 		theirs string
@@ -202,12 +202,10 @@ func TestBesideAnotherWebhook(t *testing.T) {
 			ns.apply(podOf("p", podSpec(script, "")))
 			ns.awaitLog("connected\n/etc/ssl/certs/theirs.crt 0", "pod/p")
 			ns.await("connected", "logs", "pod/p", "--container=added")
-			// Their mount has not taken the place of the installer's own roots.
-			ns.Contains(ns.kubectl("logs", "pod/p", "--container="+installer), "141 system")
-			// Only NVCF's variable still leads to the CA, since their mount holds the system's roots.
+			// Only our variables still lead to the CA, since their mount holds the system's roots.
 			ns.AwaitOutput("1 workload: 1 partial", "trustctl", "audit", "-n", ns.name)
 			if _, warnings := ns.admit(podOf("q", podSpec("true", ""))); name != "policy" {
-				ns.Contains(warnings, "Warning: trustbundle: mount-left-out")
+				ns.Contains(warnings, "Warning: trustbundle: own-trust-kept")
 			}
 		})
 	}

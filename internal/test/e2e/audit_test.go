@@ -54,7 +54,7 @@ func TestARotationWithTheAuditAsItsGate(t *testing.T) {
 	step := func(ca, state string) {
 		t.Helper()
 		ns.Feed(ns.Run("trustctl", "policy", "--api-version=v1beta1", "--image="+installerImage, "--ca="+ca)).Run("kubectl", "apply", "-f-")
-		ns.awaitAdmission(pinOf(ns.Read(ca)), true)
+		ns.Run("trustctl", "preview", "-n", ns.name, "--ca="+ca, "--wait=1m")
 		r := ns.Try("trustctl", "audit", "-n", ns.name, "--ca="+ca)
 		_, commands, _ := strings.Cut(r.Stdout, "To mend them:")
 		if r.Code != 1 || !strings.Contains(r.Stdout, "1 workload: 1 "+state) || commands == "" {
@@ -91,16 +91,16 @@ func TestTheAuditSeesEachState(t *testing.T) {
 	}
 	ns.apply(`{apiVersion: v1, kind: Secret, metadata: {name: tls}, stringData: {ca.crt: ` + string(must(json.Marshal(ca))) + `}}`)
 	for _, manifest := range []string{
-		ns.Inject(idle("current"), allInline("ca.pem")...),
-		ns.Inject(idle("stale"), allInline("other.pem")...),
+		ns.Inject(idle("current"), usualFlags("ca.pem")...),
+		ns.Inject(idle("stale"), usualFlags("other.pem")...),
 		idle("unwired"),
 		strings.ReplaceAll(idle("skipped"), "{labels: {", "{labels: {trustbundle.github.io/inject: disabled, "),
-		strings.ReplaceAll(ns.Inject(idle("failing"), allInline("ca.pem")...), pinOf(ca), pinOf(other)),
-		strings.Replace(ns.Inject(idle("partial"), allInline("ca.pem")...), " containers: [", " containers: ["+container("late", "true"+stay)+", ", 1),
-		ns.Inject(idle("secret"), "--from-secret=tls", "--unpinned", "--all-containers", "--image="+installerImage),
-		viaConfigMap("stranded", "--container=app"),
-		viaConfigMap("refusing", "--all-containers", "--watch"),
-		viaConfigMap("refusing-v1", "--container=app", "--watch"),
+		strings.ReplaceAll(ns.Inject(idle("failing"), usualFlags("ca.pem")...), pinOf(ca), pinOf(other)),
+		strings.Replace(ns.Inject(idle("partial"), usualFlags("ca.pem")...), " containers: [", " containers: ["+container("late", "true"+stay)+", ", 1),
+		ns.Inject(idle("secret"), "--from-secret=tls", "--unpinned", "--image="+installerImage),
+		viaConfigMap("stranded", "--nvcf", "--container=app"),
+		viaConfigMap("refusing", "--watch"),
+		viaConfigMap("refusing-v1", "--nvcf", "--container=app", "--watch"),
 	} {
 		ns.apply(manifest)
 	}
@@ -129,10 +129,70 @@ func TestTheAuditSeesEachState(t *testing.T) {
 	// Someone who may only list Pods is told what they did not see.
 	ns.kubectl("create", "role", "pods", "--verb=list", "--resource=pods")
 	ns.kubectl("create", "rolebinding", "pods", "--role=pods", "--serviceaccount="+ns.name+":default")
-	limited := ns.With("KUBECONFIG=" + ns.Write("limited", ns.Run("kubectl", "config", "view", "--raw")))
-	limited.Run("kubectl", "config", "set-credentials", "test",
-		"--token="+strings.TrimSpace(ns.kubectl("create", "token", "default")))
-	limited.Fails(`(?s)Deployment/stale.*not seen: configmaps: .*forbidden.*not seen: the logs`, "trustctl",
-		"audit", "--context=test", "-n", ns.name, flag)
+	limited := ns.asItsDefaultAccount()
+	limited.Fails(`(?s)Deployment/stale.*not seen: configmaps, which needs the right to list configmaps: .*forbidden.*not seen: the logs`,
+		"trustctl", "audit", "--context=test", "-n", ns.name, flag)
 	limited.Fails("cannot list Pods", "trustctl", "audit")
+}
+
+// asItsDefaultAccount returns a shell whose kubectl has only the rights of that service account.
+func (ns namespace) asItsDefaultAccount() shell {
+	limited := ns.With("KUBECONFIG=" + ns.Write("limited", ns.Run("kubectl", "config", "view", "--raw")))
+	limited.Run("kubectl", "config", "set-credentials", "test", "--token="+strings.TrimSpace(ns.kubectl("create", "token", "default")))
+	return limited
+}
+
+func TestTheRolesInTheDocsAreEnoughForProof(t *testing.T) {
+	ns := newNamespace(onNode(t), "roles", optIn)
+	usePolicy(ns, "--ca="+ns.Write("ca.pem", testca.Root("Corp").PEM()))
+	ns.apply(deploymentOf("web", podSpec("true"+stay, "")))
+	ns.kubectl("rollout", "status", "deployment/web")
+	_, roles, _ := strings.Cut(testca.ReadFile(t, repo, "docs/audit.md"), "# audit-roles.yaml\n")
+	roles, _, _ = strings.Cut(roles, "```")
+	keep(ns.shell, strings.ReplaceAll(roles, "namespace: team", "namespace: "+ns.name))
+	account, limited := "--serviceaccount="+ns.name+":default", ns.asItsDefaultAccount()
+	audit := []string{"trustctl", "audit", "-n", ns.name, "--ca=ca.pem"}
+
+	keep(ns.shell, ns.kubectl("create", "clusterrolebinding", "reader", "--clusterrole=trustctl-audit", account, "--dry-run=client", "--output=yaml"))
+	limited.Run(append(audit, "--allow-unseen", "--wait=1m")...)
+	limited.Fails("hint: grant the rights to create pods there;", audit...)
+	limited.Feed(limited.Run(append(audit, "--prometheus")...)).Run("promtool", "check", "metrics")
+
+	ns.kubectl("create", "rolebinding", "trier", "--role=trustctl-dry-run", account)
+	limited.Run(append(audit, "--wait=1m")...)
+}
+
+func TestThePreviewAndTheAuditTryEachWorkloadsOwnPod(t *testing.T) {
+	sh := onNode(t)
+	sh.Write("ca.pem", testca.Root("Corp").PEM())
+	usePolicy(newNamespace(sh, "elsewhere", optIn), "--ca=ca.pem")
+	ns := newNamespace(sh, "team")
+	sized := func(memory string) string {
+		return strings.Replace(podSpec("true"+stay, ""), "{name: app,", "{name: app, resources: {limits: {memory: "+memory+"}},", 1)
+	}
+	ns.apply(strings.Replace(deploymentOf("small", sized("32Mi")), "{name: small}", "{name: small, labels: {tier: web}}", 1))
+	ns.apply(deploymentOf("large", sized("200Mi")))
+	ns.apply(`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {replicas: 0, selector: {matchLabels: {app: db}},
+		volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}],
+		template: {metadata: {labels: {app: db}}, spec: ` +
+		strings.Replace(sized("32Mi"), "{name: app,", "{name: app, volumeMounts: [{name: data, mountPath: /data}],", 1) + `}}}`)
+	ns.kubectl("rollout", "status", "deployment")
+	preview := []string{"trustctl", "preview", "-n", ns.name, "--ca=ca.pem"}
+	audit := []string{"trustctl", "audit", "-n", ns.name, "--ca=ca.pem"}
+
+	before := ns.kubectl("get", "pods", "--output=name")
+	ns.Contains(words(ns.Run(preview...)), "Deployment/large yes yes", "StatefulSet/db yes yes", "CN=Corp", "3 workloads: 3 current")
+	ns.Fails("no policy or webhook serves", append(preview, "--profile=misspelt")...)
+	if after := ns.kubectl("get", "pods", "--output=name"); after != before {
+		t.Errorf("the preview has left these Pods:\n%s", after)
+	}
+	// The selector matches the workload, and none of its Pods.
+	ns.Run("kubectl", "label", "namespace", ns.name, optIn)
+	ns.Fails(`Deployment/small +1 +unwired(?s:.*)1 workload`, append(audit, "--selector=tier=web")...)
+	ns.kubectl("rollout", "restart", "deployment")
+	ns.Run(append(audit, "--wait=2m")...)
+
+	ns.apply(`{apiVersion: v1, kind: LimitRange, metadata: {name: l}, spec: {limits: [{type: Container, max: {memory: 100Mi}}]}}`)
+	ns.AwaitOutput(`Deployment/large +1 +stranded.*\n.*would be refused: .*maximum memory(?s:.*)1 stranded, 2 current`, audit...)
+	ns.Fails(`Deployment/large +\S+ +no `, preview...)
 }

@@ -40,7 +40,7 @@ func BenchmarkInject(b *testing.B) {
 	measure(b, sh, "stream", append(inject, "stream.yaml")...)
 	measure(b, sh, "list", append(inject, sh.Write("list.yaml", list.String()))...)
 	measure(b, sh, "all-inline", append(inject, "--all-containers", "--inline", "--image=i", "stream.yaml")...)
-	measure(b, sh, "additive", append(inject, "--all-containers", "--inline", "--image=i", "--additive", "stream.yaml")...)
+	measure(b, sh, "additive", append(inject, "--all-containers", "--inline", "--image=i", "stream.yaml")...)
 	measure(b, sh, "values", "trustctl", "values", "--ca=router.pem", "--reuse="+sh.Write("values.yaml", values.String()))
 }
 
@@ -97,7 +97,7 @@ func BenchmarkTenTimesTheInput(b *testing.B) {
 func BenchmarkAudit(b *testing.B) {
 	ns := newNamespace(onNode(b), "audit")
 	ns.Write("ca.pem", testca.Root("Corp").PEM())
-	ns.Feed(ns.Inject(deploymentOf("model", podSpec("true"+stay, "")), additiveInline()...)).Run("kubectl", "-n",
+	ns.Feed(ns.Inject(deploymentOf("model", podSpec("true"+stay, "")), usualFlags("ca.pem")...)).Run("kubectl", "-n",
 		ns.name, "create", "-f-")
 	ns.kubectl("rollout", "status", "deployment/model")
 	var stored struct{ Items []json.RawMessage }

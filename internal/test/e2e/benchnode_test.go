@@ -84,20 +84,20 @@ func BenchmarkPodStart(b *testing.B) {
 		}
 		return strings.Replace(pod, " containers: [", " initContainers: ["+strings.Join(steps, ", ")+"], containers: [", 1)
 	}
-	fromVolume := append(additiveInline(), "--image-volume")
+	fromVolume := append(usualFlags("ca.pem"), "--image-volume")
 	variants := []struct{ name, manifest string }{
 		{"2-idle", idle(pod, 2)},
-		{"additive", ns.Inject(pod, additiveInline()...)},
+		{"additive", ns.Inject(pod, usualFlags("ca.pem")...)},
 		{"image-volume", ns.Inject(pod, fromVolume...)},
 		{"three-3-idle", idle(three, 3)},
 		{"three-4-idle", idle(three, 4)},
-		{"three-replacing", ns.Inject(three, allInline("ca.pem")...)},
-		{"three-additive", ns.Inject(three, additiveInline()...)},
+		{"three-replacing", ns.Inject(three, usualFlags("ca.pem")...)},
+		{"three-additive", ns.Inject(three, usualFlags("ca.pem")...)},
 		{"three-image-volume", ns.Inject(three, fromVolume...)},
 		{"unwired", pod},
 		{"idle-init", idle(pod, 1)},
-		{"init", ns.Inject(pod, allInline("ca.pem")...)},
-		{"image-roots", ns.Inject(pod, append(allInline("ca.pem"), "--keep-image-roots")...)},
+		{"init", ns.Inject(pod, usualFlags("ca.pem")...)},
+		{"image-roots", ns.Inject(pod, append(usualFlags("ca.pem"), "--keep-image-roots")...)},
 		{"sidecar", sidecar(pod, "--all-containers")},
 		{"guaranteed-sidecar", sidecar(guaranteed, "--all-containers")},
 		{"first-sidecar", sidecar(pod, "--container=app")},
@@ -149,8 +149,8 @@ func BenchmarkAdmission(b *testing.B) {
 	once := newNamespace(sh, "once")
 	register(once, "fixed", addr, issuer, "Never")
 	once.awaitAdmission(installer, true)
-	useWebhook(webhook, "--ca=ca.pem", "--additive")
-	usePolicy(policy, "--ca=ca.pem", "--additive", "--profile=additive")
+	useWebhook(webhook, "--ca=ca.pem")
+	usePolicy(policy, "--ca=ca.pem", "--profile=additive")
 	usePolicy(replacing, "--ca=ca.pem", "--profile=replacing")
 	keep(sh, sh.Run(buildLastRelease(sh)+"trustctl", "policy", "--api-version=v1beta1", "--image="+installerImage, "--ca=ca.pem"))
 	last.awaitAdmission(installer, true)
@@ -182,7 +182,7 @@ func BenchmarkWebhookUnderLoad(b *testing.B) {
 // loadWebhook has some clients each send reviews of a Pod that has some variables.
 func loadWebhook(b *testing.B, clients, each, variables int) {
 	ns := newNamespace(onNode(b), "load")
-	addr, ca, server := startWebhook(ns.shell, "--additive", "--ca="+ns.Write("ca.pem", testca.Root("Corp").PEM()))
+	addr, ca, server := startWebhook(ns.shell, "--ca="+ns.Write("ca.pem", testca.Root("Corp").PEM()))
 	pod, _ := ns.admit(podOf("p", podSpec("true", "")))
 	for i := range variables {
 		pod.Spec.Containers[0].Env = append(pod.Spec.Containers[0].Env,
@@ -221,7 +221,7 @@ func BenchmarkAuditOfALargeCluster(b *testing.B) {
 	const count, creators = 50_000, 8
 	ns := newNamespace(onNode(b), "large")
 	ns.Write("ca.pem", testca.Root("Corp").PEM())
-	pod := ns.Inject(podOf("NAME", podSpec("true", "schedulerName: none,")), append(additiveInline(), "--json")...)
+	pod := ns.Inject(podOf("NAME", podSpec("true", "schedulerName: none,")), append(usualFlags("ca.pem"), "--json")...)
 	api := newAPIClient(ns.shell)
 	var creating sync.WaitGroup
 	for first := range creators {

@@ -47,13 +47,13 @@ func onlyOptedInPodsAreWired(team namespace) {
 	} {
 		p, _ := tc.ns.admit(strings.Replace(podOf("p", podSpec("true", "")), "labels: {",
 			`labels: {trustbundle.github.io/inject: "`+tc.label+`", `, 1))
-		if wired := len(p.Spec.InitContainers) == 1; wired != tc.wired {
+		if wired := len(p.Spec.InitContainers) > 0; wired != tc.wired {
 			team.Errorf("%s, label %q: wired is %v", tc.ns.name, tc.label, wired)
 		}
 	}
 	// What trustctl inject has wired stays as it is.
 	other := team.Write("other.pem", testca.Root("Other").PEM())
-	p, _ := team.admit(team.Inject(podOf("p", podSpec("true", "")), allInline(other)...))
+	p, _ := team.admit(team.Inject(podOf("p", podSpec("true", "")), usualFlags(other)...))
 	team.Contains(fmt.Sprint(p.Spec.InitContainers[0].Args), pinOf(team.Read("other.pem")))
 }
 
@@ -122,13 +122,17 @@ func TestTheChart(t *testing.T) {
 		t.Error("the upgrade changed the webhook's certificate")
 	}
 
-	// An upgrade to the additive wiring keeps the other values, and the test sees a wrong tag.
+	// An upgrade keeps the other values, and the test sees a wrong tag.
 	upgrade := []string{"helm", "upgrade", "trust", inRepo(chart), "--wait", "--reset-then-reuse-values"}
-	home.Run(append(upgrade, "--set=additive=true,port=10250")...)
+	home.Run(append(upgrade, "--set=slots=5,port=10250")...)
 	home.await(`\A\S+ \S+\z`, "get", "pods", "--output=jsonpath={.items[*].metadata.name}")
-	team.awaitAdmission("nvcf-trust-for-app", true)
+	team.awaitAdmission("--slots=5", true)
 	home.Run("helm", "test", "trust", "--timeout=2m")
-	home.Run(append(upgrade, "--set=installer.image.tag=misspelt,testNamespace="+team.name)...)
+	// It also sees that the system's store has not gained the CAs, as under a runtime that follows no link.
+	home.Run(append(upgrade, "--set=withoutDirs={/etc/ssl},testNamespace="+team.name)...)
+	home.await(`\A\S+ \S+\z`, "get", "pods", "--output=jsonpath={.items[*].metadata.name}")
+	home.Fails("failed", "helm", "test", "trust", "--timeout=1m")
+	home.Run(append(upgrade, "--set=installer.image.tag=misspelt")...)
 	home.await(`\A\S+ \S+\z`, "get", "pods", "--output=jsonpath={.items[*].metadata.name}")
 	home.Fails("timed out|deadline", "helm", "test", "trust", "--timeout=8s")
 
@@ -142,4 +146,36 @@ func TestTheChart(t *testing.T) {
 	home.Run("helm", "uninstall", "trust")
 	team.awaitAdmission(installer, false)
 	team.Contains(team.kubectl("exec", "deployment/web", "--container=app", "--", "client", server), "connected")
+}
+
+func TestAllNamespacesLetsAClusterStartWithTheWebhookDown(t *testing.T) {
+	sh := onNode(t)
+	sh.Write("ca.pem", testca.Root("Corp").PEM())
+	home, plain := newNamespace(sh, "home"), newNamespace(sh, "plain")
+	plain.apply(deploymentOf("web", podSpec("true"+stay, "")))
+	plain.kubectl("rollout", "status", "deployment/web")
+	t.Cleanup(func() {
+		home.Run("helm", "uninstall", "trust")
+		plain.awaitAdmission(installer, false)
+	})
+	home.Run(append(chartArgs("install", "ca.pem"), "--set=allNamespaces=true,replicas=1")...)
+
+	plain.Run("trustctl", "preview", "-n", plain.name, "--ca=ca.pem", "--wait=1m")
+	plain.Fails(`1 unwired(?s:.*)kubectl rollout restart`, "trustctl", "audit", "-n", plain.name, "--ca=ca.pem")
+	plain.kubectl("rollout", "restart", "deployment/web")
+	plain.Run("trustctl", "audit", "-n", plain.name, "--ca=ca.pem", "--wait=2m")
+	home.Contains(home.Run("trustctl", "audit", "-n", home.name), "1 skipped")
+
+	const deployment = "deployment/trust-trustbundle-injector"
+	home.kubectl("scale", deployment, "--replicas=0")
+	home.await("No resources", "get", "pods")
+	pod := podOf("p", podSpec("true", ""))
+	plain.Feed(pod).Fails("failed calling webhook", "kubectl", "-n", plain.name, "create", "-f-")
+	plain.Fails("stranded(?s:.*)failed calling webhook", "trustctl", "audit", "-n", plain.name)
+	namespace{sh, "kube-system"}.admit(pod)
+	for _, class := range []string{"system-node-critical", "system-cluster-critical"} {
+		plain.admit(podOf("p", podSpec("true", "priorityClassName: "+class+",")))
+	}
+	home.kubectl("scale", deployment, "--replicas=1")
+	plain.awaitAdmission(installer, true)
 }

@@ -117,9 +117,9 @@ func (ns namespace) admit(manifest string) (pod corev1.Pod, warnings string) {
 	return pod, r.Stderr
 }
 
-// allInline are the flags that the docs recommend.
-func allInline(ca string) []string {
-	return []string{"--ca=" + ca, "--inline", "--all-containers", "--image=" + installerImage}
+// usualFlags are all that trustctl inject needs.
+func usualFlags(ca string) []string {
+	return []string{"--ca=" + ca, "--image=" + installerImage}
 }
 
 // unprivileged is the field that Pod Security's restricted level demands of a container.

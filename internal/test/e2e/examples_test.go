@@ -27,25 +27,6 @@ func (w workshop) rootOf(image string) shell {
 	return w.Cd(strings.TrimSpace(w.Run("sh", "-c", "buildah mount $(buildah from --pull=never "+image+")")))
 }
 
-func TestTheExampleOfABuildBehindAProxy(t *testing.T) {
-	w, proxy := workshopWithCurl(t), testca.Root("Proxy")
-	build := func(ca string) []string {
-		return []string{
-			"buildah", "build", "--pull=never", "--tag=built", "--secret=id=ca,src=" + w.Write("ca.pem", ca),
-			"--build-arg=BASE_IMAGE=" + curlImage, "--build-arg=URL=https://" + proxy.Leaf().Serve(t),
-			inRepo("examples/proxy-build"),
-		}
-	}
-	w.Fails("issuer", build(testca.Root("Other").PEM())...)
-	w.Run(build(proxy.PEM())...)
-	built := w.rootOf("built")
-	built.Run("test", "-e", "data")
-	built.Run("diff", "-r", "etc/ssl", w.rootOf(curlImage).Path("etc/ssl"))
-	if left := built.Run("find", ".", "-name", "*trustbundle*", "-o", "-name", installer); left != "" {
-		t.Errorf("the image has:\n%s", left)
-	}
-}
-
 func TestOneLineInAnImageWithNoShell(t *testing.T) {
 	w, ca := workshopWithCurl(t), testca.Root("Corp")
 	w.Write("corp-ca.pem", ca.PEM())
@@ -134,7 +115,7 @@ func TestTheExampleForTrustManager(t *testing.T) {
 	shop.awaitAdmission(installer, true)
 	shop.apply(podOf("p", podSpec("client "+serverFor(t, ca)+stay, "")))
 	shop.awaitLog("connected", "pod/p")
-	shop.Run("trustctl", "audit", "--strict", "--namespace=shop", "--wait=1m")
+	shop.Run("trustctl", "audit", "--namespace=shop", "--wait=1m")
 }
 
 func TestTheExampleOfTwoTeams(t *testing.T) {

@@ -53,13 +53,13 @@ func TestKubernetes(t *testing.T) {
 		testca.Eventually(t, "the custom kinds", func() bool {
 			return sh.Try("kubectl", "get", "rollouts,leaderworkersets").Code == 0
 		})
-		created := wired(sh, workloads, "--ca=old.pem").Run("kubectl", "create", "-n", ns.name, "--validate=strict", "-f-")
+		created := wired(sh, workloads, "--nvcf", "--ca=old.pem").Run("kubectl", "create", "-n", ns.name, "--validate=strict", "-f-")
 		if strings.Count(created, "created") != 11 {
 			t.Errorf("want a ConfigMap and ten workloads:\n%s", created)
 		}
 		// What the server has filled in is not taken for a difference.
 		stored := sh.Run("kubectl", "get", "-n", ns.name, "configmaps,pods,deployments,cronjobs", "-o=yaml")
-		if again := wired(sh, stored, "--ca=old.pem").Stdin; again != stored {
+		if again := wired(sh, stored, "--nvcf", "--ca=old.pem").Stdin; again != stored {
 			t.Errorf("a second run changed the stored objects:\n%s", again)
 		}
 	})
@@ -76,11 +76,12 @@ func TestKubernetes(t *testing.T) {
 		guaranteed := pod + "      resources: {limits: {cpu: 2, memory: 1Gi, nvidia.com/gpu: 1}}\n"
 		for _, flags := range []string{
 			"--ca=old.pem",
-			"--ca=old.pem --watch --store",
+			"--ca=old.pem --nvcf",
+			"--ca=old.pem --nvcf --watch --store",
 			"--ca=old.pem --configmap-hash --run-as-user=none",
 			"-f secret.yaml",
-			"--ca=old.pem --all-containers --inline --keep-image-roots",
-			"--ca=old.pem --all-containers --watch",
+			"--ca=old.pem --image-volume",
+			"--ca=old.pem --watch",
 		} {
 			sh.Contains(wired(sh, guaranteed, strings.Fields(flags)...).Run(create...), "Guaranteed")
 		}

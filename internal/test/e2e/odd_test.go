@@ -41,7 +41,7 @@ func TestNoRefusalOfABundleGoesUnwarned(t *testing.T) {
 	var reports []string
 	for i, name := range names {
 		sh.Write("odd.pem", roots[name])
-		report := sh.Run(installer, "--json", "--system-bundle=good.pem", "--trust-bundle=odd.pem",
+		report := sh.Run(installer, "--json", "--system-bundle=good.pem", "--trust-bundle=odd.pem", "--for-client=openssl",
 			fmt.Sprint("--output-dir=", i))
 		reports = append(reports, report)
 		trials = append(trials, trial{fmt.Sprint(i, "/ca-certificates.crt"), port})

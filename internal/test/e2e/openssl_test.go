@@ -226,7 +226,7 @@ func TestOneOddRootDoesNotBreakTheJavaStore(t *testing.T) {
 	sh.Write("good.pem", testca.Root("Good").PEM())
 	for flags, want := range map[string]string{
 		"--system-bundle=odd.pem --trust-bundle=good.pem --strict --expected-fingerprint=" + pinOf(sh.Read("good.pem")): "is left out of java/cacerts",
-		"--system-bundle=good.pem --trust-bundle=odd.pem":                                                               "refused-by-java",
+		"--system-bundle=good.pem --trust-bundle=odd.pem --for-client=openssl":                                          "refused-by-java",
 	} {
 		report := sh.Run(append([]string{installer, "--json", "--output-dir=store"}, strings.Fields(flags)...)...)
 		if strings.Count(report, want) != 5 {

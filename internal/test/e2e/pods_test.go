@@ -20,7 +20,7 @@ func TestAWiredDeploymentReachesAServerPod(t *testing.T) {
 
 	ns.apply(deploymentOf("unwired", podSpec(call+stay, alias)))
 	ns.apply(ns.Inject(likeNVCF, "--ca=ca.pem", "--container=app"))
-	ns.apply(ns.Inject(withInit, allInline("ca.pem")...))
+	ns.apply(ns.Inject(withInit, usualFlags("ca.pem")...))
 	ns.awaitLog("unknown authority", "deployment/unwired")
 	ns.awaitLog("connected", "deployment/nvcf")
 	ns.await("worker initialised", "logs", "deployment/nvcf", "--container=init")
@@ -32,7 +32,7 @@ func TestAWiredDeploymentReachesAServerPod(t *testing.T) {
 func TestAWrongPinShowsInDescribe(t *testing.T) {
 	ns, ca, other := newNamespace(onNode(t), "pin"), testca.Root("Corp").PEM(), testca.Root("Other").PEM()
 	ns.Write("ca.pem", ca)
-	wired := ns.Inject(podOf("p", podSpec("true", "")), allInline("ca.pem")...)
+	wired := ns.Inject(podOf("p", podSpec("true", "")), usualFlags("ca.pem")...)
 	ns.apply(strings.ReplaceAll(wired, pinOf(ca), pinOf(other)))
 	ns.await("error: trust bundle fingerprint mismatch: got "+pinOf(ca), "describe", "pod/p")
 	ns.Contains(ns.kubectl("get", "pod/p", "--output=jsonpath={.status.containerStatuses[0].state}"), "PodInitializing")
@@ -44,7 +44,7 @@ func TestTheSidecar(t *testing.T) {
 	sh.Write("old.pem", old.PEM())
 	sh.Write("next.pem", next.PEM())
 	oldServer, nextServer := serverFor(t, old), serverFor(t, next)
-	for name, flags := range map[string][]string{"first wiring": {"--container=app"}, "new wiring": {"--all-containers"}} {
+	for name, flags := range map[string][]string{"NVCF's wiring": {"--nvcf", "--container=app"}, "the additive wiring": nil} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			ns := newNamespace(sh.In(t), name)
@@ -58,7 +58,7 @@ func TestTheSidecar(t *testing.T) {
 
 			oldPin, wrongPin := "fingerprint: "+pinOf(old.PEM()), "fingerprint: "+pinOf(next.PEM())
 			ns.apply(strings.Replace(wire(worker, "old.pem"), oldPin, wrongPin, 1))
-			ns.await("mismatch", "logs", "pod/p", "--container="+installer)
+			ns.await("mismatch", "logs", "pod/p", "--all-containers", "--ignore-errors")
 			ns.Contains(ns.kubectl("get", "pod/p", "--output=jsonpath={.status.containerStatuses[0].state}"), "waiting")
 			ns.kubectl("delete", "pod/p") // a failed hook would hold it for a minute more
 
@@ -97,7 +97,7 @@ spec: {signerName: corp.example/ca, trustBundle: %[1]q}`,
 	}
 	for i, flags := range sources {
 		pod := podOf(fmt.Sprint("p", i), podSpec(call, ""))
-		ns.apply(ns.Inject(pod, strings.Fields(flags+" --all-containers --image="+installerImage)...))
+		ns.apply(ns.Inject(pod, strings.Fields(flags+" --image="+installerImage)...))
 	}
 	for i := range sources {
 		ns.awaitLog("connected", fmt.Sprint("pod/p", i))
@@ -109,60 +109,14 @@ spec: {signerName: corp.example/ca, trustBundle: %[1]q}`,
 	ns.Contains(ns.Feed(printed).Run("trustctl", "fingerprint", "-"), pinOf(ca.PEM()))
 }
 
-func TestImageRootsAreKeptOnRequest(t *testing.T) {
-	ns, ca, baked := newNamespace(onNode(t), "roots"), testca.Root("Corp"), testca.Root("Baked")
-	ns.Write("ca.pem", ca.PEM())
-	w := newWorkshop(t)
-	const bakedImage, bareImage = "registry.example/baked:1", "registry.example/bare:1"
-	w.assemble(
-		bakedImage,
-		withBusyBox+`cp "$BIN/client" bin; install -D -m 644 `+w.Write("baked.pem", baked.PEM())+" etc/pki/tls/certs/ca-bundle.crt",
-		"--env=PATH=/bin",
-	)
-	w.assemble(bareImage, `cp "$BIN/client" .`) // no shell, and no roots
-	w.deliver(bakedImage, bareImage)
-
-	private, own, public := serverFor(t, ca), serverFor(t, baked), serverFor(t, world.public)
-	script := fmt.Sprintf("for server in %s %s %s; do client $server 2>/dev/null || echo refused; done", private, own, public)
-	bare := fmt.Sprintf("initContainers: [{name: bare, image: %q, command: [/client, %q], %s}],", bareImage, public, unprivileged)
-	spec := strings.Replace(podSpec(script+stay, bare), appImage, bakedImage, 1)
-	ns.apply(ns.Inject(podOf("kept", spec), append(allInline("ca.pem"), "--keep-image-roots")...))
-	ns.apply(ns.Inject(podOf("watched", spec), "--ca=ca.pem", "--watch", "--all-containers",
-		"--keep-image-roots", "--image="+installerImage))
-	ns.apply(ns.Inject(podOf("hidden", spec), allInline("ca.pem")...))
-	ns.awaitLog(`\Aconnected\nconnected\nrefused\n`, "pod/kept")
-	ns.awaitLog(`\Aconnected\nconnected\nrefused\n`, "pod/watched")
-	ns.awaitLog(`\Aconnected\nrefused\nconnected\n`, "pod/hidden")
-}
-
-// Steps for [workshop.assemble] that give an image a distribution's layout of roots.
-const (
-	debianWithoutUsr = `
-		ln -s usr/bin usr/sbin usr/lib usr/lib64 .
-		mkdir -m 1777 tmp
-		mkdir -p etc/ssl
-		cp -a /etc/alternatives /etc/java-* /etc/ld.so.cache etc
-		cp "$BIN/client" "$(dirname "$ROOTS")/Get.class" .
-		` + withRoots
-
-	rhelWithClient = withBusyBox + `
-		cp "$BIN/client" bin
-		extracted=/etc/pki/ca-trust/extracted
-		mkdir -p etc/ssl etc/pki/tls/certs etc/pki/java .$extracted/java
-		install -D -m 644 "$ROOTS" .$extracted/pem/tls-ca-bundle.pem
-		ln -s $extracted/pem/tls-ca-bundle.pem etc/pki/tls/cert.pem
-		ln -s $extracted/pem/tls-ca-bundle.pem etc/pki/tls/certs/ca-bundle.crt
-		ln -s $extracted/java/cacerts etc/pki/java/cacerts
-		ln -s ../pki/tls/certs etc/ssl/certs`
-
-	suseWithClient = withBusyBox + `
-		cp "$BIN/client" bin
-		generated=/var/lib/ca-certificates
-		mkdir -p etc/ssl .$generated/pem
-		install -m 644 "$ROOTS" .$generated/ca-bundle.pem
-		ln -s $generated/ca-bundle.pem etc/ssl/ca-bundle.pem
-		ln -s $generated/pem etc/ssl/certs`
-)
+// debianWithoutUsr is a step for [workshop.assemble].
+const debianWithoutUsr = `
+	ln -s usr/bin usr/sbin usr/lib usr/lib64 .
+	mkdir -m 1777 tmp
+	mkdir -p etc/ssl
+	cp -a /etc/alternatives /etc/ld.so.cache etc
+	cp "$BIN/client" .
+	` + withRoots
 
 // callingWithEveryClient returns a script that prints only "done" if every client trusts a server.
 func callingWithEveryClient(server string) string {
@@ -170,7 +124,8 @@ func callingWithEveryClient(server string) string {
 	all["gRPC"] = `/usr/bin/python3 -c "import grpc; ` +
 		`channel = grpc.secure_channel('` + serverName + `:$PORT', grpc.ssl_channel_credentials()); ` +
 		`grpc.channel_ready_future(channel).result(20)"`
-	all["own JDK"] = world.node.Tools + "/jdk/bin/java -cp / Get https://" + serverName + ":$PORT/ from.the.image"
+	all["Deno"] = strings.Replace(all["rustls"], "DENO_TLS_CA_STORE=system", "", 1)
+	delete(all, "java") // Its store is on a volume here. Other tests have it in an image.
 
 	var script strings.Builder
 	for name, command := range all {
@@ -180,51 +135,23 @@ func callingWithEveryClient(server string) string {
 	return script.String() + "echo done"
 }
 
-// callingWithFixedPaths returns a script that prints only "done" if a Java store is ours,
-// and each of some bundles trusts a server.
-func callingWithFixedPaths(server, javaStore string, bundles ...string) string {
-	return fmt.Sprintf(`
-		for bundle in %s; do
-			STARGATE_TLS_CERT_PATH=$bundle client -stargate %s >/dev/null || echo $bundle fails
-		done
-		cmp %s /etc/trustbundle/java/cacerts || echo fails
-		echo done`, strings.Join(bundles, " "), server, javaStore)
-}
-
 // The programs come from this machine's /usr, which is too large to copy, so the Pod is not restricted.
 func TestAllClientsInAPod(t *testing.T) {
-	const debian, rhel, suse = "registry.example/debian:1", "registry.example/rhel:1", "registry.example/suse:1"
+	const image = "registry.example/without-usr:1"
 	ns, ca := newNamespace(onNode(t), "clients", "pod-security.kubernetes.io/enforce=privileged"), testca.Root("Corp")
 	ns.Write("ca.pem", ca.PEM())
-
 	w, tools := newWorkshop(t), world.node.Tools
-	w.Run("javac", w.Write("Get.java", javaClient))
-	w.assemble(debian, debianWithoutUsr,
-		"--env=PATH=/:/usr/local/bin:/usr/bin:"+tools+"/bin", "--env=HOME=/tmp", "--env=JAVA_TOOL_OPTIONS=-Dfrom.the.image=yes")
-	w.assemble(rhel, rhelWithClient, "--env=PATH=/bin")
-	w.assemble(suse, suseWithClient, "--env=PATH=/bin")
-	w.deliver(debian, rhel, suse)
+	w.assemble(image, debianWithoutUsr, "--env=PATH=/:/usr/local/bin:/usr/bin:"+tools+"/bin", "--env=HOME=/tmp")
+	w.deliver(image)
 
 	server := serverFor(t, ca)
-	onRHEL := callingWithFixedPaths(server, "/etc/pki/java/cacerts",
-		"/etc/pki/tls/cert.pem", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem")
-	onSUSE := callingWithFixedPaths(server, "/var/lib/ca-certificates/java-cacerts",
-		"/etc/ssl/ca-bundle.pem", "/etc/ssl/certs/ca-certificates.crt")
-	programs := fmt.Sprintf("volumeMounts: [{name: usr, mountPath: /usr}, {name: tools, mountPath: %s}]", tools)
-	containers := []string{
-		fmt.Sprintf("{name: debian, image: %q, command: [sh, -c, %q], %s}", debian, callingWithEveryClient(server), programs),
-		fmt.Sprintf("{name: rhel, image: %q, command: [sh, -c, %q]}", rhel, onRHEL),
-		fmt.Sprintf("{name: suse, image: %q, command: [sh, -c, %q]}", suse, onSUSE),
-	}
 	address, _, _ := strings.Cut(server, ":")
 	spec := fmt.Sprintf(`{restartPolicy: Never, securityContext: {runAsUser: 1000}, %s
     volumes: [{name: usr, hostPath: {path: /usr}}, {name: tools, hostPath: {path: %s}}],
-    containers: [%s]}`, hostAlias(address), tools, strings.Join(containers, ", "))
-	ns.apply(ns.Inject(podOf("p", spec), allInline("ca.pem")...))
-
-	for _, name := range []string{"debian", "rhel", "suse"} {
-		if log := ns.await(`done\n\z`, "logs", "pod/p", "--container="+name); log != "done\n" {
-			t.Errorf("%s:\n%s", name, log)
-		}
+    containers: [{name: app, image: %q, command: [sh, -c, %q], volumeMounts: [{name: usr, mountPath: /usr}, {name: tools, mountPath: %[2]s}]}]}`,
+		hostAlias(address), tools, image, callingWithEveryClient(server))
+	ns.apply(ns.Inject(podOf("p", spec), usualFlags("ca.pem")...))
+	if log := ns.await(`done\n\z`, "logs", "pod/p", "--container=app"); log != "done\n" {
+		t.Error(log)
 	}
 }

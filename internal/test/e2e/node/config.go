@@ -53,6 +53,10 @@ cni = {bin_dir = "$TOOLS/runtime/usr/lib/cni", conf_dir = "$STATE/cni"}
 disable_apparmor = true
 disable_hugetlb_controller = true
 restrict_oom_score_adj = true
+
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes]
+runc.runtime_type = "io.containerd.runc.v2"
+crun = {runtime_type = "io.containerd.runc.v2", options = {BinaryName = "$TOOLS/runtime/usr/bin/crun"}}
 `
 
 const networkConfig = `{"cniVersion": "1.0.0", "name": "pods", "plugins": [{"type": "bridge", "bridge": "pods", "isDefaultGateway": true,
