@@ -120,18 +120,20 @@ func (l *leads) rightsOfCopy(source string) access.Rights {
 	return rights
 }
 
-// rootsStore returns the bundle for clients that would otherwise use the roots built into
-// them. That is the image's main one, or if that has no roots, any other that has the CAs.
-func (l *leads) rootsStore() (name string, ok bool) {
+// rootsStore returns the bundle for a variable that the image leaves unset. That is the image's
+// main one, or if that has no roots, any other that has the CAs.
+func (l *leads) rootsStore(v clientenv.Definition) (name string, ok bool) {
+	if isTheContainersOwn := errors.Is(l.main.readErr, errMounted); isTheContainersOwn {
+		return l.main.name, v.Otherwise == clientenv.SystemStore // Whoever would read it still does.
+	}
 	if hasRoots := len(l.trust.All) > len(l.trust.CAs); !hasRoots {
 		isOtherBundle := func(p *place) bool { return p.format == pemBundle{} && !p.isGenerated && l.reached[p.path] }
 		if i := slices.IndexFunc(l.places, isOtherBundle); i >= 0 {
 			return l.places[i].name, true
 		}
 	}
-	// We could not read the roots of such a bundle, so a file of ours would lack them.
-	isOutOfSight := errors.Is(l.main.readErr, errMounted) || errors.Is(l.main.readErr, errTooLarge)
-	return l.main.name, l.reached[l.main.path] || isOutOfSight
+	// We could not read the roots of so large a bundle, so a file of ours would lack them.
+	return l.main.name, l.reached[l.main.path] || errors.Is(l.main.readErr, errTooLarge)
 }
 
 // certifiWithRoots returns the file for a variable of Python's clients that the image leaves

@@ -96,7 +96,7 @@ func (l *leads) unsetInOverlay(v clientenv.Definition) file {
 	if f, ok := l.certifiWithRoots(v); ok {
 		return f
 	}
-	if name, ok := l.rootsStore(); ok {
+	if name, ok := l.rootsStore(v); ok {
 		return file{name: fileOf(v), target: l.linkTo(variablesDir, name)}
 	}
 	return file{name: fileOf(v), target: "../" + truststore.Bundle}

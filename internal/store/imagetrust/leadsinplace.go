@@ -136,7 +136,7 @@ func (l *leads) usualBundleFor(v clientenv.Definition) string {
 // targetFor returns where a variable's own link leads. That is the image's bundle where it
 // can be, so that the variable's clients also see what the image adds to that later.
 func (l *leads) targetFor(v clientenv.Definition) string {
-	name, ok := l.rootsStore()
+	name, ok := l.rootsStore(v)
 	switch {
 	case v.OnlyAdds:
 		return "../" + truststore.TrustBundle

@@ -33,6 +33,11 @@ func (t *tree) read(name string) ([]byte, error) {
 	if t.isMounted(name) || t.isMounted(resolved) {
 		return nil, errMounted
 	}
+	return t.readOwn(resolved)
+}
+
+// readOwn reads the image's own file, also if a volume will hide that.
+func (t *tree) readOwn(resolved string) ([]byte, error) {
 	info, err := t.lstat(resolved)
 	switch {
 	case err != nil:

@@ -23,6 +23,9 @@ type Roots struct {
 // Roots returns those of the bundle that most of the image's clients read.
 func (img *Image) Roots() (Roots, error) {
 	data, err := img.tree.read(img.main.path)
+	if errors.Is(err, errMounted) {
+		data, err = img.tree.readOwn(img.main.path) // Clients with their roots built in are led to these.
+	}
 	roots := Roots{Source: img.main.name}
 	own := withoutSeed(data)
 	retireAll := img.changeFor(nil).at(img.main)
