@@ -18,7 +18,7 @@ import (
 var (
 	codeBlock     = regexp.MustCompile("(?ms)^```(\\w+)\n(.*?)^```$")
 	shellFunction = regexp.MustCompile(`(?m)^\w+\(\) .*\n`)
-	pinText       = regexp.MustCompile(`sha256:\w{64}`)
+	ofTheRoots    = regexp.MustCompile(`installed \d+|\d+ system|bundle +sha256:\w+`)
 	date          = regexp.MustCompile(`\d{4}-\d\d-\d\d`)
 )
 
@@ -28,8 +28,8 @@ func pages() []string { return append(must(filepath.Glob(inRepo("docs/*.md"))), 
 
 // TestDocs follows each page from top to bottom in a fresh checkout, with a
 // namespace "team" in which the Deployment of app.yaml runs. It runs sh blocks,
-// builds Dockerfiles, saves YAML blocks under the name in their first line, and compares the audit's
-// table with the program's output.
+// builds Dockerfiles, saves YAML blocks under the name in their first line, and compares
+// tables and reports with the programs' output.
 func TestDocs(t *testing.T) {
 	ca := testca.Root("Corp CA")
 	leaf := ca.Leaf(func(c *x509.Certificate) { c.DNSNames = append(c.DNSNames, "stargate") })
@@ -40,7 +40,6 @@ func TestDocs(t *testing.T) {
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			team := namespace{checkout(stage.In(t).Cd(newShell(t).Dir), "checkout"), "team"}
 			team.Run("cp", "-r", operatorChart, "testdata/deployment.yaml", ".")
-			team.Run("cp", "testdata/wired-v2.yaml", "stored.yaml")
 			team.Write("corp-ca.pem", ca.PEM())
 			team.Write("next-ca.pem", testca.Root("Next CA").PEM())
 			team.Write("tls.crt", leaf.PEM())
@@ -66,12 +65,6 @@ func followPage(team namespace, page string) {
 		case language == "sh":
 			printed = team.Run("timeout", "6m", "bash", "-euo", "pipefail", "-c", functions+text)
 			functions += strings.Join(shellFunction.FindAllString(text, -1), "")
-			// A reader would take longer than the API server does to take a policy up.
-			pin := pinText.FindString(team.Run("kubectl", "get", "mutatingadmissionpolicies", "--output=json"))
-			hasOptedIn := strings.Contains(team.Run("kubectl", "get", "namespace", team.name, "--show-labels"), optIn)
-			if pin != "" && hasOptedIn {
-				team.awaitAdmission(pin, true)
-			}
 		case language == "dockerfile":
 			// The first line's image is the reader's own.
 			team.Write("build/Dockerfile", "FROM "+appImage+"\n"+strings.TrimPrefix(text, first))
@@ -79,6 +72,8 @@ func followPage(team namespace, page string) {
 			team.Run("buildah", "build", "--pull=never", "build")
 		case language == "yaml":
 			team.Write(strings.TrimPrefix(first, "# "), text)
+		case strings.HasPrefix(text, "installed "):
+			team.Contains(ofTheRoots.ReplaceAllString(printed, ""), ofTheRoots.ReplaceAllString(text, ""))
 		case strings.HasPrefix(text, "NAMESPACE"):
 			team.Contains(date.ReplaceAllString(printed, "YYYY-MM-DD"), text)
 		}
