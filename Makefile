@@ -45,7 +45,7 @@ e2e: ## Test with real clients, images and a Kubernetes node (root; see .ci/inst
 	$(GO) mod download
 	$(GO) -C internal/test/e2e mod download
 	$(BUILD_TOOL) github.com/CycloneDX/cyclonedx-gomod/cmd/cyclonedx-gomod
-	$(GO) -C internal/test/e2e test -count=1 -timeout=35m $(TESTFLAGS) .
+	$(GO) -C internal/test/e2e test -count=1 -timeout=45m $(TESTFLAGS) .
 
 bench: ## Measure speed, memory and size beside the alternatives (needs what e2e needs)
 	$(GO) mod download

@@ -64,7 +64,7 @@ func workloads() []workload {
 			name: "every-client", image: "debian-jdk", container: withNode, script: "true",
 			judge: strings.Join([]string{
 				"reach private", "git ls-remote https://$private/", java("", "private"), node("private"),
-				venv + " -m pip install --use-deprecated=legacy-certs --retries=0 --no-index --dry-run -r https://$private/",
+				venv + " -m pip install --retries=0 --no-index --dry-run -r https://$private/",
 				venv + ` -c "import certifi, requests; requests.get('https://$private/', verify=certifi.where())"`,
 			}, " && "),
 		},

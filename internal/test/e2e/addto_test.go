@@ -395,3 +395,49 @@ func TestAStoreKeepsItsOwner(t *testing.T) {
 		t.Errorf("the owners are %q", got)
 	}
 }
+
+// ownerAndOneUser is a POSIX ACL under which the owner and the user 1000 may read, and the file's group may not.
+const ownerAndOneUser = "\x02\x00\x00\x00" +
+	"\x01\x00\x06\x00\xff\xff\xff\xff" + "\x02\x00\x04\x00\xe8\x03\x00\x00" + "\x04\x00\x00\x00\xff\xff\xff\xff" +
+	"\x10\x00\x04\x00\xff\xff\xff\xff" + "\x20\x00\x00\x00\xff\xff\xff\xff"
+
+func TestAStoreKeepsItsACL(t *testing.T) {
+	const bundle, attribute = "/etc/ssl/certs/ca-certificates.crt", "system.posix_acl_access"
+	sh, img := imageWithCAs(t)
+	img.Debian(testca.Root("Root"))
+	sh.Check(syscall.Setxattr(img.Path(bundle), attribute, []byte(ownerAndOneUser), 0))
+	sh.Run(installer, "--trust-bundle=new.pem", "--add-to=root", "--overlay="+tmpfs(sh, "overlay", "9m"))
+	sh.Run(installer, "--trust-bundle=new.pem", "--add-to=root")
+
+	for _, name := range []string{"root" + bundle, "overlay" + bundle} {
+		acl := make([]byte, len(ownerAndOneUser))
+		if _, err := syscall.Getxattr(sh.Path(name), attribute, acl); err != nil || string(acl) != ownerAndOneUser {
+			t.Errorf("%s has the ACL %q: %v", name, acl, err)
+		}
+	}
+}
+
+func TestAPassingReadErrorNeverDropsTheImagesRoots(t *testing.T) {
+	const bundle = "/etc/ssl/certs/ca-certificates.crt"
+	sh, img := imageWithCAs(t)
+	root := testca.Root("Root")
+	img.Alpine(root)
+	faults := 0
+	for n := 1; ; n++ {
+		overlay := fmt.Sprint("overlay", n)
+		r := sh.Try("strace", "-f", "-o", "trace", "-P", img.Path(bundle), "-e", fmt.Sprintf("inject=read:error=EIO:when=%d", n),
+			installer, "--trust-bundle=new.pem", "--add-to=root", "--overlay="+overlay, "--slots=12", "--fallback-system-bundle=system.pem")
+		if !strings.Contains(sh.Read("trace"), "INJECTED") {
+			break
+		}
+		faults++
+		for _, name := range []string{bundle, "/etc/trustbundle/ca-certificates.crt"} {
+			if r.Code == 0 && !strings.Contains(sh.Try("cat", overlay+name).Stdout, root.PEM()) {
+				t.Errorf("after an error in read %d it exits 0, and %s lacks the image's root", n, name)
+			}
+		}
+	}
+	if faults == 0 {
+		t.Error("no read has failed")
+	}
+}

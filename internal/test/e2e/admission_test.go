@@ -57,11 +57,15 @@ func useWebhook(ns namespace, flags ...string) {
 }
 
 func startWebhook(sh shell, flags ...string) (addr string, ca *testca.Cert, cmd *exec.Cmd) {
+	return startWebhookOf("trustctl", sh, flags...)
+}
+
+func startWebhookOf(trustctl string, sh shell, flags ...string) (addr string, ca *testca.Cert, cmd *exec.Cmd) {
 	ca = testca.Root("Webhook")
 	leaf, listener := leafForPods(ca), must(new(net.ListenConfig).Listen(sh.Context(), "tcp", node.CallerIP+":0"))
 	sh.Check(listener.Close())
 	addr = listener.Addr().String()
-	cmd = sh.Start("webhook.log", append([]string{"trustctl", "webhook", "--listen=" + addr, "--image=" + installerImage,
+	cmd = sh.Start("webhook.log", append([]string{trustctl, "webhook", "--listen=" + addr, "--image=" + installerImage,
 		"--tls-cert=" + sh.Write("tls.crt", leaf.PEM()), "--tls-key=" + sh.Write("tls.key", leaf.KeyPEM())}, flags...)...)
 	sh.AwaitOutput("listening", "cat", "webhook.log")
 	return addr, ca, cmd
@@ -122,13 +126,13 @@ func (ns namespace) admitAll(pods string) (admitted []corev1.Pod) {
 // hasBadChoice is true of a Pod that inject refuses, and admission only warns of.
 func hasBadChoice(pod string) bool {
 	isInPod := func(text string) bool { return strings.Contains(pod, text) }
-	return slices.ContainsFunc([]string{"NOT_OURS", "relative", "A=b", "/etc/trustbundle/x"}, isInPod)
+	return slices.ContainsFunc([]string{"NOT_OURS", "relative", "A=b", "/etc/trustbundle/x", "/data/tls"}, isInPod)
 }
 
 func TestThreeWaysGiveTheSamePod(t *testing.T) {
 	sh, ca := onNode(t), testca.Root("Corp").PEM()
 	sh.Write("ca.pem", ca)
-	pods := strings.Join(append(slices.DeleteFunc(testpods.Ordinary(200), hasBadChoice)[:120], testpods.Large()), "\n")
+	pods := strings.Join(append(slices.DeleteFunc(testpods.Ordinary(220), hasBadChoice)[:120], testpods.Large()), "\n")
 	for name, flags := range map[string]string{
 		"defaults": "--ca=ca.pem",
 		"choices":  "--ca=ca.pem --exclude=proxy --with-env=PGSSLROOTCERT --without-env=DENO_CERT --image-pull-secret=ours --run-as-user=7 --mount-path=/tls",
@@ -188,7 +192,7 @@ func corporateMount(raw []byte) []byte {
 func TestBesideAnotherWebhook(t *testing.T) {
 	sh, ca := onNode(t), testca.Root("Corp")
 	sh.Write("ca.pem", ca.PEM())
-	script := "client " + serverFor(t, ca) + " && echo $CURL_CA_BUNDLE $(ls /etc/ssl/certs | wc -l)" + stay
+	script := "client -stargate " + serverFor(t, ca) + " && echo $CURL_CA_BUNDLE $(ls /etc/ssl/certs | wc -l)" + stay
 	for name, tc := range map[string]struct {
 		use    func(namespace, ...string)
 		theirs string
@@ -196,13 +200,13 @@ func TestBesideAnotherWebhook(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			ns := newNamespace(sh.In(t), name, optIn)
 			ns.apply(`{apiVersion: v1, kind: LimitRange, metadata: {name: l}, spec: {limits: [{type: Container, max: {cpu: 200m, memory: 99Mi}}]}}`)
-			tc.use(ns, "--ca=ca.pem")
+			tc.use(ns, "--ca=ca.pem", "--with-env=STARGATE_TLS_CERT_PATH")
 			addMutator(ns, tc.theirs, corporateMount)
 			ns.awaitAdmission("corporate", true)
 			ns.apply(podOf("p", podSpec(script, "")))
 			ns.awaitLog("connected\n/etc/ssl/certs/theirs.crt 0", "pod/p")
 			ns.await("connected", "logs", "pod/p", "--container=added")
-			// Only our variables still lead to the CA, since their mount holds the system's roots.
+			// Only NVCF's variable still leads to the CA, since their mount holds the system's roots.
 			ns.AwaitOutput("1 workload: 1 partial", "trustctl", "audit", "-n", ns.name)
 			if _, warnings := ns.admit(podOf("q", podSpec("true", ""))); name != "policy" {
 				ns.Contains(warnings, "Warning: trustbundle: own-trust-kept")

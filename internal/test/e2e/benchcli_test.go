@@ -39,8 +39,7 @@ func BenchmarkInject(b *testing.B) {
 	measure(b, sh, "last-release", last+"trustctl", "inject", "--ca=router.pem", "stream.yaml")
 	measure(b, sh, "stream", append(inject, "stream.yaml")...)
 	measure(b, sh, "list", append(inject, sh.Write("list.yaml", list.String()))...)
-	measure(b, sh, "all-inline", append(inject, "--all-containers", "--inline", "--image=i", "stream.yaml")...)
-	measure(b, sh, "additive", append(inject, "--all-containers", "--inline", "--image=i", "stream.yaml")...)
+	measure(b, sh, "additive", append(inject, "--image=i", "stream.yaml")...)
 	measure(b, sh, "values", "trustctl", "values", "--ca=router.pem", "--reuse="+sh.Write("values.yaml", values.String()))
 }
 
@@ -63,11 +62,11 @@ func BenchmarkTenTimesTheInput(b *testing.B) {
 		return repeated("kind: Pod\nmetadata: {name: p}\nspec:\n  containers:\n", "  - name: c%d\n    image: app\n", count/50)
 	}
 	pods := func(count int) string {
-		return repeated("", "---\nkind: Pod\nmetadata: {name: p%d}\nspec: {containers: [{name: app}]}\n", count)
+		return repeated("", "---\nkind: Pod\nmetadata: {name: p%d}\nspec: {containers: [{name: app, image: app}]}\n", count)
 	}
 	values := func(count int) string { return repeated("", "key%d: value\n", 5*count) }
 	cas := func(count int) string { return testca.PEM(rsaRoots(count / 2)...) }
-	const wire = "inject --additive --all-containers --ca=router.pem --image=i "
+	const wire = "inject --ca=router.pem --image=i "
 	for name, test := range map[string]struct {
 		command string
 		input   func(int) string

@@ -54,6 +54,16 @@ func (c apiClient) create(ns namespace, manifest string) {
 	}
 }
 
+// manyFiles is a script that makes 200,000 files under the working directory.
+const manyFiles = `for d in $(seq 2000); do mkdir -p opt/many/$d; (cd opt/many/$d; seq 100 | xargs touch); done`
+
+func deliverLargeImage(sh shell) (name string) {
+	sh.Run("sh", "-ec", "umask 022; mkdir large; cd large; ROOTS="+sh.Write("roots.pem", world.roots)+"; "+withBusyBox+withRoots+manyFiles)
+	name = "registry.example/large:1"
+	deliverRoot(sh, "large", map[string]imageConfig{name: {Env: []string{"PATH=/bin"}}})
+	return name
+}
+
 // BenchmarkPodStart times from a Pod's creation until its worker calls.
 func BenchmarkPodStart(b *testing.B) {
 	const rounds = 10
@@ -62,7 +72,6 @@ func BenchmarkPodStart(b *testing.B) {
 	api := newAPIClient(ns.shell)
 	script := "wget -qO- http://" + plainServer(b, func(string) { started <- time.Now() }) + "/" + stay
 	pod := podOf("NAME", podSpec(script, ""))
-	guaranteed := strings.Replace(pod, "{name: app,", "{name: app, resources: {limits: {cpu: 1, memory: 64Mi}},", 1)
 	sidecar := func(pod string, flags ...string) string {
 		configMap, wired, _ := strings.Cut(
 			ns.Inject(pod, append(flags, "--ca=ca.pem", "--watch", "--image="+installerImage)...)[len("---"):],
@@ -85,22 +94,17 @@ func BenchmarkPodStart(b *testing.B) {
 		return strings.Replace(pod, " containers: [", " initContainers: ["+strings.Join(steps, ", ")+"], containers: [", 1)
 	}
 	fromVolume := append(usualFlags("ca.pem"), "--image-volume")
+	large := strings.Replace(pod, appImage, deliverLargeImage(ns.shell), 1)
 	variants := []struct{ name, manifest string }{
-		{"2-idle", idle(pod, 2)},
-		{"additive", ns.Inject(pod, usualFlags("ca.pem")...)},
-		{"image-volume", ns.Inject(pod, fromVolume...)},
-		{"three-3-idle", idle(three, 3)},
-		{"three-4-idle", idle(three, 4)},
-		{"three-replacing", ns.Inject(three, usualFlags("ca.pem")...)},
-		{"three-additive", ns.Inject(three, usualFlags("ca.pem")...)},
-		{"three-image-volume", ns.Inject(three, fromVolume...)},
 		{"unwired", pod},
-		{"idle-init", idle(pod, 1)},
-		{"init", ns.Inject(pod, usualFlags("ca.pem")...)},
-		{"image-roots", ns.Inject(pod, append(usualFlags("ca.pem"), "--keep-image-roots")...)},
-		{"sidecar", sidecar(pod, "--all-containers")},
-		{"guaranteed-sidecar", sidecar(guaranteed, "--all-containers")},
-		{"first-sidecar", sidecar(pod, "--container=app")},
+		{"1-idle", idle(pod, 1)},
+		{"2-idle", idle(pod, 2)},
+		{"wired", ns.Inject(pod, usualFlags("ca.pem")...)},
+		{"image-volume", ns.Inject(pod, fromVolume...)},
+		{"200000-files", ns.Inject(large, usualFlags("ca.pem")...)},
+		{"three-4-idle", idle(three, 4)},
+		{"three-wired", ns.Inject(three, usualFlags("ca.pem")...)},
+		{"sidecar", sidecar(pod)},
 	}
 	totals := make([]time.Duration, len(variants))
 	for round := range rounds {
@@ -125,7 +129,7 @@ func BenchmarkAdmission(b *testing.B) {
 	sh.Write("ca.pem", ca)
 	none, fixed, webhook := newNamespace(sh, "none"), newNamespace(sh, "fixed"), newNamespace(sh, "webhook")
 	policy := newNamespace(sh, "policy", "trustbundle.github.io/inject=additive")
-	replacing := newNamespace(sh, "replacing", "trustbundle.github.io/inject=replacing")
+	lastWebhook := newNamespace(sh, "last-webhook")
 	last := newNamespace(sh, "last", optIn)
 	pod := podOf("NAME", podSpec("true", "schedulerName: none,"))
 	model, _ := none.admit(strings.ReplaceAll(pod, "NAME", "model"))
@@ -151,12 +155,16 @@ func BenchmarkAdmission(b *testing.B) {
 	once.awaitAdmission(installer, true)
 	useWebhook(webhook, "--ca=ca.pem")
 	usePolicy(policy, "--ca=ca.pem", "--profile=additive")
-	usePolicy(replacing, "--ca=ca.pem", "--profile=replacing")
-	keep(sh, sh.Run(buildLastRelease(sh)+"trustctl", "policy", "--api-version=v1beta1", "--image="+installerImage, "--ca=ca.pem"))
+	lastPrograms := buildLastRelease(sh)
+	lastWebhook.shell = lastWebhook.Cd(newShell(b).Dir)
+	lastAddr, lastCA, _ := startWebhookOf(lastPrograms+"trustctl", lastWebhook.shell, "--additive", "--ca="+sh.Path("ca.pem"))
+	register(lastWebhook, "last", lastAddr, lastCA, "IfNeeded")
+	lastWebhook.awaitAdmission(installer, true)
+	keep(sh, sh.Run(lastPrograms+"trustctl", "policy", "--additive", "--api-version=v1beta1", "--image="+installerImage, "--ca=ca.pem"))
 	last.awaitAdmission(installer, true)
 
 	const rounds = 401
-	api, all := newAPIClient(sh), []namespace{none, fixed, webhook, policy, once, replacing, last}
+	api, all := newAPIClient(sh), []namespace{none, fixed, webhook, policy, once, lastWebhook, last}
 	samples := make([][]float64, len(all))
 	for round := range rounds {
 		for _, i := range rand.Perm(len(all)) { // each Pod slows the next
@@ -167,7 +175,7 @@ func BenchmarkAdmission(b *testing.B) {
 	}
 	median := func(i int) float64 { return slices.Sorted(slices.Values(samples[i]))[rounds/2] }
 	b.ReportMetric(0, "ns/op")
-	names := []string{"none", "fixed-patch", "webhook", "policy", "fixed-called-once", "replacing-policy", "last-releases-policy"}
+	names := []string{"none", "fixed-patch", "webhook", "policy", "fixed-called-once", "last-releases-webhook", "last-releases-policy"}
 	for i, name := range names {
 		b.ReportMetric(median(i), name+"-ms")
 	}
@@ -214,6 +222,22 @@ func loadWebhook(b *testing.B, clients, each, variables int) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(clients*each)/time.Since(start).Seconds(), "requests/s")
 	b.ReportMetric(float64(peakKB(ns.shell, server.Process.Pid))*1024/1e6, "MB")
+}
+
+// BenchmarkDryRuns audits 1,000 Deployments with no Pods, no two of which have the same template.
+func BenchmarkDryRuns(b *testing.B) {
+	const count = 1000
+	ns := newNamespace(onNode(b), "dry", optIn)
+	usePolicy(ns, "--ca="+ns.Write("ca.pem", testca.Root("Corp").PEM()))
+	var manifests strings.Builder
+	for i := range count {
+		manifests.WriteString(strings.Replace(deploymentOf(fmt.Sprint("d", i), podSpec("true", "")), "spec:\n", "spec:\n  replicas: 0\n", 1))
+	}
+	ns.Feed(manifests.String()).Run("kubectl", "-n", ns.name, "create", "--validate=false", "-f-")
+	audit := []string{"trustctl", "audit", "--ca=ca.pem", "--namespace=" + ns.name}
+	ns.Contains(ns.Run(audit...), fmt.Sprint(count, " current"))
+	b.ReportMetric(0, "ns/op")
+	measure(b, ns.shell, "audit", audit...)
 }
 
 // BenchmarkAuditOfALargeCluster comes last, since it leaves the API server full.

@@ -49,7 +49,6 @@ func wiredEnv(ca string) (env []string) {
 	return env
 }
 
-// The table in docs/clients.md is this one.
 func TestClientMatrix(t *testing.T) {
 	sh := newShell(t)
 	router, system := testca.Root("Router"), testca.Root("System")

@@ -78,11 +78,11 @@ func TestAWiredPodCanBeResized(t *testing.T) {
 	sized := func(cpu string) string {
 		return fmt.Sprintf(`"resources": {"requests": {"cpu": %q, "memory": "99Mi"}, "limits": {"cpu": %[1]q, "memory": "99Mi"}}`, cpu)
 	}
-	pod := strings.Replace(podOf("p", podSpec("echo up"+stay, "")), "{name: app,", "{name: app, "+sized("900m")+",", 1)
+	pod := strings.Replace(podOf("p", podSpec("echo up"+stay, "")), "{name: app,", "{name: app, "+sized("1300m")+",", 1)
 	ns.apply(ns.Inject(pod, usualFlags("ca.pem")...))
 	ns.awaitLog("up", "pod/p")
-	ns.kubectl("patch", "pod/p", "--subresource=resize", `--patch={"spec": {"containers": [{"name": "app", `+sized("300m")+`}]}}`)
-	ns.AwaitOutput(ns.name+` +p +300m`, "kubectl", "describe", "node")
+	ns.kubectl("patch", "pod/p", "--subresource=resize", `--patch={"spec": {"containers": [{"name": "app", `+sized("1100m")+`}]}}`)
+	ns.AwaitOutput(ns.name+` +p +1100m`, "kubectl", "describe", "node")
 }
 
 func TestTheAuditSeesThatAdmissionHasGone(t *testing.T) {

@@ -43,7 +43,8 @@ func TestImages(t *testing.T) {
 		if want := "etc/ssl/certs/ca-certificates.crt 644\nmerged-certs 777\nusr/bin/" + installer + " 755\n"; strings.Join(files, "") != want {
 			t.Errorf("%s holds %q", arch, files)
 		}
-		if size := len(root.Run("tar", "-c", ".")); size >= 5e6 {
+		// That is the installer's own limit, the roots, and the archive's headers.
+		if size := len(root.Run("tar", "-c", ".")); size > 5_500_000+len(world.roots)+20_000 {
 			t.Errorf("%s has %d bytes", arch, size)
 		}
 		doesTheMainJob(

@@ -12,18 +12,20 @@ import (
 // alertCases gives promtool one series at a time. Its clock starts at zero, and 40 days are 3456000 seconds.
 const alertCases = `rule_files: [rules.json]
 tests:
-  - input_series:
-      - {series: 'trustbundle_webhook_ca_expiry_timestamp_seconds{namespace="home", service="trustbundle-injector"}', values: 3456000x9}
-      - {series: 'trustbundle_webhook_ca_expiry_timestamp_seconds{namespace="other", service="trustbundle-injector"}', values: 60x9}
-      - {series: 'trustbundle_webhook_refused_updates_total{namespace="home", service="trustbundle-injector"}', values: 0x9}
+  - interval: 1m
+    input_series:
+      - {series: 'trustbundle_webhook_ca_expiry_timestamp_seconds{namespace="home", service="trustbundle-injector"}', values: 3456000+0x9}
+      - {series: 'trustbundle_webhook_ca_expiry_timestamp_seconds{namespace="other", service="trustbundle-injector"}', values: 60+0x9}
+      - {series: 'trustbundle_webhook_refused_updates_total{namespace="home", service="trustbundle-injector"}', values: 0+0x9}
       - {series: 'trustbundle_webhook_requests_total{namespace="home", service="trustbundle-injector", outcome="wired"}', values: 0+1x9}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 5m, exp_samples: []}
-  - input_series:
-      - {series: 'trustbundle_webhook_ca_expiry_timestamp_seconds{namespace="home", service="trustbundle-injector"}', values: 86400x9}
-      - {series: 'trustbundle_webhook_serving_certificate_expiry_timestamp_seconds{namespace="home", service="trustbundle-injector"}', values: 86400x9}
-      - {series: 'trustbundle_webhook_refused_updates_total{namespace="home", service="trustbundle-injector"}', values: 0 0 1x7}
-      - {series: 'trustbundle_webhook_requests_total{namespace="home", service="trustbundle-injector", outcome="error"}', values: 0 0 1x7}
+  - interval: 1m
+    input_series:
+      - {series: 'trustbundle_webhook_ca_expiry_timestamp_seconds{namespace="home", service="trustbundle-injector"}', values: 86400+0x9}
+      - {series: 'trustbundle_webhook_serving_certificate_expiry_timestamp_seconds{namespace="home", service="trustbundle-injector"}', values: 86400+0x9}
+      - {series: 'trustbundle_webhook_refused_updates_total{namespace="home", service="trustbundle-injector"}', values: 0 0 1+0x7}
+      - {series: 'trustbundle_webhook_requests_total{namespace="home", service="trustbundle-injector", outcome="error"}', values: 0 0 1+0x7}
     promql_expr_test:
       - {expr: 'count(ALERTS{alertstate="firing"})', eval_time: 5m, exp_samples: [{labels: '{}', value: 4}]}
 `

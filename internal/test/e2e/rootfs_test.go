@@ -17,10 +17,15 @@ type rootFS struct {
 
 func tool(name string) string { return must(node.FindTools()) + "/" + name }
 
-// newRootFS has the installer at /usr/bin, and its own /dev and /proc.
+// newRootFS keeps its changes in memory.
 func newRootFS(sh shell, name string) rootFS {
-	r := rootFS{shell: sh, environ: []string{"PATH=/usr/sbin:/usr/bin", "HOME=/root"}}
 	tmpfs(sh, "changes", "1g")
+	return layeredRootFS(sh, name)
+}
+
+// layeredRootFS has the installer at /usr/bin, and its own /dev and /proc.
+func layeredRootFS(sh shell, name string) rootFS {
+	r := rootFS{shell: sh, environ: []string{"PATH=/usr/sbin:/usr/bin", "HOME=/root"}}
 	r.layer(tool(name+"/root"), "")
 	sh.Run("cp", built(installer), built("client"), "root/usr/bin")
 	for _, dir := range []string{"/dev", "/proc"} {

@@ -37,6 +37,18 @@ const twoPages = `case $* in
 esac
 echo '{"kind": "PodList", "metadata": {"continue": "'$next'"}, "items": ['; cat cluster/pod; echo ']}'`
 
+// emptySecondPage has its one Pod on the third page.
+const emptySecondPage = `case $* in
+*continue=third*) echo '{"kind": "PodList", "metadata": {}, "items": ['; cat cluster/pod; echo ']}' ;;
+*continue=second*) echo '{"kind": "PodList", "metadata": {"continue": "third"}, "items": []}' ;;
+*) echo '{"kind": "PodList", "metadata": {"continue": "second"}, "items": null}' ;;
+esac`
+
+const refusesPods = `echo 'Error from server (Forbidden): pods is forbidden: User "u" cannot create resource "pods"' >&2; exit 1`
+
+const ourWebhook = `{"kind": "MutatingWebhookConfiguration", "metadata": {"name": "ours"},
+	"webhooks": [{"namespaceSelector": {"matchLabels": {"trustbundle.github.io/inject": "enabled"}}}]}`
+
 const optedIn = `{"kind": "Namespace", "metadata": {"name": "team", "labels": {"trustbundle.github.io/inject": "enabled"}}}`
 
 const runningPod = `{"kind": "Pod", "metadata": {"name": "web-1-a", "namespace": "team", "uid": "1", "labels": {"pod-template-hash": "1"},
@@ -49,13 +61,22 @@ func TestTheAuditOfACluster(t *testing.T) {
 	setUp.Write("ca.pem", ca)
 	setUp.Write("other.pem", other)
 	wire := func(flags string) string {
-		return setUp.Inject(runningPod, strings.Fields("--json --all-containers --image=installer:2 "+flags)...)
+		return setUp.Inject(runningPod, strings.Fields("--json --image=installer:4 "+flags)...)
 	}
-	inline := wire("--ca=ca.pem --inline")
-	configMap, viaConfigMap, _ := strings.Cut(wire("--ca=ca.pem"), "\n")
-	otherConfigMap, _, _ := strings.Cut(wire("--ca=other.pem"), "\n")
+	receipt := func(ca string) string { return fmt.Sprintf(`{"verdict":"complete","trustFingerprint":%q}`, pinOf(ca)) }
+	started := func(pod, ca string) string {
+		status := fmt.Sprintf(`"initContainerStatuses":[{"name":"nvcf-trust-for-app","state":{"terminated":{"message":%q}}}],`, receipt(ca))
+		return strings.Replace(pod, `"status":{`, `"status":{`+status, 1)
+	}
+	asDryRun := strings.NewReplacer("web-1-a", "trustctl-dry-run-0").Replace
+	inline, stale := started(wire("--ca=ca.pem"), ca), started(wire("--ca=other.pem"), other)
+	configMap, viaConfigMap, _ := strings.Cut(started(wire("--ca=ca.pem --inline=false"), ca), "\n")
+	otherConfigMap, _, _ := strings.Cut(wire("--ca=other.pem --inline=false"), "\n")
 	_, watching, _ := strings.Cut(wire("--ca=ca.pem --watch"), "\n")
-	report := fmt.Sprintf("{\"trustFingerprint\": %q}\n", pinOf(ca))
+	report := receipt(ca) + "\n"
+	withDryRun := func(file, content string) map[string]string {
+		return map[string]string{"pods.json": inline, "namespaces.json": optedIn, "mutatingwebhookconfigurations.json": ourWebhook, file: content}
+	}
 
 	tests := []struct {
 		name       string
@@ -73,7 +94,7 @@ func TestTheAuditOfACluster(t *testing.T) {
 		},
 		{
 			name:       "a Pod trusts other CAs",
-			cluster:    map[string]string{"pods.json": wire("--ca=other.pem --inline")},
+			cluster:    map[string]string{"pods.json": stale},
 			flags:      "--context=prod",
 			wantCode:   1,
 			wantOutput: []string{"1 stale", "kubectl rollout restart deployment/web -n team --context=prod"},
@@ -106,19 +127,24 @@ func TestTheAuditOfACluster(t *testing.T) {
 			wantOutput: []string{"1 stranded", "no longer matches the pin"},
 		},
 		{
-			name:       "ConfigMaps are hidden, and so not taken for gone",
+			name:       "ConfigMaps are hidden",
 			cluster:    map[string]string{"pods.json": viaConfigMap, "configmaps.forbidden": ""},
-			wantOutput: []string{"1 current; not seen: configmaps\n", "not seen: configmaps: Error from server (Forbidden)"},
+			wantCode:   1,
+			wantOutput: []string{"nothing is proved", "grant the rights to list configmaps"},
 		},
 		{
-			name:       "ConfigMaps are hidden from a strict audit",
+			name:       "they may be, and are not taken for gone",
 			cluster:    map[string]string{"pods.json": viaConfigMap, "configmaps.forbidden": ""},
-			flags:      "--strict",
-			wantCode:   1,
-			wantOutput: []string{"nothing is proved"},
+			flags:      "--allow-unseen",
+			wantOutput: []string{"1 current; not seen: configmaps\n"},
 		},
-		{name: "nothing", wantOutput: []string{"0 workloads: nothing was found"}},
-		{name: "nothing, for a strict audit", flags: "--strict", wantCode: 1, wantOutput: []string{"nothing is proved"}},
+		{name: "nothing", wantCode: 1, wantOutput: []string{"0 workloads: nothing was found", "nothing is proved"}},
+		{
+			name:       "an empty page, with more after it",
+			cluster:    map[string]string{"pods.sh": emptySecondPage, "pod": stale},
+			wantCode:   1,
+			wantOutput: []string{"1 stale"},
+		},
 		{
 			name:       "a namespace that does not exist",
 			cluster:    map[string]string{"namespaces.sh": `echo 'Error from server (NotFound): not found' >&2; exit 1`},
@@ -139,42 +165,17 @@ func TestTheAuditOfACluster(t *testing.T) {
 			wantCode:   1,
 			wantOutput: []string{"did not finish within --wait 200ms"},
 		},
-		{
-			name:      "a dry run is wired",
-			cluster:   map[string]string{"pods.json": inline, "namespaces.json": optedIn, "create.json": inline},
-			flags:     "--strict",
-			wantCalls: []string{"create --dry-run=server"},
-		},
-		{
-			name:       "a dry run is not wired",
-			cluster:    map[string]string{"pods.json": inline, "namespaces.json": optedIn, "create.sh": "cat"},
-			flags:      "--strict",
-			wantCode:   1,
-			wantOutput: []string{"Namespace/team", "admission does not wire it"},
-		},
-		{
-			name: "a dry run gets other CAs",
-			cluster: map[string]string{
-				"pods.json":       inline,
-				"namespaces.json": optedIn,
-				"create.json":     wire("--ca=other.pem --inline"),
-			},
-			flags:      "--strict",
-			wantCode:   1,
-			wantOutput: []string{"1 stale, 1 current"},
-		},
-		{
-			name:       "a dry run is forbidden",
-			cluster:    map[string]string{"pods.json": inline, "namespaces.json": optedIn, "create.forbidden": ""},
-			flags:      "--strict",
-			wantCode:   1,
-			wantOutput: []string{"not seen: admission in team"},
-		},
+		{name: "a dry run is wired", cluster: withDryRun("create.json", asDryRun(inline)), wantCalls: []string{"create --dry-run=server"}},
+		{name: "a dry run is not wired", cluster: withDryRun("create.sh", "cat"), wantCode: 1, wantOutput: []string{"Namespace/team", "will not be wired"}},
+		{name: "a dry run gets other CAs", cluster: withDryRun("create.json", asDryRun(stale)), wantCode: 1, wantOutput: []string{"1 stale, 1 current"}},
+		{name: "a dry run is refused", cluster: withDryRun("create.forbidden", ""), wantCode: 1, wantOutput: []string{"it would be refused"}},
+		{name: "a dry run is not allowed", cluster: withDryRun("create.sh", refusesPods), wantCode: 1, wantOutput: []string{"create pods there"}},
+		{name: "metrics need no dry run", cluster: withDryRun("create.sh", refusesPods), flags: "--prometheus", wantOutput: []string{`{state="current"} 1`}},
 		{
 			name:       "a sidecar has reported",
 			cluster:    map[string]string{"pods.json": watching, "configmaps.json": configMap, "logs.json": report},
 			wantOutput: []string{"1 current"},
-			wantCalls:  []string{"--container=" + installer + " pod/web-1-a"},
+			wantCalls:  []string{"--container=nvcf-trust-for-app pod/web-1-a"},
 		},
 		{
 			name: "a sidecar refuses an update",

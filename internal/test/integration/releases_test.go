@@ -12,7 +12,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/trustbundle/installer/internal/test/testca"
+	"github.com/trustbundle/installer/internal/test/testimage"
 	"github.com/trustbundle/installer/internal/test/testshell"
+	"github.com/trustbundle/installer/trustbundle"
 )
 
 func firstRelease() testshell.Release  { return testshell.Releases()[0] }
@@ -48,13 +50,26 @@ func commandOf(sh shell, program, args string) []string {
 	return append([]string{program}, strings.Fields(strings.ReplaceAll(args, "$PIN", pinOf(sh.Read("old.pem"))))...)
 }
 
+// File is an alias of an internal type, whose package has moved. No program could import
+// that package, but apidiff reports it. The conversion below holds the fields in its place.
+var onlyFileHasMoved = regexp.MustCompile(`(?m)^- \./trustbundle\.(File: changed from \S+/input\.File to \S+/input\.File|` +
+	`Options\.TrustFiles: changed from \[\]File to \[\]File|ReadFunc: changed from .* to func\(string\) \(\[\]File, error\))\n`)
+
+var _ = trustbundle.File(struct {
+	Name        string
+	Data        []byte
+	Skip        string
+	InDirectory bool
+}{})
+
 func TestTheGoAPIOfEachReleaseStillHolds(t *testing.T) {
 	for _, release := range testshell.Releases() {
 		t.Run(release.Name, func(t *testing.T) {
 			t.Parallel()
 			sh := newShell(t)
 			sh.Cd(sourceOf(release)).Run("apidiff", "-m", "-w", sh.Path("api"), module)
-			if breaks := sh.Cd(inRepo("")).Run("apidiff", "-m", "-incompatible", sh.Path("api"), module); breaks != "" {
+			breaks := sh.Cd(inRepo("")).Run("apidiff", "-m", "-incompatible", sh.Path("api"), module)
+			if breaks = onlyFileHasMoved.ReplaceAllString(breaks, ""); breaks != "" {
 				t.Error(breaks)
 			}
 		})
@@ -98,6 +113,34 @@ func TestTheOutputsOfEachReleaseAreTakenOver(t *testing.T) {
 	}
 }
 
+func TestAnImageThatTheThirdReleaseChanged(t *testing.T) {
+	for name, layOut := range map[string]func(testimage.Image, *testca.Cert){"Debian": testimage.Image.Debian, "RHEL": testimage.Image.RHEL} {
+		t.Run(name, func(t *testing.T) {
+			sh := shellForReleases(t)
+			img := testimage.Image{TB: t, Dir: sh.Path("root")}
+			layOut(img, testca.Root("Root"))
+			original := img.Snapshot()
+			wantOriginalAfterUndo := func(when string) {
+				sh.Run(installer, "--add-to=root", "--undo")
+				if diff := cmp.Diff(original, img.Snapshot()); diff != "" {
+					t.Errorf("after an undo %s (-original +got):\n%s", when, diff)
+				}
+			}
+			addAsThirdRelease := []string{programOf(thirdRelease(), installer), "--trust-bundle=old.pem", "--add-to=root"}
+
+			sh.Run(addAsThirdRelease...)
+			wantOriginalAfterUndo("at once")
+
+			sh.Run(addAsThirdRelease...)
+			sh.Run(installer, "--trust-bundle=next.pem", "--add-to=root")
+			if left := sh.Try("grep", "-rlF", strings.Split(sh.Read("old.pem"), "\n")[3], "root").Stdout; left != "" {
+				t.Errorf("the retired CA is left in:\n%s", left)
+			}
+			wantOriginalAfterUndo("that follows a rotation")
+		})
+	}
+}
+
 // flagsOfTheFirstRelease use each of its flags at least once.
 func flagsOfTheFirstRelease() []string {
 	return []string{
@@ -128,7 +171,7 @@ func flagsOfTheThirdRelease() []string {
 	return []string{
 		"--image=installer:3 --ca=old.pem --additive --all-containers --inline",
 		"--image=installer:3 --ca=old.pem --additive --all-containers --inline --image-volume --copy-resources",
-		"--image=installer:3 --ca=old.pem --additive --container=app --with-dir=/opt/jdk/lib/security --without-dir=/etc/pki/trust",
+		"--image=installer:3 --ca=old.pem --additive --container=llm-worker --with-dir=/opt/jdk/lib/security --without-dir=/etc/pki/trust",
 		"--image=installer:3 --from-secret=tls --expected-fingerprint=$PIN --additive --all-containers --without-env=JDK_JAVA_OPTIONS",
 	}
 }

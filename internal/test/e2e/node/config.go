@@ -56,7 +56,7 @@ restrict_oom_score_adj = true
 
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes]
 runc.runtime_type = "io.containerd.runc.v2"
-crun = {runtime_type = "io.containerd.runc.v2", options = {BinaryName = "$TOOLS/runtime/usr/bin/crun"}}
+crun = {runtime_type = "io.containerd.runc.v2", options = {BinaryName = "$TOOLS/crun/bin/crun"}}
 `
 
 const networkConfig = `{"cniVersion": "1.0.0", "name": "pods", "plugins": [{"type": "bridge", "bridge": "pods", "isDefaultGateway": true,
