@@ -77,10 +77,10 @@ func TestWhatLiesAroundAPod(t *testing.T) {
 		{name: "it is refused, and never opted in", objects: []string{refused}, wantState: Unwired},
 		{name: "a template has not opted in", objects: []string{deploymentOf(plainPod)}, wantState: Unwired},
 		{
-			name: "a Pod opts out", objects: []string{withLabel(plainPod, "disabled"), namespaceWith("enabled")},
+			name: "a Pod opts out", objects: []string{optingOut(plainPod), namespaceWith("enabled")},
 			wantState: Skipped, wantReason: "opted out", wantPods: 1,
 		},
-		{name: "a wired Pod has opted out since", objects: []string{withLabel(admitted, "disabled")}, wantState: Skipped, wantPods: 1},
+		{name: "a wired Pod has opted out since", objects: []string{optingOut(admitted)}, wantState: Skipped, wantPods: 1},
 		{
 			name:      "a Pod is older than admission for all namespaces",
 			objects:   []string{plainPod, webhookForAll},
@@ -147,8 +147,8 @@ func TestWhatLiesAroundAPod(t *testing.T) {
 	}
 }
 
-func withLabel(pod, value string) string {
-	return merge(pod, `{"metadata": {"labels": {"trustbundle.github.io/inject": "`+value+`"}}}`)
+func optingOut(pod string) string {
+	return merge(pod, `{"metadata": {"labels": {"trustbundle.github.io/inject": "disabled"}}}`)
 }
 
 func webhookFor(name, profile, skipped string) string {
@@ -214,7 +214,7 @@ func TestAWorkloadThatReliesOnAdmission(t *testing.T) {
 		},
 		{name: "another webhook with our path", objects: []string{namespaceWith(""), ofCertManager}, wantState: Stranded},
 		{name: "a webhook for all namespaces", objects: []string{namespaceWith(""), webhookForAll}, wantState: Current},
-		{name: "a template that has opted out", objects: []string{optedIn, ours, deploymentOf(withLabel(plainPod, "disabled"))}, wantState: Current},
+		{name: "a template that has opted out", objects: []string{optedIn, ours, deploymentOf(optingOut(plainPod))}, wantState: Current},
 		{name: "a namespace that was not seen", wantState: Current},
 		{name: "a namespace that has opted out", objects: []string{namespaceWith("disabled"), ours}, wantState: Stranded},
 		{name: "a label that was taken off", objects: []string{namespaceWith(""), policy, binding}, wantState: Stranded},
@@ -308,7 +308,7 @@ func TestWhichRowAPodCountsIn(t *testing.T) {
 		},
 		{
 			name:    "problems come first",
-			objects: []string{ownedBy(withLabel(plainPod, "disabled"), "Job", "a"), ownedBy(plainPod, "Job", "b")},
+			objects: []string{ownedBy(optingOut(plainPod), "Job", "a"), ownedBy(plainPod, "Job", "b")},
 			want:    []string{"Job/b", "Job/a"},
 		},
 	}

@@ -150,11 +150,12 @@ func (t Table) InOverlay(with, without []string) (chosen Table) {
 
 // Value returns the variable's value for a store at dir.
 func (v Definition) Value(dir string) string {
-	switch {
-	case v.Target == TheBundle:
+	switch v.Target {
+	case TheBundle:
 		return path.Join(dir, truststore.Bundle)
-	case v.Target == TheDirectory:
+	case TheDirectory:
 		return dir
+	default:
+		return JavaOption("", path.Join(dir, truststore.JavaStore))
 	}
-	return JavaOption("", path.Join(dir, truststore.JavaStore))
 }

@@ -182,8 +182,8 @@ func (l *leads) chosenJavaStore() (variable, store string) {
 			if name, isFile := strings.CutPrefix(word, "@"); isFile {
 				text, _ := l.tree.read(absolute(name)) // The JVM reports one that is missing.
 				options.Write(append(text, '\n'))
-			} else if strings.HasPrefix(word, clientenv.JavaProperty+"=") {
-				options.WriteString(clientenv.JavaOption("", strings.TrimPrefix(word, clientenv.JavaProperty+"=")) + "\n")
+			} else if store, namesStore := strings.CutPrefix(word, clientenv.JavaProperty+"="); namesStore {
+				options.WriteString(clientenv.JavaOption("", store) + "\n")
 			}
 		}
 		if store := clientenv.JavaProperties(options.String())[""]; store != "" {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/trustbundle/installer/internal/files/atomicfs"
 )
@@ -84,6 +85,6 @@ func (l listing) skips(name string) bool {
 		return isConda || slices.Contains(l.signs, "conda-meta")
 	}
 	_, version, _ := strings.Cut(name, "@v")
-	isGoModule := strings.Count(version, ".") >= 2 && strings.Contains("0123456789", version[:1])
+	isGoModule := strings.Count(version, ".") >= 2 && unicode.IsDigit(rune(version[0]))
 	return isGoModule
 }
