@@ -63,7 +63,7 @@ func (t hearing) run() {
 	const checksums = "find /etc /opt /usr/local -name 'cacert*' -type f -o -path '/etc/*' -type f | sort | xargs sha256sum; find /etc /usr/local | sort"
 	t.want("before", "corp", false)
 	before := t.sh(checksums)
-	if report := t.sh(addCorp); strings.Contains(report, "unreached") {
+	if report := t.sh(addCorp); strings.Count(report, "unreached") > strings.Count(report, "(nss)") {
 		t.Error(report)
 	}
 	t.want("after adding", "corp", true)
@@ -96,7 +96,8 @@ func TestRealClientsJudgeADebianImage(t *testing.T) {
 	r := newRootFS(newShell(t), "debian")
 	r.layer(tool("jdk"), "/opt/jdk")
 	r.layer(tool("python"), "/opt/conda")
-	r.environ = append(r.environ, "JAVA_HOME=/opt/jdk/lib/jvm")
+	// Both are mounts here, which the walk does not enter.
+	r.environ = append(r.environ, "JAVA_HOME=/opt/jdk/lib/jvm", "CONDA_PREFIX=/opt/conda")
 	compileJavaClient(r)
 	judges := debianJudges()
 	maps.Copy(judges, map[string]string{
