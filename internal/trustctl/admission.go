@@ -25,6 +25,7 @@ func (f *admissionFlags) register(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.skipNamespaces, "skip-namespace", nil, "leave the namespace `NAME` alone, as kube-system always is; repeatable")
 	f.cfg.Profile = wiring.Enabled
 	profileSetting().register(flags, &f.cfg)
+	f.registerSettings()
 }
 
 var objectName = regexp.MustCompile(`^[a-z0-9]([-.a-z0-9]{0,200}[a-z0-9])?$`)

@@ -52,6 +52,7 @@ makes. So it does with no --image, and with NVCF's values unless another flag ru
 	flags.BoolVar(&f.nvcf, "nvcf", false, "make NVCF's Pod, in which the container llm-worker gets one merged bundle")
 	flags.BoolVar(&f.update, "update", false, "change only the workloads that are wired, and keep their other settings")
 	flags.BoolVar(&f.remove, "remove", false, "take the wiring out")
+	f.registerSettings()
 	for _, s := range configMapSettings() {
 		s.register(flags, &f.cfg)
 	}

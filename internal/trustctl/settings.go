@@ -22,10 +22,8 @@ type setting struct {
 }
 
 // sharedSettings returns those of inject, webhook and policy, in the order of their help.
-// The few that most users need come first.
 func sharedSettings() []setting {
 	return []setting{
-		{flag: "image", field: "Image", usage: "run the installer from `IMAGE`"},
 		{flag: "image-pull-secret", field: "ImagePullSecrets", usage: "add the pull secret `NAME` to the Pod; repeatable"},
 		{flag: "exclude", field: "Exclude", usage: "leave the container `NAME` alone; repeatable"},
 		{flag: "container", field: "Containers", usage: "wire only the container `NAME`; repeatable"},
@@ -88,6 +86,10 @@ func configMapSettings() []setting {
 	}
 }
 
+func imageSetting() setting {
+	return setting{flag: "image", field: "Image", usage: "run the installer from `IMAGE`"}
+}
+
 func clientSetting() setting {
 	return setting{
 		flag: "for-client", field: "ForClients",
@@ -97,11 +99,11 @@ func clientSetting() setting {
 }
 
 func profileSetting() setting {
-	return setting{flag: "profile", field: "Profile", usage: "serve the Pods whose label " + wiring.Label + " has the value `NAME`"}
+	return setting{flag: "profile", field: "Profile", usage: "wire the Pods whose label " + wiring.Label + " has the value `NAME`"}
 }
 
 func allSettings() []setting {
-	return slices.Concat(sharedSettings(), configMapSettings(), []setting{profileSetting()})
+	return slices.Concat(sharedSettings(), configMapSettings(), []setting{imageSetting(), profileSetting()})
 }
 
 // in returns the setting's field of a Config.

@@ -16,11 +16,17 @@ type wiringFlags struct {
 	cfg inject.Config // all but the CAs
 }
 
+// register adds the two flags that every user needs. A command's own come next in its
+// help, and then those of [wiringFlags.registerSettings].
 func (w *wiringFlags) register(f *pflag.FlagSet) {
 	w.set = f
 	f.StringArrayVar(&w.cas, "ca", nil, "trust the CAs in `FILE`; repeatable")
+	imageSetting().register(f, &w.cfg)
+}
+
+func (w *wiringFlags) registerSettings() {
 	for _, s := range sharedSettings() {
-		s.register(f, &w.cfg)
+		s.register(w.set, &w.cfg)
 	}
 }
 

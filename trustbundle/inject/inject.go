@@ -1,5 +1,5 @@
 // Package inject wires the trust bundle installer into a Pod: the volumes, the
-// init container, the mounts, the variable and the pin. It holds the rules once,
+// init containers, the mounts, the variables and the pin. It holds the rules once,
 // for operators, admission webhooks and trustctl, and imports no Kubernetes
 // module: Pods go in and out as JSON.
 //

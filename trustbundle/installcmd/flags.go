@@ -58,24 +58,45 @@ func (c *config) flagSet() *pflag.FlagSet {
 	f := pflag.NewFlagSet(name, pflag.ContinueOnError)
 	f.SortFlags = false
 	f.SetOutput(io.Discard)
-	f.StringVar(&c.systemBundle, "system-bundle", distro.UsualBundle,
-		"public roots at `PATH`, \"\" for none; if not given, the RHEL, SUSE and Alpine paths are tried too")
-	f.StringVar(&c.fallbackSystemBundle, "fallback-system-bundle", "",
-		"public roots at `PATH`, if the system bundle is missing or has no bytes")
+	// The few that most users need come first, and those that only a Pod's step needs come last.
 	f.StringArrayVar(&c.trustBundles, "trust-bundle", []string{defaultTrustBundle},
 		"private CAs at `PATH`: a file, a directory, a pipe, or - for stdin; repeatable")
-	f.StringArrayVar(&c.trustVariables, "trust-bundle-env", nil, "private CAs in the variable `NAME`; repeatable")
-	f.StringVar(&c.passwordFile, "password-file", "", "read a password for PKCS#12 inputs from `PATH`")
+	f.StringArrayVar(&c.pins, "expected-fingerprint", nil,
+		"require the private CAs to have the bundle fingerprint `FP`; repeatable, any may match")
 	f.StringVar(&c.outputBundle, "output-bundle", defaultOutputBundle,
 		"write the merged bundle to `PATH`, or - for stdout")
 	f.StringVar(&c.outputDir, "output-dir", "",
 		"write a whole trust store to `DIR` instead: bundle, OpenSSL hash names, Java store")
-	f.BoolVar(&c.distributionPaths, "distribution-paths", false,
-		"with --output-dir, add the file names of RHEL and SUSE")
 	f.StringVar(&c.addTo, "add-to", "", "add to the stores of the file system at `ROOT` instead, usually /")
 	f.BoolVar(&c.undo, "undo", false, "with --add-to, take out all that was added, and prove that it is gone")
+	f.Var(&c.printEnv, "print-env", "print the clients' variables in place of the report, as `FORMAT`: sh or dotenv")
+	f.StringArrayVar(&c.trustVariables, "trust-bundle-env", nil, "private CAs in the variable `NAME`; repeatable")
+	f.StringVar(&c.systemBundle, "system-bundle", distro.UsualBundle,
+		"public roots at `PATH`, \"\" for none; if not given, the RHEL, SUSE and Alpine paths are tried too")
+	f.StringVar(&c.fallbackSystemBundle, "fallback-system-bundle", "",
+		"public roots at `PATH`, if the system bundle is missing or has no bytes")
+	f.StringArrayVar(&c.pinFiles, "expected-fingerprint-file", nil, "read such fingerprints from `PATH`, one a line")
+	f.StringVar(&c.passwordFile, "password-file", "", "read a password for PKCS#12 inputs from `PATH`")
+	f.BoolVar(&c.distributionPaths, "distribution-paths", false,
+		"with --output-dir, add the file names of RHEL and SUSE")
 	f.StringArrayVar(&c.withDirs, "with-dir", nil, "with --add-to, look for stores in `DIR` too; repeatable")
 	f.StringArrayVar(&c.withoutDirs, "without-dir", nil, "with --add-to, leave `DIR` alone; repeatable")
+	f.Var(&c.distrust, "distrust", "leave out, and with --add-to take out, the certificate with this `SHA256` fingerprint; repeatable")
+	f.BoolVar(&c.dropExpired, "drop-expired", false, "leave out expired certificates")
+	f.Var(&c.forClients, "for-client",
+		"the client `NAME` must load the result: gnutls, go, java, openssl or rustls; repeatable "+
+			"(default gnutls, and rustls for the default output)")
+	f.BoolVar(&c.strict, "strict", false, "fail on warnings, but for those about public roots; on dates only if no private CA is valid now")
+	f.BoolVar(&c.watch, "watch", false, "stay, and install again whenever an input changes")
+	f.DurationVar(&c.interval, "interval", watch.DefaultInterval, "with --watch, look at the inputs every `DURATION`")
+	f.BoolVar(&c.ready, "ready", false, "for probes: only check that a complete output exists")
+	f.DurationVar(&c.wait, "wait", 0, "with --ready, wait up to `DURATION` for it")
+	f.BoolVar(&c.json, "json", false, "print the report as one line of JSON")
+	f.BoolVar(&c.quiet, "quiet", false, "print only warnings and errors")
+	f.StringVar(&c.receipt, "receipt", "",
+		"write one line of JSON about the install to `PATH`, such as /dev/termination-log")
+	f.StringVar(&c.copyTo, "copy-to", "",
+		"only copy this program, the system bundle and any CAs of --trust-bundle-env into `DIR`, to run in another image")
 	f.StringVar(&c.overlay.Dir, "overlay", "",
 		"with --add-to, leave ROOT alone and write copies of its stores under `DIR`")
 	f.IntVar(&c.overlay.Slots, "slots", 0, "with --overlay, also write the links for `N` slots")
@@ -87,26 +108,6 @@ func (c *config) flagSet() *pflag.FlagSet {
 		"with --overlay, a volume will hide `PATH` in the container; repeatable")
 	f.StringArrayVar(&c.overlay.MountedFiles, "mounted-file", nil, "as --mounted, where `PATH` will be a single file; repeatable")
 	f.StringArrayVar(&c.overlay.StorePaths, "store-at", nil, "with --overlay, the container has our store at `DIR` too; repeatable")
-	f.StringArrayVar(&c.pins, "expected-fingerprint", nil,
-		"require the private CAs to have the bundle fingerprint `FP`; repeatable, any may match")
-	f.StringArrayVar(&c.pinFiles, "expected-fingerprint-file", nil, "read such fingerprints from `PATH`, one a line")
-	f.BoolVar(&c.dropExpired, "drop-expired", false, "leave out expired certificates")
-	f.Var(&c.distrust, "distrust", "leave out, and with --add-to take out, the certificate with this `SHA256` fingerprint; repeatable")
-	f.Var(&c.forClients, "for-client",
-		"the client `NAME` must load the result: gnutls, go, java, openssl or rustls; repeatable "+
-			"(default gnutls, and rustls for the default output)")
-	f.BoolVar(&c.strict, "strict", false, "fail on warnings, but for those about public roots; on dates only if no private CA is valid now")
-	f.BoolVar(&c.watch, "watch", false, "stay, and install again whenever an input changes")
-	f.DurationVar(&c.interval, "interval", watch.DefaultInterval, "with --watch, look at the inputs every `DURATION`")
-	f.BoolVar(&c.ready, "ready", false, "for probes: only check that a complete output exists")
-	f.DurationVar(&c.wait, "wait", 0, "with --ready, wait up to `DURATION` for it")
-	f.StringVar(&c.receipt, "receipt", "",
-		"write one line of JSON about the install to `PATH`, such as /dev/termination-log")
-	f.StringVar(&c.copyTo, "copy-to", "",
-		"only copy this program, the system bundle and any CAs of --trust-bundle-env into `DIR`, to run in another image")
-	f.Var(&c.printEnv, "print-env", "print the clients' variables in place of the report, as `FORMAT`: sh or dotenv")
-	f.BoolVar(&c.json, "json", false, "print the report as one line of JSON")
-	f.BoolVar(&c.quiet, "quiet", false, "print only warnings and errors")
 	f.BoolVar(&c.version, "version", false, "print the version")
 	f.BoolVarP(&c.help, "help", "h", false, "print this help")
 	return f
