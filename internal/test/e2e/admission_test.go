@@ -170,11 +170,11 @@ func TestThePolicyTakesTheLargestBundle(t *testing.T) {
 }
 
 // corporateMount is what a Kyverno policy might do to every container, and a sidecar besides.
-func corporateMount(raw []byte) []byte {
+func corporateMount(raw []byte, script string) []byte {
 	var p corev1.Pod
 	must(0, json.Unmarshal(raw, &p))
 	var sidecar corev1.Container
-	must(0, yaml.Unmarshal([]byte(container("added", p.Spec.Containers[0].Command[2])), &sidecar))
+	must(0, yaml.Unmarshal([]byte(container("added", script)), &sidecar))
 	for _, list := range [][]corev1.Container{p.Spec.InitContainers, p.Spec.Containers} {
 		for i := range list {
 			list[i].VolumeMounts = append(list[i].VolumeMounts,
@@ -201,7 +201,7 @@ func TestBesideAnotherWebhook(t *testing.T) {
 			ns := newNamespace(sh.In(t), name, optIn)
 			ns.apply(`{apiVersion: v1, kind: LimitRange, metadata: {name: l}, spec: {limits: [{type: Container, max: {cpu: 200m, memory: 99Mi}}]}}`)
 			tc.use(ns, "--ca=ca.pem", "--with-env=STARGATE_TLS_CERT_PATH")
-			addMutator(ns, tc.theirs, corporateMount)
+			addMutator(ns, tc.theirs, func(pod []byte) []byte { return corporateMount(pod, script) })
 			ns.awaitAdmission("corporate", true)
 			ns.apply(podOf("p", podSpec(script, "")))
 			ns.awaitLog("connected\n/etc/ssl/certs/theirs.crt 0", "pod/p")
