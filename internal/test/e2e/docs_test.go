@@ -16,10 +16,9 @@ import (
 )
 
 var (
-	codeBlock     = regexp.MustCompile("(?ms)^```(\\w+)\n(.*?)^```$")
-	shellFunction = regexp.MustCompile(`(?m)^\w+\(\) .*\n`)
-	ofTheRoots    = regexp.MustCompile(`installed \d+|\d+ system|bundle +sha256:\w+`)
-	date          = regexp.MustCompile(`\d{4}-\d\d-\d\d`)
+	codeBlock  = regexp.MustCompile("(?ms)^```(\\w+)\n(.*?)^```$")
+	ofTheRoots = regexp.MustCompile(`installed \d+|\d+ system|bundle +sha256:\w+`)
+	date       = regexp.MustCompile(`\d{4}-\d\d-\d\d`)
 )
 
 const operatorChart = "testdata/operator-chart"
@@ -56,15 +55,14 @@ func TestDocs(t *testing.T) {
 }
 
 func followPage(team namespace, page string) {
-	printed, functions := "", ""
+	printed := ""
 	for _, block := range codeBlock.FindAllStringSubmatch(page, -1) {
 		first, _, _ := strings.Cut(block[2], "\n")
 		switch language, text := block[1], block[2]; {
 		case language == "sh" && strings.Contains(text, "$REPO_URL"):
 			fromGit(newShell(team.TB)).Run("bash", "-euo", "pipefail", "-c", text)
 		case language == "sh":
-			printed = team.Run("timeout", "6m", "bash", "-euo", "pipefail", "-c", functions+text)
-			functions += strings.Join(shellFunction.FindAllString(text, -1), "")
+			printed = team.Run("timeout", "6m", "bash", "-euo", "pipefail", "-c", text)
 		case language == "dockerfile":
 			// The first line's image is the reader's own.
 			team.Write("build/Dockerfile", "FROM "+appImage+"\n"+strings.TrimPrefix(text, first))
