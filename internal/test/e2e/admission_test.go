@@ -206,8 +206,8 @@ func TestBesideAnotherWebhook(t *testing.T) {
 			ns.apply(podOf("p", podSpec(script, "")))
 			ns.awaitLog("connected\n/etc/ssl/certs/theirs.crt 0", "pod/p")
 			ns.await("connected", "logs", "pod/p", "--container=added")
-			// Only NVCF's variable still leads to the CA, since their mount holds the system's roots.
-			ns.AwaitOutput("1 workload: 1 partial", "trustctl", "audit", "-n", ns.name)
+			// Their mount holds the system's roots, in this Pod and in the next. Only NVCF's variable leads to the CA.
+			ns.AwaitOutput("2 workloads: 2 partial", "trustctl", "audit", "-n", ns.name)
 			if _, warnings := ns.admit(podOf("q", podSpec("true", ""))); name != "policy" {
 				ns.Contains(warnings, "Warning: trustbundle: own-trust-kept")
 			}
