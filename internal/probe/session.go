@@ -33,6 +33,12 @@ func isTimeout(err error) bool {
 	return errors.As(err, &failure) && failure.Timeout()
 }
 
+// isOver reports whether the time is up. A connection notices a deadline a moment before the context does.
+func isOver(ctx context.Context) bool {
+	deadline, hasDeadline := ctx.Deadline()
+	return ctx.Err() != nil || hasDeadline && !time.Now().Before(deadline)
+}
+
 func (t Target) greet(ctx context.Context, roots *x509.CertPool, offer handshake.Offer) (handshake.Answer, error) {
 	conn, err := t.dial(ctx, roots)
 	if err != nil {
@@ -55,7 +61,7 @@ func (t Target) greetAsOthers(ctx context.Context, roots *x509.CertPool, s *sess
 		if errors.As(err, new(*Problem)) {
 			answer = s.answer // The server takes no more connections, so its first answer must do.
 		}
-		s.stalled[client] = err != nil && (isTimeout(err) || ctx.Err() != nil)
+		s.stalled[client] = err != nil && (isTimeout(err) || isOver(ctx))
 		s.others[client] = answer
 	}
 }
