@@ -7,12 +7,18 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"slices"
 
 	"github.com/trustbundle/installer/trustbundle/installcmd"
 )
 
 func main() {
-	delayFirstCollection()
+	if isPodsStep := slices.Contains(os.Args, "--overlay"); isPodsStep {
+		// A step has its container's memory limit, which may be small, and its copies count towards that.
+		debug.SetGCPercent(25)
+	} else {
+		delayFirstCollection()
+	}
 	os.Exit(installcmd.Main(context.Background(), os.Args[1:]))
 }
 

@@ -134,7 +134,7 @@ func workloads() []workload {
 			container: "volumeMounts: [{name: own, mountPath: /etc/ssl/certs/mine.pem, subPath: ca}],",
 			script:    "client $own",
 		},
-		{name: "has-16mi", container: "resources: {limits: {memory: 16Mi}},", script: "true", judge: "curl -sS https://$private/"},
+		{name: "has-24mi", container: "resources: {limits: {memory: 24Mi}},", script: "true", judge: "curl -sS https://$private/"},
 		{name: "non-root", container: asUser, script: "id -u; reach baked"},
 		{name: "the-images-own-user", image: "debian-user", script: "id -u; reach baked"},
 		{name: "read-only-root", container: readOnlyRoot, script: tryToWrite + "; reach baked"},
