@@ -109,6 +109,11 @@ func Exemption(p *pod.Pod) string {
 // start. Admission for all namespaces leaves those alone.
 func CriticalClasses() []string { return []string{"system-cluster-critical", "system-node-critical"} }
 
+// IsCritical reports whether a Pod has one of those classes.
+func IsCritical(p *pod.Pod) bool {
+	return p.Spec != nil && slices.Contains(CriticalClasses(), p.Spec.PriorityClassName)
+}
+
 // PlaceholderImages returns what stands for an image that something else will set, beside white space.
 func PlaceholderImages() []string { return []string{"", "auto"} }
 

@@ -51,11 +51,11 @@ func (f fields) list(name string) (items []fields) {
 
 // draftOf returns the Pod that a controller would make of a template. A label that is not "" takes the place of ours.
 func draftOf(namespace string, t template, label string) (d draft) {
-	d.Spec, d.Metadata.Labels = fields{}, map[string]string{}
+	d.Spec = fields{}
 	_ = json.Unmarshal(t.podJSON, &d) // It has been decoded before.
 	d.Metadata.Name, d.Metadata.Namespace = "", namespace
 	if label != "" {
-		d.Metadata.Labels = maps.Collect(maps.All(d.Metadata.Labels))
+		d.Metadata.Labels = maps.Collect(maps.All(d.Metadata.Labels)) // That is never nil.
 		d.Metadata.Labels[wiring.Label] = label
 	}
 	for _, c := range t.claims {

@@ -24,6 +24,8 @@ type facts struct {
 	distrusted []trustbundle.Fingerprint
 	// sidecars name its steps that run, and whose logs can say more.
 	sidecars []string
+	// declined are the variables that it leaves out on purpose.
+	declined []string
 }
 
 type traits struct {
@@ -52,7 +54,8 @@ type traits struct {
 	needsReceipts bool
 	// refusal is why the workload of a template gets no Pods.
 	refusal string
-	share   share
+	// share is only known of a Pod.
+	share share
 
 	// started is whether the Pod's containers have, and isWaiting whether an install has yet to finish.
 	started, isWaiting bool
@@ -60,8 +63,8 @@ type traits struct {
 	failure            string
 	// pullFailure says why the installer's image cannot be pulled.
 	pullFailure string
-	// podName and declined are kept only to read the logs of sidecars.
-	podName, declined string
+	// podName is kept only to read the logs of sidecars.
+	podName string
 }
 
 // An installation is what an installer has reported.
@@ -79,8 +82,8 @@ func (f facts) equal(other facts) bool {
 // factsOf passes over the init containers that have finished their work.
 func factsOf(found wiring.Found, finished ...string) facts {
 	p, r := found.Pod, found.Record
-	f := facts{traits: traits{label: p.Meta().Labels.Get(wiring.Label), share: shareOf(p.Spec)}}
-	f.isCritical = slices.Contains(wiring.CriticalClasses(), p.Spec.PriorityClassName)
+	f := facts{traits: traits{label: p.Meta().Labels.Get(wiring.Label)}}
+	f.isCritical = wiring.IsCritical(p)
 	switch {
 	case found.RecordErr != nil:
 		f.unreadable = found.RecordErr.Error()

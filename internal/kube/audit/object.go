@@ -222,9 +222,7 @@ type podEntry struct {
 	// deployment is the one that its ReplicaSet's name suggests, or "".
 	deployment string
 	facts      facts
-	// declined are the variables that it leaves out on purpose.
-	declined []string
-	phase    string
+	phase      string
 	// wasEnded is whether the cluster has ended it, as by an eviction.
 	wasEnded bool
 }
@@ -237,10 +235,10 @@ func podEntryOf(o *object, typeErr error) podEntry {
 		name:     o.Metadata.Name,
 		workload: o.id(),
 		facts:    factsOf(found, finished...),
-		declined: found.Declined(),
 		phase:    phase,
 		wasEnded: o.Status.Reason != "" || o.hasCondition("DisruptionTarget"),
 	}
+	e.facts.share = shareOf(found.Pod.Spec)
 	e.facts.isLive = phase != "" || o.Metadata.UID != ""
 	e.facts.started = phase != "" && phase != "Pending"
 	if e.facts.isLive {
@@ -278,7 +276,7 @@ func (e podEntry) addTo(inv *Inventory) {
 		return
 	}
 	if inv.isCluster && f.watches && f.started {
-		f.podName, f.declined = e.name, strings.Join(e.declined, " ")
+		f.podName = e.name
 	}
 	w.running++
 	w.addPod(f)

@@ -82,7 +82,7 @@ func (inv *Inventory) addSidecarReports(f *facts, reports []sidecarReport) {
 		if pin == noPin {
 			f.doubt = "the report of a sidecar was not seen"
 		} else {
-			f.addReceipt(report.step, report.receipt, strings.Fields(f.declined))
+			f.addReceipt(report.step, report.receipt)
 		}
 		if report.cas != nil && inv.cas[pin] == nil {
 			inv.cas[pin] = report.cas

@@ -63,6 +63,7 @@ func (s *status) finished(spec *pod.Spec) (names []string) {
 // addStatus notes what the kubelet says of each of a live Pod's steps.
 func (f *facts) addStatus(found wiring.Found, podStatus *status, finished []string) {
 	f.doubt = "" // The receipts decide.
+	f.declined = found.Declined()
 	containerOf := map[string]string{}
 	for _, name := range found.Record.Served.Names() {
 		containerOf[wiring.StepName(name)] = name
@@ -91,17 +92,15 @@ func (f *facts) addStatus(found wiring.Found, podStatus *status, finished []stri
 			message = s.State.Terminated.Message
 		}
 		if r, hasReceipt := receipt.Parse(message); hasReceipt {
-			f.addReceipt(step.Name, r, found.Declined())
+			f.addReceipt(step.Name, r)
 		} else if f.needsReceipts && followsContainer {
-			f.doubt = noReceipt
+			f.doubt = "a step has left no receipt, so nothing shows which stores it reached"
 		}
 	}
 	if f.wired && f.started && len(f.versions) == 0 {
 		f.versions = []string{unknownVersion}
 	}
 }
-
-const noReceipt = "a step has left no receipt, so nothing shows which stores it reached"
 
 func (f *facts) notePullFailure(step pod.Container, s containerStatus) {
 	waiting := s.State.Waiting
@@ -115,7 +114,7 @@ func (f *facts) notePullFailure(step pod.Container, s containerStatus) {
 }
 
 // addReceipt passes over the variables that were declined on purpose.
-func (f *facts) addReceipt(step string, r receipt.Receipt, declined []string) {
+func (f *facts) addReceipt(step string, r receipt.Receipt) {
 	container := strings.TrimPrefix(step, wiring.StepPrefix)
 	if r.IsCutOff {
 		f.doubt = fmt.Sprintf("the kubelet has cut off the receipt of %q, so nothing shows which stores it reached", step)
@@ -144,7 +143,7 @@ func (f *facts) addReceipt(step string, r receipt.Receipt, declined []string) {
 	}
 	for _, name := range r.GaveWay {
 		// Whoever reads a directory of roots also reads the bundle.
-		if !slices.Contains(declined, name) && clientenv.Variables().Define(name).Target != clientenv.TheDirectory {
+		if !slices.Contains(f.declined, name) && clientenv.Variables().Define(name).Target != clientenv.TheDirectory {
 			f.gap = cmp.Or(f.gap, fmt.Sprintf("%s leads the clients of container %q to roots that lack the CAs", name, container))
 		}
 	}

@@ -122,5 +122,5 @@ func (o Options) admit(injector *inject.Injector, req *request) (*response, resu
 
 func isCritical(podJSON []byte) bool {
 	p, err := pod.Decode(podJSON)
-	return err == nil && p.Spec != nil && slices.Contains(wiring.CriticalClasses(), p.Spec.PriorityClassName)
+	return err == nil && wiring.IsCritical(p)
 }
