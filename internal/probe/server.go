@@ -47,7 +47,7 @@ func Server(ctx context.Context, t Target, bundle trustbundle.Bundle) Result {
 		return failure(t.Name, t.explain(goErr))
 	}
 
-	s := session{answer: answer, goErr: goErr, goStalled: goErr != nil && (isTimeout(goErr) || isOver(ctx))}
+	s := session{answer: answer, goErr: goErr, goStalled: hasStalled(ctx, goErr)}
 	if !t.QUIC && answer.Version != tls.VersionTLS13 && !s.goStalled {
 		t.greetAsOthers(ctx, roots, &s)
 	}

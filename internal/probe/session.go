@@ -33,10 +33,12 @@ func isTimeout(err error) bool {
 	return errors.As(err, &failure) && failure.Timeout()
 }
 
-// isOver reports whether the time is up. A connection notices a deadline a moment before the context does.
-func isOver(ctx context.Context) bool {
+// hasStalled reports whether a handshake has failed because the time is up. A connection
+// notices a deadline a moment before the context does.
+func hasStalled(ctx context.Context, err error) bool {
 	deadline, hasDeadline := ctx.Deadline()
-	return ctx.Err() != nil || hasDeadline && !time.Now().Before(deadline)
+	isOver := ctx.Err() != nil || hasDeadline && !time.Now().Before(deadline)
+	return err != nil && (isTimeout(err) || isOver)
 }
 
 func (t Target) greet(ctx context.Context, roots *x509.CertPool, offer handshake.Offer) (handshake.Answer, error) {
@@ -61,7 +63,7 @@ func (t Target) greetAsOthers(ctx context.Context, roots *x509.CertPool, s *sess
 		if errors.As(err, new(*Problem)) {
 			answer = s.answer // The server takes no more connections, so its first answer must do.
 		}
-		s.stalled[client] = err != nil && (isTimeout(err) || isOver(ctx))
+		s.stalled[client] = hasStalled(ctx, err)
 		s.others[client] = answer
 	}
 }
