@@ -5,6 +5,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/spf13/pflag"
+
+	"github.com/trustbundle/installer/internal/kube/manifest"
 	"github.com/trustbundle/installer/trustbundle"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
@@ -46,36 +49,37 @@ func (r keyRefFlag) Set(s string) error {
 func (r keyRefFlag) String() string { return "" }
 func (r keyRefFlag) Type() string   { return "reference" }
 
-type pinsFlag []trustbundle.BundleFingerprint
+// A listFlag is a repeatable flag. Each use adds what parse makes of its text.
+type listFlag[T any] struct {
+	items *[]T
+	kind  string
+	parse func(string) (T, error)
+}
 
-func (p *pinsFlag) Set(s string) error {
-	pin, err := trustbundle.ParseBundleFingerprint(s)
-	*p = append(*p, pin)
+func (l listFlag[T]) Set(s string) error {
+	item, err := l.parse(s)
+	*l.items = append(*l.items, item)
 	return err
 }
 
-func (p *pinsFlag) String() string { return "" }
-func (p *pinsFlag) Type() string   { return "pin" }
+func (l listFlag[T]) String() string { return "" }
+func (l listFlag[T]) Type() string   { return l.kind }
 
-type clientsFlag []trustbundle.Client
-
-func (l *clientsFlag) Set(s string) error {
-	var client trustbundle.Client
-	err := client.UnmarshalText([]byte(s))
-	*l = append(*l, client)
-	return err
+func pinsFlag(pins *[]trustbundle.BundleFingerprint) pflag.Value {
+	return listFlag[trustbundle.BundleFingerprint]{pins, "pin", trustbundle.ParseBundleFingerprint}
 }
 
-func (l *clientsFlag) String() string { return "" }
-func (l *clientsFlag) Type() string   { return "client" }
-
-type fingerprintsFlag []trustbundle.Fingerprint
-
-func (l *fingerprintsFlag) Set(s string) error {
-	sum, err := trustbundle.ParseFingerprint(s)
-	*l = append(*l, sum)
-	return err
+func fingerprintsFlag(sums *[]trustbundle.Fingerprint) pflag.Value {
+	return listFlag[trustbundle.Fingerprint]{sums, "fingerprint", trustbundle.ParseFingerprint}
 }
 
-func (l *fingerprintsFlag) String() string { return "" }
-func (l *fingerprintsFlag) Type() string   { return "fingerprint" }
+func podPathsFlag(paths *[]manifest.PodPath) pflag.Value {
+	return listFlag[manifest.PodPath]{paths, "path", manifest.ParsePodPath}
+}
+
+func clientsFlag(clients *[]trustbundle.Client) pflag.Value {
+	return listFlag[trustbundle.Client]{clients, "client", func(s string) (client trustbundle.Client, err error) {
+		err = client.UnmarshalText([]byte(s))
+		return client, err
+	}}
+}

@@ -22,7 +22,7 @@ import (
 type injectFlags struct {
 	wiringFlags
 	values                 []string
-	podPaths               podPathsFlag
+	podPaths               []manifest.PodPath
 	update, remove, strict bool
 	nvcf                   bool
 }
@@ -58,7 +58,7 @@ makes. So it does with no --image, and with NVCF's values unless another flag ru
 	}
 	flags.StringArrayVarP(&f.values, "values", "f", nil,
 		"read NVCF's settings from `FILE`; repeatable, later files win, and flags win over files")
-	flags.Var(&f.podPaths, "pod-path", "find more Pod templates at `KIND=a.b[].c`; repeatable")
+	flags.Var(podPathsFlag(&f.podPaths), "pod-path", "find more Pod templates at `KIND=a.b[].c`; repeatable")
 	flags.BoolVar(&f.strict, "strict", false, "on any warning, print nothing and exit 1")
 	return cmd
 }
@@ -182,14 +182,3 @@ func summary(opts manifest.Options, result *manifest.Result) string {
 	}
 	return "wired " + printable.Count(result.Containers, "container") + " in " + templates
 }
-
-type podPathsFlag []manifest.PodPath
-
-func (p *podPathsFlag) Set(s string) error {
-	path, err := manifest.ParsePodPath(s)
-	*p = append(*p, path)
-	return err
-}
-
-func (p *podPathsFlag) String() string { return "" }
-func (p *podPathsFlag) Type() string   { return "path" }

@@ -94,11 +94,7 @@ func (f *injectFlags) updated(wired, given inject.Config) inject.Config {
 	if hasBundle || given.Secret.Name != "" || f.hasForeignSource() {
 		wired.Bundle, wired.Secret, wired.Fingerprint = given.Bundle, given.Secret, given.Fingerprint
 		wired.FromConfigMap, wired.FromSecret, wired.FromClusterTrustBundle = inject.ConfigMapKeyRef{}, inject.SecretKeyRef{}, ""
-		keepsPin := hasBundle && len(wired.Pins) > 0
 		wired.Pins, wired.Unpinned = nil, false
-		if keepsPin {
-			wired.Pins = []trustbundle.BundleFingerprint{given.Bundle.Fingerprint()}
-		}
 		wired.Inline, wired.HashConfigMapName = wired.Inline && hasBundle, wired.HashConfigMapName && hasBundle
 	}
 	if wired.Secret.Name != "" && given.Secret.Name == "" && len(f.cfg.Pins) > 0 {

@@ -31,7 +31,7 @@ func (f *clusterFlags) register(flags *pflag.FlagSet) {
 	flags.StringVarP(&f.cluster.Namespace, "namespace", "n", "", "look only at the namespace `NAME` (default all)")
 	flags.StringArrayVar(&f.cas, "ca", nil, "require exactly the CAs in `FILE`; repeatable")
 	flags.DurationVar(&f.wait, "wait", 0, "ask the cluster again until all is well, and end within `DURATION`")
-	flags.Var((*fingerprintsFlag)(&f.distrust), "distrust", "require that the certificate with this `SHA256` is taken out; repeatable")
+	flags.Var(fingerprintsFlag(&f.distrust), "distrust", "require that the certificate with this `SHA256` is taken out; repeatable")
 	flags.BoolVar(&f.allowUnseen, "allow-unseen", false, "do not fail on what this account may not see or try, or on an empty result")
 	flags.StringVarP(&f.cluster.Selector, "selector", "l", "", "look only at workloads that match `SELECTOR`, or whose Pods do")
 	flags.StringVar(&f.cluster.Context, "context", "", "use kubectl's context `NAME`")

@@ -121,7 +121,7 @@ func (s setting) register(f *pflag.FlagSet, cfg *inject.Config) {
 	case *int:
 		f.IntVar(field, s.flag, *field, s.usage)
 	case *[]trustbundle.Fingerprint:
-		f.Var((*fingerprintsFlag)(field), s.flag, s.usage)
+		f.Var(fingerprintsFlag(field), s.flag, s.usage)
 	case *[]string:
 		f.StringArrayVar(field, s.flag, *field, s.usage)
 	case *inject.UID:
@@ -131,9 +131,9 @@ func (s setting) register(f *pflag.FlagSet, cfg *inject.Config) {
 	case *inject.SecretKeyRef:
 		f.Var(keyRefFlag{&field.Name, &field.Key}, s.flag, s.usage)
 	case *[]trustbundle.BundleFingerprint:
-		f.Var((*pinsFlag)(field), s.flag, s.usage)
+		f.Var(pinsFlag(field), s.flag, s.usage)
 	case *[]trustbundle.Client:
-		f.Var((*clientsFlag)(field), s.flag, s.usage)
+		f.Var(clientsFlag(field), s.flag, s.usage)
 	default:
 		panic("no kind of flag for the field " + s.field)
 	}

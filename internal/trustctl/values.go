@@ -15,7 +15,7 @@ import (
 type valuesFlags struct {
 	reuse, chartDefaults, mountPath string
 	values, cas                     []string
-	clients                         clientsFlag
+	clients                         []trustbundle.Client
 }
 
 func (a *app) valuesCommand() *cobra.Command {
@@ -42,7 +42,7 @@ It only prints, and never touches a cluster or a release.`,
 	cmd.Flags().StringArrayVarP(&f.values, "values", "f", nil, "lay `FILE` on top; repeatable, later files win")
 	cmd.Flags().StringArrayVar(&f.cas, "ca", nil, "make the CAs in `FILE` the one trust source; repeatable")
 	cmd.Flags().StringVar(&f.mountPath, "mount-path", "", "mount the bundle at `DIR` in the workers")
-	cmd.Flags().Var(&f.clients, "for-client", "the client `NAME` must load each CA; repeatable (default gnutls and rustls)")
+	cmd.Flags().Var(clientsFlag(&f.clients), "for-client", "the client `NAME` must load each CA; repeatable (default gnutls and rustls)")
 	return cmd
 }
 
