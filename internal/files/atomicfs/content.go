@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"runtime"
+	"syscall"
 )
 
 const (
@@ -19,9 +21,23 @@ const (
 // Content writes the bytes of a file, the same ones each time it is called.
 type Content func(io.Writer) error
 
+// A namespace is where names are looked up: an [os.Root], or the whole machine.
+type namespace interface {
+	Lstat(name string) (fs.FileInfo, error)
+	OpenFile(name string, flag int, mode fs.FileMode) (*os.File, error)
+}
+
+type wholeMachine struct{}
+
+func (wholeMachine) Lstat(name string) (fs.FileInfo, error) { return os.Lstat(name) }
+
+func (wholeMachine) OpenFile(name string, flag int, mode fs.FileMode) (*os.File, error) {
+	return os.OpenFile(name, flag, mode)
+}
+
 // create writes a new file. It returns it open, for the caller to sync.
-func (c Content) create(path string, setAccess func(*os.File) error) (*os.File, error) {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, privateFileMode)
+func (c Content) create(in namespace, path string, setAccess func(*os.File) error) (*os.File, error) {
+	f, err := in.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, privateFileMode)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +56,7 @@ func (c Content) create(path string, setAccess func(*os.File) error) (*os.File, 
 func openToAll(f *os.File) error { return f.Chmod(fileMode) }
 
 func (c Content) createSynced(path string) error {
-	f, err := c.create(path, openToAll)
+	f, err := c.create(wholeMachine{}, path, openToAll)
 	if err != nil {
 		return err
 	}
@@ -58,17 +74,17 @@ func syncAndClose(f *os.File) error {
 }
 
 // isAt reports whether path is already what create would make.
-func (c Content) isAt(path string) bool {
-	info, err := os.Lstat(path)
+func (c Content) isAt(in namespace, path string) bool {
+	info, err := in.Lstat(path)
 	hasOurMode := err == nil && (info.Mode().Perm() == fileMode || runtime.GOOS == "windows")
-	return hasOurMode && c.isContentOf(path)
+	return hasOurMode && c.isContentOf(in, path)
 }
 
-func (c Content) isContentOf(path string) bool {
-	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
+func (c Content) isContentOf(in namespace, path string) bool {
+	if info, err := in.Lstat(path); err != nil || !info.Mode().IsRegular() {
 		return false
 	}
-	f, err := os.Open(path)
+	f, err := in.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return false
 	}

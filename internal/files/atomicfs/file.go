@@ -48,7 +48,7 @@ func writeFile(ctx context.Context, path string, content Content) (bool, error) 
 	}
 	// Sweeping comes first: the leftovers may be what fills the disk.
 	dir.sweepStages(entries)
-	if content.isAt(path) {
+	if content.isAt(wholeMachine{}, path) {
 		// The run that wrote it may have been killed before this step. If the
 		// step fails, nothing is worse than it was.
 		_ = dir.sync()

@@ -1,10 +1,8 @@
 package atomicfs
 
 import (
-	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -22,7 +20,7 @@ type Tree struct {
 	Owns func(name string) bool
 }
 
-// A File is a regular file or a symlink, at most one directory deep.
+// A File is a regular file or a symlink.
 type File struct {
 	Name    string // with forward slashes
 	Content Content
@@ -34,15 +32,15 @@ type File struct {
 	SkipsSync bool
 }
 
-func (f File) isAt(path string) bool {
+func (f File) isIn(generation *os.Root) bool {
 	switch {
 	case f.Link != "":
-		target, _ := os.Readlink(path)
+		target, _ := generation.Readlink(f.Name)
 		return target == f.Link
 	case f.SetAccess != nil:
-		return f.Content.isContentOf(path)
+		return f.Content.isContentOf(generation, f.Name)
 	}
-	return f.Content.isAt(path)
+	return f.Content.isAt(generation, f.Name)
 }
 
 func (t Tree) topNames() []string {
@@ -54,42 +52,48 @@ func (t Tree) topNames() []string {
 	return slices.Compact(names)
 }
 
-// directories returns the tree's own, its root first.
+// directories returns the tree's own, each after its parent.
 func (t Tree) directories() []string {
 	dirs := []string{"."}
 	for _, f := range t.Files {
-		if dir := path.Dir(f.Name); !slices.Contains(dirs, dir) {
+		for dir := path.Dir(f.Name); !slices.Contains(dirs, dir); dir = path.Dir(dir) {
 			dirs = append(dirs, dir)
 		}
 	}
+	slices.Sort(dirs[1:])
 	return dirs
 }
 
 // create writes the tree into a new directory and syncs all of it.
-func (t Tree) create(root string) error {
+func (t Tree) create(parent *os.Root, name string) error {
 	// Syncing files in batches lets the file system commit its journal once for
 	// each batch instead of once for each file.
 	const batchSize = 48
 	dirs := t.directories()
 	for _, dir := range dirs {
-		if err := mkdir(filepath.Join(root, dir)); err != nil {
+		if err := mkdirIn(parent, path.Join(name, dir)); err != nil {
 			return err
 		}
 	}
+	root, err := OpenDirIn(parent, name)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
 	for batch := range slices.Chunk(t.Files, batchSize) {
 		if err := createBatch(root, batch); err != nil {
 			return err
 		}
 	}
 	for _, dir := range dirs {
-		if err := syncDir(filepath.Join(root, dir)); err != nil {
+		if err := syncDirIn(root, dir); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func createBatch(root string, files []File) error {
+func createBatch(root *os.Root, files []File) error {
 	var unsynced []*os.File
 	defer func() {
 		for _, f := range unsynced {
@@ -97,9 +101,8 @@ func createBatch(root string, files []File) error {
 		}
 	}()
 	for _, f := range files {
-		name := filepath.Join(root, f.Name)
 		if f.Link != "" {
-			if err := os.Symlink(f.Link, name); err != nil {
+			if err := root.Symlink(f.Link, f.Name); err != nil {
 				return err
 			}
 			continue
@@ -107,7 +110,7 @@ func createBatch(root string, files []File) error {
 		if f.SetAccess == nil {
 			f.SetAccess = openToAll
 		}
-		file, err := f.Content.create(name, f.SetAccess)
+		file, err := f.Content.create(root, f.Name, f.SetAccess)
 		if err != nil {
 			return err
 		}
@@ -127,17 +130,22 @@ func createBatch(root string, files []File) error {
 	return nil
 }
 
-// isAt reports whether root is already what create would make.
-func (t Tree) isAt(root string) bool {
-	names, err := listFiles(root)
-	differs := func(f File) bool { return !f.isAt(filepath.Join(root, f.Name)) }
+// isAt reports whether a generation is already what create would make.
+func (t Tree) isAt(parent *os.Root, name string) bool {
+	generation, err := OpenDirIn(parent, name)
+	if err != nil {
+		return false
+	}
+	defer generation.Close()
+	names, err := listFiles(generation, ".")
+	differs := func(f File) bool { return !f.isIn(generation) }
 	return err == nil && len(names) == len(t.Files) && !slices.ContainsFunc(t.Files, differs)
 }
 
 // checkOwned finds a file that someone put into a generation through one of
 // the linked directories, and that would be deleted along with it.
-func (t Tree) checkOwned(root string) error {
-	names, err := listFiles(root)
+func (t Tree) checkOwned(parent *os.Root, generation string) error {
+	names, err := listFiles(parent, generation)
 	if err != nil && !os.IsNotExist(err) {
 		return err
 	}
@@ -149,12 +157,30 @@ func (t Tree) checkOwned(root string) error {
 	return nil
 }
 
-func listFiles(root string) (names []string, err error) {
-	err = fs.WalkDir(os.DirFS(root), ".", func(name string, d fs.DirEntry, err error) error {
-		if err == nil && !d.IsDir() {
-			names = append(names, name)
+// listFiles returns the path, from dir on, of everything below it that is no directory.
+func listFiles(root *os.Root, dir string) (names []string, err error) {
+	const deepest = 8
+	if strings.Count(dir, "/") > deepest {
+		return nil, foreign(dir)
+	}
+	f, err := root.Open(dir + "/.") // The dot makes sure that nothing but a directory is opened.
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	entries, err := f.ReadDir(-1)
+	for _, entry := range entries {
+		if !entry.IsDir() {
+			names = append(names, entry.Name())
+			continue
 		}
-		return err
-	})
+		inner, err := listFiles(root, path.Join(dir, entry.Name()))
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range inner {
+			names = append(names, path.Join(entry.Name(), name))
+		}
+	}
 	return names, err
 }

@@ -19,13 +19,29 @@ type Change func(dir *os.Root, name string) error
 
 // Apply makes a change to a name in dir. It is durable after [Sync].
 func Apply(dir *os.Root, name string, change Change) error {
-	defer func() { _ = dir.RemoveAll(StageName) }() // The next run tries again.
+	sweep := func() { _ = dir.RemoveAll(StageName) } // If it stays, the change that needs its name says why.
+	sweep()
+	defer sweep()
 	return change(dir, name)
 }
 
 // Sync makes the changes in dir durable.
-func Sync(dir *os.Root) error {
-	f, err := dir.Open(".")
+func Sync(dir *os.Root) error { return syncDirIn(dir, ".") }
+
+// OpenDirIn opens a directory. Unlike [os.Root.OpenRoot] it never opens a pipe or a device
+// that has taken the name, since the dot makes the name a step on the way.
+func OpenDirIn(parent *os.Root, name string) (*os.Root, error) { return parent.OpenRoot(name + "/.") }
+
+// mkdirIn makes a directory that anyone may enter, whatever the umask.
+func mkdirIn(parent *os.Root, name string) error {
+	if err := parent.Mkdir(name, dirMode); err != nil {
+		return err
+	}
+	return parent.Chmod(name, dirMode)
+}
+
+func syncDirIn(parent *os.Root, name string) error {
+	f, err := parent.Open(name + "/.")
 	if err != nil {
 		return err
 	}
@@ -71,8 +87,7 @@ func Link(target string) Change {
 func MakeDir(inner ...string) Change {
 	return func(dir *os.Root, name string) error {
 		for _, innerName := range append([]string{"."}, inner...) {
-			made := path.Join(StageName, innerName)
-			if err := errors.Join(dir.Mkdir(made, dirMode), dir.Chmod(made, dirMode)); err != nil {
+			if err := mkdirIn(dir, path.Join(StageName, innerName)); err != nil {
 				return err
 			}
 		}

@@ -2,6 +2,7 @@ package atomicfs
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"io/fs"
@@ -53,14 +54,39 @@ func writeTree(ctx context.Context, path string, tree Tree) (bool, error) {
 		return false, err
 	}
 	defer dir.close()
+	root, err := os.OpenRoot(path)
+	if err != nil {
+		return false, err
+	}
+	defer root.Close()
+	return writeLockedTree(ctx, dir, root, tree)
+}
+
+// WriteTreeIn is [WriteTree] for a directory that is open already. No link leads a write
+// out of it, even if someone else changes it meanwhile. It adopts no file.
+func WriteTreeIn(ctx context.Context, root *os.Root, tree Tree) (changed bool, err error) {
+	file, err := root.Open(".")
+	if err != nil {
+		return false, err
+	}
+	dir := &directory{path: root.Name(), file: file}
+	defer dir.close()
+	if err := dir.lock(ctx); err != nil {
+		return false, err
+	}
+	tree.Adopt = ""
+	return writeLockedTree(ctx, dir, root, tree)
+}
+
+func writeLockedTree(ctx context.Context, dir *directory, root *os.Root, tree Tree) (bool, error) {
 	if !dir.locked {
 		return false, ErrNoLocks
 	}
-	w := treeWriter{directory: dir, links: map[string]bool{}}
+	w := treeWriter{directory: dir, root: root, links: map[string]bool{}}
 	if err := w.survey(tree); err != nil {
 		return false, err
 	}
-	if w.current != "" && tree.isAt(w.join(w.current)) {
+	if w.current != "" && tree.isAt(root, w.current) {
 		mended, err := w.link(tree)
 		w.unlinkDangling()
 		_ = w.sync() // as in writeFile
@@ -77,6 +103,7 @@ func writeTree(ctx context.Context, path string, tree Tree) (bool, error) {
 // A treeWriter holds what is known about a locked destination.
 type treeWriter struct {
 	*directory
+	root         *os.Root
 	current      string          // the generation that ..data points to, or ""
 	links        map[string]bool // the names that link into ..data
 	hasPlainFile bool            // Tree.Adopt is there, and is no such link
@@ -93,7 +120,7 @@ func (w *treeWriter) survey(tree Tree) error {
 	for _, e := range entries {
 		name, target := e.Name(), ""
 		if e.Type() == fs.ModeSymlink {
-			target, err = os.Readlink(w.join(name))
+			target, err = w.root.Readlink(name)
 			if err != nil {
 				return err
 			}
@@ -113,13 +140,13 @@ func (w *treeWriter) survey(tree Tree) error {
 		}
 	}
 	if w.current != "" {
-		if err := tree.checkOwned(w.join(w.current)); err != nil {
+		if err := tree.checkOwned(w.root, w.current); err != nil {
 			return err
 		}
 	}
 	for _, name := range ours {
 		if name != w.current {
-			discard(w.join(name))
+			w.discard(name)
 		}
 	}
 	return nil
@@ -143,12 +170,12 @@ func (w *treeWriter) adopt(ctx context.Context, name string) error {
 		return err
 	}}}}
 	generation := w.unusedGeneration(old.ID)
-	err := old.create(w.join(generation))
+	err := old.create(w.root, generation)
 	if err == nil {
 		err = w.swap(ctx, generation)
 	}
 	if w.current != generation {
-		discard(w.join(generation))
+		w.discard(generation)
 	}
 	return err
 }
@@ -158,7 +185,7 @@ func (w *treeWriter) adopt(ctx context.Context, name string) error {
 func (w *treeWriter) unusedGeneration(id string) string {
 	name := generationPrefix + id
 	for n := 2; ; n++ {
-		if _, err := os.Lstat(w.join(name)); err != nil && name != w.current {
+		if _, err := w.root.Lstat(name); err != nil && name != w.current {
 			return name
 		}
 		name = fmt.Sprintf("%s%s-%d", generationPrefix, id, n)
@@ -167,7 +194,7 @@ func (w *treeWriter) unusedGeneration(id string) string {
 
 func (w *treeWriter) publish(ctx context.Context, tree Tree) error {
 	previous, next := w.current, w.unusedGeneration(tree.ID)
-	err := tree.create(w.join(next))
+	err := tree.create(w.root, next)
 	if err == nil {
 		// Links for new names come first. They lead nowhere, which clients take
 		// for no file, until the swap brings them all to life.
@@ -180,10 +207,10 @@ func (w *treeWriter) publish(ctx context.Context, tree Tree) error {
 		w.unlinkDangling()
 	}
 	if w.current != next {
-		discard(w.join(next))
+		w.discard(next)
 	} else if previous != "" && err == nil {
 		time.Sleep(readerGrace)
-		discard(w.join(previous))
+		w.discard(previous)
 	}
 	return err
 }
@@ -199,7 +226,7 @@ func (w *treeWriter) swap(ctx context.Context, generation string) error {
 
 func (w *treeWriter) point(generation string) (err error) {
 	if generation == "" {
-		err = os.Remove(w.join(dataLink))
+		err = w.root.Remove(dataLink)
 	} else {
 		err = w.replaceLink(generation, dataLink)
 	}
@@ -210,16 +237,19 @@ func (w *treeWriter) point(generation string) (err error) {
 }
 
 func (w *treeWriter) replaceLink(target, name string) error {
-	stage, err := os.MkdirTemp(w.path, stagePrefix)
-	if err != nil {
+	stage := stagePrefix + rand.Text()
+	if err := w.root.Mkdir(stage, privateDirMode); err != nil {
 		return err
 	}
-	defer discard(stage)
-	if err := os.Symlink(target, filepath.Join(stage, "link")); err != nil {
+	defer w.discard(stage)
+	if err := w.root.Symlink(target, filepath.Join(stage, "link")); err != nil {
 		return err
 	}
-	return os.Rename(filepath.Join(stage, "link"), w.join(name))
+	return w.root.Rename(filepath.Join(stage, "link"), name)
 }
+
+// discard removes something that no client reads. If that fails, the next run tries again.
+func (w *treeWriter) discard(name string) { _ = w.root.RemoveAll(name) }
 
 // link adds the links that the tree lacks and reports whether there were any.
 func (w *treeWriter) link(tree Tree) (added bool, err error) {
@@ -231,7 +261,7 @@ func (w *treeWriter) link(tree Tree) (added bool, err error) {
 		case name == tree.Adopt && w.hasPlainFile:
 			err = w.blameStickyBit(w.replaceLink(target, name))
 		default:
-			err = os.Symlink(target, w.join(name))
+			err = w.root.Symlink(target, name)
 		}
 		if err != nil {
 			return added, err
@@ -244,8 +274,8 @@ func (w *treeWriter) link(tree Tree) (added bool, err error) {
 // unlinkDangling removes the links to names that the current generation lacks.
 func (w *treeWriter) unlinkDangling() {
 	for name := range w.links {
-		if _, err := os.Stat(w.join(name)); os.IsNotExist(err) {
-			discard(w.join(name))
+		if _, err := w.root.Stat(name); os.IsNotExist(err) {
+			w.discard(name)
 		}
 	}
 }
