@@ -13,8 +13,15 @@ import (
 // Rights are the mode, the owners and the extended attributes of a file, its ACLs among them.
 type Rights struct {
 	mode       fs.FileMode
+	isDir      bool
 	uid, gid   int
 	attributes map[string][]byte
+}
+
+// An Identity is the same for all the hard links to one file.
+type Identity struct {
+	Device, Inode uint64
+	HasOtherNames bool
 }
 
 // The ways in which [Rights.Keep] fails.
@@ -49,7 +56,7 @@ func Of(f *os.File) (Rights, error) {
 
 func rightsIn(info fs.FileInfo) Rights {
 	uid, gid := ownersOf(info)
-	return Rights{mode: info.Mode() &^ fs.ModeType, uid: uid, gid: gid}
+	return Rights{mode: info.Mode() &^ fs.ModeType, isDir: info.IsDir(), uid: uid, gid: gid}
 }
 
 // Mode returns the permissions and the special bits.
@@ -98,42 +105,57 @@ func (r Rights) Keep(f *os.File) error {
 	if r.uid != anyOwner && f.Chown(r.uid, r.gid) != nil {
 		return ErrOwner
 	}
-	if !r.setAttributes(f, "") {
+	if !r.setAttributes(f, isForReplacement) {
 		return ErrACL
 	}
 	return f.Chmod(r.mode)
 }
 
 // GiveToCopy gives these rights to a copy, or stricter ones where this user cannot.
-// A copy that stays this user's allows that user what the original did.
+// A copy that stays this user's allows that user what the original did. The copy of a
+// file is never setuid or setgid, since it may lie on the machine and not in a container.
 func (r Rights) GiveToCopy(f *os.File) error {
-	mode := r.mode
+	mode := r.mode &^ fs.ModeSetuid
+	if !r.isDir {
+		mode &^= fs.ModeSetgid // On a directory the bit only chooses the group of new files.
+	}
 	keepsGroup := r.gid == anyOwner || f.Chown(anyOwner, r.gid) == nil
 	if !keepsGroup {
 		common := mode & (mode >> 3) & otherBits
 		mode = mode&^(groupBits|otherBits|fs.ModeSetgid) | common<<3 | common
 	}
-	// A copy lies on another volume, which has its own security label.
-	keepsACL := r.setAttributes(f, "security.")
+	keepsACL := r.setAttributes(f, isForCopy)
 	if !keepsACL || !keepsGroup && r.attributes[accessACL] != nil {
 		mode &^= groupBits | otherBits
 	}
 	if os.Geteuid() != 0 {
 		mode = mode&^ownerBits | (r.ofThisUser()|readBit)<<6
 	}
-	if err := f.Chmod(mode &^ fs.ModeSetuid); err != nil {
+	if err := f.Chmod(mode); err != nil {
 		return err
 	}
-	keepsOwner := r.uid != anyOwner && f.Chown(r.uid, anyOwner) == nil
-	if keepsOwner && mode&(fs.ModeSetuid|fs.ModeSetgid) != 0 {
-		_ = f.Chmod(mode) // A new owner clears these bits. Without them the copy is only stricter.
+	if r.uid != anyOwner {
+		_ = f.Chown(r.uid, anyOwner) // A user who cannot give the copy away keeps it.
 	}
 	return nil
 }
 
-// setAttributes passes over those whose names start with skip, unless that is "". It reports
-// whether the file has just the ACLs that it should, and none that its directory has handed down.
-func (r Rights) setAttributes(f *os.File, skip string) (keepsACL bool) {
+// isForReplacement is false for the attributes that vouch for the old content.
+func isForReplacement(attribute string) bool {
+	return attribute != "security.ima" && attribute != "security.evm"
+}
+
+// isForCopy is true for ACLs and for a user's own attributes. A copy lies on another volume,
+// which has its own security label. It must not grant capabilities, or give orders to overlayfs.
+func isForCopy(attribute string) bool {
+	isOverlays := strings.HasPrefix(attribute, "user.overlay.") || strings.HasPrefix(attribute, "user.fuseoverlayfs.") ||
+		attribute == "user.containers.override_stat"
+	return strings.HasPrefix(attribute, "system.") || strings.HasPrefix(attribute, "user.") && !isOverlays
+}
+
+// setAttributes gives a file the attributes that are wanted. It reports whether the file has
+// just the ACLs that it should, and none that its directory has handed down.
+func (r Rights) setAttributes(f *os.File, isWanted func(attribute string) bool) (keepsACL bool) {
 	if r.uid == anyOwner {
 		return true // A new file takes what its directory gives.
 	}
@@ -144,11 +166,7 @@ func (r Rights) setAttributes(f *os.File, skip string) (keepsACL bool) {
 		}
 	}
 	for name, value := range r.attributes {
-		vouchesForContent := name == "security.ima" || name == "security.evm"
-		if vouchesForContent || skip != "" && strings.HasPrefix(name, skip) {
-			continue
-		}
-		if setAttribute(f, name, value) != nil && strings.HasPrefix(name, "system.") {
+		if isWanted(name) && setAttribute(f, name, value) != nil && strings.HasPrefix(name, "system.") {
 			keepsACL = false
 		}
 	}

@@ -2,8 +2,11 @@ package access
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"strings"
+	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -51,4 +54,8 @@ func removeAttribute(f *os.File, name string) error {
 		return nil
 	}
 	return unix.Fremovexattr(int(f.Fd()), name)
+}
+
+func changeTimeOf(info fs.FileInfo) time.Time {
+	return time.Unix(info.Sys().(*syscall.Stat_t).Ctim.Unix())
 }

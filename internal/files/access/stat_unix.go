@@ -16,3 +16,9 @@ func ownersOf(info fs.FileInfo) (uid, gid int) {
 func SameDevice(a, b fs.FileInfo) bool {
 	return a.Sys().(*syscall.Stat_t).Dev == b.Sys().(*syscall.Stat_t).Dev
 }
+
+// IdentityOf returns what tells a file from every other.
+func IdentityOf(info fs.FileInfo) Identity {
+	stat := info.Sys().(*syscall.Stat_t)
+	return Identity{Device: uint64(stat.Dev), Inode: stat.Ino, HasOtherNames: stat.Nlink > 1} //nolint:unconvert // Its type differs by system.
+}

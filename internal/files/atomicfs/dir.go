@@ -137,6 +137,21 @@ func mkdirAll(path string) error {
 	return syncDir(parent)
 }
 
+// MakeSharedDir makes a directory that each user may write who may write its parent.
+func MakeSharedDir(path string) error {
+	parent, err := os.Stat(filepath.Dir(path))
+	if err == nil {
+		err = os.Mkdir(path, privateDirMode)
+	}
+	if err == nil {
+		err = os.Chmod(path, parent.Mode()&(fs.ModePerm|fs.ModeSticky|fs.ModeSetgid))
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	return explain(path, err)
+}
+
 func mkdir(path string) error {
 	if err := os.Mkdir(path, dirMode); err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"path"
+	"time"
 )
 
 // StageName is the directory for their work in progress. A killed run may leave one.
@@ -52,6 +53,11 @@ func syncDirIn(parent *os.Root, name string) error {
 // Replace puts a new file in the place of what has the name. Only its owner can open it
 // until setAccess has given it a mode.
 func Replace(data []byte, setAccess func(*os.File) error) Change {
+	return ReplaceDated(data, time.Time{}, setAccess)
+}
+
+// ReplaceDated is [Replace] for a file that is to have a date, unless that is zero.
+func ReplaceDated(data []byte, date time.Time, setAccess func(*os.File) error) Change {
 	return func(dir *os.Root, name string) error {
 		if err := dir.Mkdir(StageName, privateDirMode); err != nil {
 			return err
@@ -60,7 +66,10 @@ func Replace(data []byte, setAccess func(*os.File) error) Change {
 		if err != nil {
 			return err
 		}
-		if _, err = f.Write(data); err == nil {
+		if _, err = f.Write(data); err == nil && !date.IsZero() {
+			err = dir.Chtimes(staged, date, date)
+		}
+		if err == nil {
 			err = setAccess(f)
 		}
 		if err := errors.Join(err, syncAndClose(f)); err != nil {

@@ -23,7 +23,7 @@ func StampOf(path string) Stamp {
 	}
 	add(os.Stat(path)) // a directory's time shows that a link in it came or went
 	// The trailing separator follows the link, and fails for a file.
-	_ = filepath.WalkDir(filepath.Join(path, dataLink)+string(filepath.Separator), func(_ string, d fs.DirEntry, err error) error {
+	_ = filepath.WalkDir(filepath.Join(path, DataLink)+string(filepath.Separator), func(_ string, d fs.DirEntry, err error) error {
 		if err == nil && d.Type() != fs.ModeSymlink {
 			add(d.Info())
 		}

@@ -21,7 +21,8 @@ import (
 //
 // so that replacing the one link ..data changes every file at once.
 const (
-	dataLink         = "..data"
+	// DataLink is in each tree, and in each volume that the kubelet fills.
+	DataLink         = "..data"
 	generationPrefix = "..trustbundle-"
 )
 
@@ -31,11 +32,14 @@ func IsTreePart(name string, isDir bool, target string) bool {
 	switch {
 	case isDir:
 		return strings.HasPrefix(name, generationPrefix) || strings.HasPrefix(name, StageName)
-	case name == dataLink:
+	case name == DataLink:
 		return strings.HasPrefix(target, generationPrefix) && !strings.Contains(target, "/")
 	}
-	return target == dataLink+"/"+name
+	return target == DataLink+"/"+name
 }
+
+// IsInGeneration reports whether a path with no links in it is inside a version of a tree.
+func IsInGeneration(resolved string) bool { return strings.Contains(resolved, "/"+generationPrefix) }
 
 // readerGrace lets a reader that has just followed the old ..data finish its
 // open before that generation is removed.
@@ -126,11 +130,11 @@ func (w *treeWriter) survey(tree Tree) error {
 			}
 		}
 		switch {
-		case name == dataLink && IsTreePart(name, false, target):
+		case name == DataLink && IsTreePart(name, false, target):
 			w.current = target
 		case strings.HasPrefix(name, generationPrefix), strings.HasPrefix(name, stagePrefix):
 			ours = append(ours, name)
-		case target == filepath.Join(dataLink, name):
+		case target == filepath.Join(DataLink, name):
 			w.links[name] = true
 		case name == tree.Adopt && !e.IsDir():
 			w.hasPlainFile = true
@@ -226,9 +230,9 @@ func (w *treeWriter) swap(ctx context.Context, generation string) error {
 
 func (w *treeWriter) point(generation string) (err error) {
 	if generation == "" {
-		err = w.root.Remove(dataLink)
+		err = w.root.Remove(DataLink)
 	} else {
-		err = w.replaceLink(generation, dataLink)
+		err = w.replaceLink(generation, DataLink)
 	}
 	if err == nil {
 		w.current = generation
@@ -254,7 +258,7 @@ func (w *treeWriter) discard(name string) { _ = w.root.RemoveAll(name) }
 // link adds the links that the tree lacks and reports whether there were any.
 func (w *treeWriter) link(tree Tree) (added bool, err error) {
 	for _, name := range tree.topNames() {
-		target := filepath.Join(dataLink, name)
+		target := filepath.Join(DataLink, name)
 		switch {
 		case w.links[name]:
 			continue

@@ -26,7 +26,7 @@ func Overlaps(path, output string, outputIsDir bool) bool {
 	}
 	for _, start := range read {
 		for step := range hops(start) {
-			if outputIsDir && within(step, output) || !outputIsDir && isFile(step, output) {
+			if outputIsDir && IsWithin(step, output) || !outputIsDir && isFile(step, output) {
 				return true
 			}
 		}
@@ -45,8 +45,8 @@ func isFile(path, output string) bool {
 	return errA == nil && errB == nil && os.SameFile(a, b)
 }
 
-// within reports whether path is dir or lies in it, through whatever links.
-func within(path, dir string) bool {
+// IsWithin reports whether path is dir or lies in it, through whatever links.
+func IsWithin(path, dir string) bool {
 	if same(path, dir) {
 		return true
 	}
