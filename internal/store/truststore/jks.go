@@ -2,8 +2,6 @@ package truststore
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"io"
 	"iter"
 	"slices"
@@ -16,7 +14,7 @@ import (
 // writeJKS writes JKS rather than PKCS#12, because Java reads JKS with no
 // option set. Entries are named by fingerprint. Java refuses a whole keystore over
 // one certificate that it cannot parse, so those stay out.
-func writeJKS(w io.Writer, certificates iter.Seq[[]byte]) error {
+func writeJKS(w io.Writer, certificates iter.Seq[[]byte], marked markedSet) error {
 	var entries []keystore.Entry
 	for der := range certificates {
 		fields, err := certfields.Parse(der)
@@ -24,8 +22,7 @@ func writeJKS(w io.Writer, certificates iter.Seq[[]byte]) error {
 			return err
 		}
 		if len(clientfit.Java.LoadFaults(fields)) == 0 {
-			sum := sha256.Sum256(der)
-			entries = append(entries, keystore.Entry{Alias: hex.EncodeToString(sum[:]), DER: der})
+			entries = append(entries, keystore.Entry{Alias: marked.aliasOf(der), DER: der})
 		}
 	}
 	slices.SortFunc(entries, func(a, b keystore.Entry) int { return cmp.Compare(a.Alias, b.Alias) })

@@ -1,6 +1,12 @@
 package truststore
 
-import "strconv"
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"strconv"
+	"strings"
+)
 
 // OwnDir is where an image or a container has its store of ours.
 const OwnDir = "/etc/trustbundle"
@@ -13,6 +19,29 @@ const (
 	rhelAlias     = "ca-bundle.crt"
 	adoptiumAlias = "adoptium/cacerts"
 )
+
+// ShellFilesDir is the directory beside an output that has the files which only variables name.
+const ShellFilesDir = ".trustbundle-env"
+
+// JDKCopy is the name in our own store of a JDK's keystore with the CAs.
+const JDKCopy = "jdk/cacerts"
+
+// FallbackName returns the name for a user's store in a temporary directory. It is the same
+// in each run on one root, so that such stores do not pile up.
+func FallbackName(uid int, absoluteRoot string) string {
+	sum := sha256.Sum256([]byte(absoluteRoot))
+	return fmt.Sprintf("%s%d-%x", MarkPrefix, uid, sum[:4])
+}
+
+// IsFallbackName is true for such a name, and for any name of ours that ends in a random text.
+func IsFallbackName(name string) bool {
+	rest, hasPrefix := strings.CutPrefix(name, MarkPrefix)
+	words := strings.Split(rest, "-")
+	last := words[len(words)-1]
+	isRandom := len(last) == len(rand.Text()) && last == strings.ToUpper(last)
+	isUsual := len(words) == 2 && strings.Trim(words[0], "0123456789") == "" && len(last) == 8
+	return hasPrefix && (isRandom || isUsual)
+}
 
 // Files returns the names that every complete store has.
 func Files() []string { return []string{Bundle, TrustBundle, JavaStore, rhelAlias, adoptiumAlias} }

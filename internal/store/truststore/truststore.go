@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/trustbundle/installer/internal/cert/certfields"
-	"github.com/trustbundle/installer/internal/cert/certfile"
 	"github.com/trustbundle/installer/internal/cert/fips"
 	"github.com/trustbundle/installer/internal/files/atomicfs"
 )
@@ -22,14 +21,22 @@ type Content struct {
 	// All yields DER in a fixed order, and Private a part of the same.
 	All, Private      iter.Seq[[]byte]
 	DistributionPaths bool
+	// MarksPrivate gives each copy of a private CA the mark by which an undo knows it.
+	MarksPrivate bool
 }
 
 // Layout returns the files of a store.
 func Layout(c Content) (atomicfs.Tree, error) {
+	marked := markedSet{}
+	if c.MarksPrivate {
+		for der := range c.Private {
+			marked[string(der)] = true
+		}
+	}
 	files := []atomicfs.File{
-		{Name: Bundle, Content: func(w io.Writer) error { return certfile.WritePEM(w, c.All) }},
-		{Name: TrustBundle, Content: func(w io.Writer) error { return certfile.WritePEM(w, c.Private) }},
-		{Name: JavaStore, Content: func(w io.Writer) error { return writeJKS(w, c.All) }},
+		{Name: Bundle, Content: func(w io.Writer) error { return marked.writePEM(w, c.All) }},
+		{Name: TrustBundle, Content: func(w io.Writer) error { return marked.writePEM(w, c.Private) }},
+		{Name: JavaStore, Content: func(w io.Writer) error { return writeJKS(w, c.All, marked) }},
 		{Name: rhelAlias, Link: Bundle},
 		{Name: adoptiumAlias, Link: "../" + JavaStore},
 	}
@@ -53,13 +60,13 @@ func Layout(c Content) (atomicfs.Tree, error) {
 			files = append(files, atomicfs.File{Name: dir + "/" + name, Link: "../" + name})
 		}
 		files = append(files, atomicfs.File{Name: name, Content: func(w io.Writer) error {
-			buf = certfile.AppendPEM(buf[:0], der)
+			buf = marked.appendPEM(buf[:0], der)
 			_, err := w.Write(buf)
 			return err
 		}})
 		taken[hash]++
 	}
-	return atomicfs.Tree{ID: c.ID, Files: files, Adopt: Bundle, Owns: Owns}, nil
+	return atomicfs.Tree{ID: c.ID, Files: files, Adopt: Bundle, Beside: ShellFilesDir, Owns: Owns}, nil
 }
 
 // SubjectHash is OpenSSL's X509_NAME_hash, as it stands in a file's name.
