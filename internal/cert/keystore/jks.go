@@ -104,12 +104,12 @@ func (s *JKS) skipKey(data *cryptobyte.String) bool {
 }
 
 // openJKS refuses the forms that [JKS.Encode] does not write.
-func openJKS(data []byte) (Keystore, error) {
+func openJKS(data []byte, password string) (Keystore, error) {
 	store, err := ReadJKS(data)
 	if err != nil || store.version != jksVersion || !bytes.HasPrefix(data, []byte(jksMagic)) {
 		return nil, ErrFormat
 	}
-	for _, store.password = range []string{Password, ""} {
+	for _, store.password = range []string{Password, password, ""} {
 		if FitsJKS(data, store.password) {
 			return store, nil
 		}

@@ -4,6 +4,7 @@
 package keystore
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"slices"
@@ -76,19 +77,30 @@ type Keystore interface {
 	Encode() ([]byte, error)
 }
 
-// Open reads a keystore that has no password, an empty one, or [Password].
-func Open(data []byte) (Keystore, error) {
+// Open reads a keystore that has the given password, no password, an empty one, or [Password].
+// rounds counts the hashing that is done, which ends at [pbe.MaxRounds].
+func Open(data []byte, password string, rounds *int) (Keystore, error) {
 	if IsJKS(data) {
-		return openJKS(data)
+		return openJKS(data, password)
 	}
 	archive, err := ReadPKCS12(data)
 	if err == nil {
-		err = archive.Unlock("", new(int))
+		err = archive.Unlock(password, rounds)
 	}
 	if errors.Is(err, pbe.ErrPassword) {
 		err = ErrPassword
 	}
 	return archive, err
+}
+
+// StartsAsPKCS12 reports whether data starts with a sequence, the version 3 and another sequence.
+func StartsAsPKCS12(data []byte) bool {
+	const sequence, longForm, afterHeader = 0x30, 0x80, "\x02\x01\x03\x30"
+	if len(data) < 2 || data[0] != sequence || data[1] < longForm {
+		return false
+	}
+	headerSize := 2 + int(data[1]-longForm)
+	return len(data) > headerSize && bytes.HasPrefix(data[headerSize:], []byte(afterHeader))
 }
 
 // toUTF16 returns text as Java holds it, with the high byte first.

@@ -54,9 +54,9 @@ func TestAnEntryIsAddedAndLeavesNoTrace(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			store := must(keystore.Open(test.data))
+			store := must(keystore.Open(test.data, "", new(int)))
 			store.Add(added)
-			store = must(keystore.Open(must(store.Encode())))
+			store = must(keystore.Open(must(store.Encode()), "", new(int)))
 			want := []keystore.Entry{{Alias: "own [jdk]", DER: own.DER}, added}
 			sameEntry := func(a, b keystore.Entry) bool { return a.Alias == b.Alias && bytes.Equal(a.DER, b.DER) }
 			if got := store.Entries(); !slices.EqualFunc(got, want, sameEntry) {
@@ -72,7 +72,7 @@ func TestAnEntryIsAddedAndLeavesNoTrace(t *testing.T) {
 }
 
 func TestALibraryReadsAnEditedJKS(t *testing.T) {
-	store := must(keystore.Open(jksOf("changeit", testca.Root("Own"))))
+	store := must(keystore.Open(jksOf("changeit", testca.Root("Own")), "", new(int)))
 	store.Add(keystore.Entry{Alias: "added", DER: testca.Root("Added").DER})
 	theirs := jks.New(jks.WithOrderedAliases())
 	must(0, theirs.Load(bytes.NewReader(must(store.Encode())), []byte("changeit")))
@@ -96,7 +96,7 @@ func TestWhatCannotBeOpened(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			if _, err := keystore.Open(test.data); !errors.Is(err, test.want) {
+			if _, err := keystore.Open(test.data, "", new(int)); !errors.Is(err, test.want) {
 				t.Errorf("err = %v, want %v", err, test.want)
 			}
 		})
@@ -108,13 +108,13 @@ func FuzzAnAddedEntryIsFoundAgain(f *testing.F) {
 	f.Add(jksOf("changeit", own))
 	f.Add(pkcs12Of(pkcs12.Passwordless, "", own))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		store, err := keystore.Open(data)
+		store, err := keystore.Open(data, "", new(int))
 		if err != nil {
 			return
 		}
 		before := len(store.Entries())
 		store.Add(keystore.Entry{Alias: "added", DER: own.DER})
-		if again, err := keystore.Open(must(store.Encode())); err != nil || len(again.Entries()) != before+1 {
+		if again, err := keystore.Open(must(store.Encode()), "", new(int)); err != nil || len(again.Entries()) != before+1 {
 			t.Errorf("the entry is lost: %v", err)
 		}
 	})

@@ -41,7 +41,7 @@ func (javaKeystore) read(t *tree, p *place) (entries []entry, err error) {
 	if err != nil {
 		return nil, err
 	}
-	store, err := keystore.Open(data)
+	store, err := keystore.Open(data, "", new(int))
 	if err != nil {
 		if keystore.IsJKS(data) && errors.Is(err, keystore.ErrPassword) {
 			err = errJKSPassword // Unlike PKCS#12, it hides no certificate.
@@ -74,7 +74,7 @@ func (javaKeystore) update(t *tree, c change) error {
 // editKeystore returns nil if nothing changes. Java refuses a whole keystore over one
 // certificate that it cannot parse, so such a CA is left out, and named in the error.
 func editKeystore(data []byte, c change) (edited []byte, err error) {
-	store, err := keystore.Open(data)
+	store, err := keystore.Open(data, "", new(int))
 	if err != nil {
 		return nil, err
 	}
