@@ -15,6 +15,12 @@ const (
 	Stargate = "STARGATE_TLS_CERT_PATH"
 	// CertFile is what most clients read.
 	CertFile = "SSL_CERT_FILE"
+	// CertDir names directories of roots.
+	CertDir = "SSL_CERT_DIR"
+	// RequestsBundle outranks what a program of Python's has chosen for itself.
+	RequestsBundle = "REQUESTS_CA_BUNDLE"
+	// GitSystemConfig names the configuration of git's that ranks lowest.
+	GitSystemConfig = "GIT_CONFIG_SYSTEM"
 	// JavaOptions holds other options too, so it is only ever added to. A Pod
 	// cannot add to the image's, only hide it.
 	JavaOptions = "JAVA_TOOL_OPTIONS"
@@ -28,6 +34,11 @@ type Definition struct {
 	Target Target
 	// Entrypoint says when entrypoint mode sets it.
 	Entrypoint Rule
+	// HarmsIfAdded is set if the variable outranks a program's own choice, or makes some clients
+	// fail. It is then changed only where it has a value already.
+	HarmsIfAdded bool
+	// MayNameLeaf is set if some programs take it for their own server's certificate.
+	MayNameLeaf bool
 	// Letter stands for it in version 1 of the wiring record.
 	Letter string
 
@@ -59,6 +70,7 @@ const (
 	TheBundle Target = iota
 	TheDirectory
 	TheJavaStore
+	TheGitConfig
 )
 
 // A Rule says what entrypoint mode does about a variable.
@@ -100,6 +112,16 @@ func Variables() Table {
 		{Name: "PIP_CERT", Entrypoint: IfSetAndSafe},
 		{Name: "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE", Entrypoint: IfSetAndSafe},
 	}
+}
+
+// VariablesOfCommands returns [Variables], and the ones that matter only where we start a command
+// or print its variables. A Pod's wiring knows nothing of those.
+func VariablesOfCommands() Table {
+	return append(Variables(),
+		Definition{Name: GitSystemConfig, Target: TheGitConfig, Otherwise: SystemStore},
+		Definition{Name: "SYSTEM_CERTIFICATE_PATH", Otherwise: SystemStore}, // This is for Stack, and other programs in Haskell.
+		Definition{Name: "CONDA_SSL_VERIFY", HarmsIfAdded: true},
+	)
 }
 
 // A Table is a list of variables.

@@ -54,9 +54,12 @@ func JavaWords(options string) (words []string) {
 
 // JavaProperties returns the trust store's properties in a list of options, by
 // what follows [JavaProperty] in their names.
-func JavaProperties(options string) map[string]string {
+func JavaProperties(options string) map[string]string { return JavaPropertiesIn(JavaWords(options)) }
+
+// JavaPropertiesIn is [JavaProperties] for options that are split already.
+func JavaPropertiesIn(words []string) map[string]string {
 	properties := map[string]string{}
-	for _, word := range JavaWords(options) {
+	for _, word := range words {
 		if setting, ok := strings.CutPrefix(word, JavaProperty); ok {
 			suffix, value, _ := strings.Cut(setting, "=")
 			properties[suffix] = value
