@@ -5,28 +5,37 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"path"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/trustbundle/installer/internal/cert/certfields"
+	"github.com/trustbundle/installer/internal/cert/distrust"
 	"github.com/trustbundle/installer/internal/files/input"
+	"github.com/trustbundle/installer/internal/files/subpath"
 	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/internal/message/printable"
-	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/internal/store/imagetrust"
+	"github.com/trustbundle/installer/internal/store/imagetrust/apply"
+	"github.com/trustbundle/installer/internal/store/imagetrust/finder"
+	"github.com/trustbundle/installer/internal/store/imagetrust/inplace"
+	"github.com/trustbundle/installer/internal/store/imagetrust/kinds"
+	storeplan "github.com/trustbundle/installer/internal/store/imagetrust/plan"
 )
 
 // installInImage is [Install] with [Options.AddTo].
-func installInImage(ctx context.Context, opts *Options) (Report, error) {
-	img, err := imagetrust.Open(ctx, opts.imageOptions())
+func installInImage(ctx context.Context, opts *Options, distrusted distrust.List) (Report, error) {
+	if opts.Undo {
+		return undo(ctx, opts, distrusted)
+	}
+	img, err := imagetrust.Open(ctx, opts.imageOptions(distrusted))
 	if err != nil {
 		return Report{}, err
 	}
 	defer img.Close()
-	if opts.Undo {
-		return undo(img, opts)
-	}
 
-	p, err := planForImage(img, opts)
+	p, err := planForImage(img, opts, distrusted)
 	if err == nil && (opts.Strict || opts.isBuild()) {
 		err = p.foresee(img)
 	}
@@ -42,33 +51,8 @@ func installInImage(ctx context.Context, opts *Options) (Report, error) {
 	return p.report, nil
 }
 
-// isBuild reports whether nothing but the image's own stores will lead its programs to the CAs.
-func (o *Options) isBuild() bool { return o.Overlay.Dir == "" && o.FallbackDir == "" }
-
-func (o *Options) imageOptions() imagetrust.Options {
-	overlay := o.Overlay
-	opts := imagetrust.Options{
-		Root:        input.Clean(o.AddTo),
-		Environ:     o.Environ,
-		WithDirs:    slices.Concat(o.WithDirs, overlay.WithDirs),
-		WithoutDirs: slices.Concat(o.WithoutDirs, overlay.WithoutDirs),
-		FallbackDir: o.FallbackDir,
-	}
-	for _, fingerprint := range o.Distrust {
-		opts.Distrust = append(opts.Distrust, fingerprint)
-	}
-	if overlay.Dir != "" {
-		opts.Overlay = imagetrust.Overlay{
-			Dir: input.Clean(overlay.Dir), Slots: overlay.Slots, IsKept: overlay.InUse,
-			MountedDirs: overlay.Mounted, MountedFiles: overlay.MountedFiles, StorePaths: overlay.StorePaths,
-			WithEnv: overlay.WithEnv, WithoutEnv: overlay.WithoutEnv,
-		}
-	}
-	return opts
-}
-
 // planForImage reads the system bundle only for an image that has no roots.
-func planForImage(img *imagetrust.Image, opts *Options) (*plan, error) {
+func planForImage(img *imagetrust.Image, opts *Options, distrusted distrust.List) (*plan, error) {
 	roots, err := img.Roots()
 	if err != nil {
 		return new(plan), err
@@ -76,7 +60,7 @@ func planForImage(img *imagetrust.Image, opts *Options) (*plan, error) {
 	if !roots.IsBare {
 		opts.SystemBundle = ""
 	}
-	in, err := readInputs(opts)
+	in, err := readInputs(opts, distrusted)
 	if err != nil {
 		return new(plan), err
 	}
@@ -113,8 +97,8 @@ func (p *plan) joinImageRoots() {
 	p.report.Counts.Duplicates += read - p.all.Len()
 }
 
-func (p *plan) trust() imagetrust.Trust {
-	trust := imagetrust.Trust{CAs: slices.Collect(p.private.ders()), All: slices.Collect(p.all.ders())}
+func (p *plan) trust() storeplan.Trust {
+	trust := storeplan.Trust{CAs: slices.Collect(p.private.ders()), All: slices.Collect(p.all.ders())}
 	if len(p.in.system.certs) > 0 {
 		isPrivate := func(c Certificate) bool { return p.private.contains(c.fingerprint) }
 		trust.Seed = slices.Collect(p.all.without(isPrivate).ders())
@@ -122,11 +106,41 @@ func (p *plan) trust() imagetrust.Trust {
 	return trust
 }
 
+func (p *plan) goal() storeplan.Goal {
+	return storeplan.Goal{Trust: p.trust(), InputFiles: p.inputsInImage()}
+}
+
+// inputsInImage returns the files of the image that the private CAs were read from. An undo leaves those.
+func (p *plan) inputsInImage() (files []string) {
+	root, err := realPath(p.opts.AddTo)
+	if err != nil || p.opts.Overlay.Dir != "" {
+		return nil
+	}
+	var sources []string
+	for _, c := range p.in.trust.certs {
+		sources = append(sources, c.origin.path)
+	}
+	for _, source := range slices.Compact(slices.Sorted(slices.Values(sources))) {
+		if file, err := realPath(source); err == nil && source != "" && subpath.IsWithin(file, root) {
+			files = append(files, path.Join("/", strings.TrimPrefix(file, root)))
+		}
+	}
+	return files
+}
+
+func realPath(name string) (string, error) {
+	absolute, err := input.Abs(name)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(absolute)
+}
+
 // foresee judges the run before anything is written. If it passes, the run gives the warnings itself.
 func (p *plan) foresee(img *imagetrust.Image) error {
 	trial := *p
 	trial.strict, trial.report.Warnings = slices.Clone(p.strict), slices.Clone(p.report.Warnings)
-	err := trial.judge(img.Foresee(p.trust()))
+	err := trial.judge(img.Found(), img.Foresee(p.goal()))
 	if err != nil {
 		p.report.Warnings = trial.report.Warnings
 	}
@@ -134,92 +148,77 @@ func (p *plan) foresee(img *imagetrust.Image) error {
 }
 
 func (p *plan) addTo(ctx context.Context, img *imagetrust.Image) error {
-	result, err := img.Add(ctx, p.trust())
+	result, err := img.Add(ctx, p.goal())
 	if err != nil {
 		return err
 	}
 	p.report.addResult(result)
-	if !slices.ContainsFunc(result.Stores, func(o imagetrust.Outcome) bool { return o.InUse && o.Err != nil }) {
-		p.report.Distrusted = slices.Clone(p.opts.Distrust)
+	p.report.addProgramFiles(img.Found().Choices, result.HasCAs)
+	isProved := !slices.ContainsFunc(result.Stores, func(o storeplan.Outcome) bool { return o.InUse && o.Err != nil })
+	for _, item := range p.in.distrust.Sums() {
+		p.report.TakenOut = append(p.report.TakenOut, TakenOut{Fingerprint: item, Stores: result.TakenOut[item]})
+		if isProved {
+			p.report.Distrusted = append(p.report.Distrusted, item)
+		}
 	}
-	return p.judge(result)
+	return p.judge(img.Found(), result)
 }
 
 // ErrUnreached reports a store that an image uses, and that could not be given the CAs.
 var ErrUnreached = errors.New("a store in use was not reached")
 
-// ErrNoPlaceForStore reports that variables would have to cover an image's stores, and that
-// neither /etc/trustbundle nor [Options.FallbackDir] could take the store that they name.
+// ErrNoPlaceForStore reports that our own store could not be written. A build always needs it. With
+// an [Options.FallbackDir] it is needed if variables have to cover one of the image's stores.
 var ErrNoPlaceForStore = errors.New("there is no place for a store of ours")
 
 // ErrNotUndone reports an undo after which one of the CAs is left, or may be.
-var ErrNotUndone = imagetrust.ErrNotUndone
+var ErrNotUndone = inplace.ErrNotUndone
 
 // judge gives the warnings about an image, and an error unless its programs will trust the CAs.
-func (p *plan) judge(result imagetrust.Result) error {
-	p.warn(imageWarnings(result, p.opts)...)
+func (p *plan) judge(found finder.Findings, result apply.Result) error {
+	p.warn(oddStoreWarnings(found, result, p.opts)...)
+	p.warn(variableWarnings(result.Assignments, p.opts)...)
+	p.warn(unreachedWarnings(result, p.opts)...)
 	i := slices.IndexFunc(result.Stores, p.isMissed)
-	if i < 0 {
-		return p.checkStrict()
-	}
-	missed, own := result.Stores[i], result.Stores[len(result.Stores)-1]
+	own := result.Own
 	switch {
-	case p.opts.isBuild():
-		err := fmt.Errorf("%w: %s: %s", ErrUnreached, printable.String(missed.Path), missed.Reason())
+	case p.opts.isBuild() && i >= 0:
+		err := fmt.Errorf("%w: %s: %s", ErrUnreached, printable.String(result.Stores[i].Path), result.Stores[i].Reason())
 		return hint.With(err, "run it as a user who can write that store, mend the store, or leave its directory out")
-	case own.Kind == imagetrust.Own && own.Err != nil:
+	case p.opts.isBuild() && own.Err != nil:
+		return hint.With(&buildWithoutStoreError{own}, "run it as a user who can write there, such as root, and move away what is in the way")
+	case own.Err != nil && i >= 0:
 		err := fmt.Errorf("%w: %s: %s", ErrNoPlaceForStore, printable.String(own.Path), own.Reason())
-		return hint.With(err, "give it a temporary directory that this user can write")
+		return hint.With(err, "set TMPDIR to a directory that this user can write, or mount one at /tmp")
 	}
 	return p.checkStrict()
 }
 
-func (p *plan) isMissed(o imagetrust.Outcome) bool {
-	javaIsWaived := len(p.opts.ForClients) > 0 && errors.Is(o.Err, imagetrust.ErrJavaCannotLoad)
+// A buildWithoutStoreError is both an [ErrUnreached] and an [ErrNoPlaceForStore], since a build's
+// ENV lines put our own store in use.
+type buildWithoutStoreError struct{ own storeplan.Outcome }
+
+func (e *buildWithoutStoreError) Error() string {
+	return fmt.Sprintf("%v: %s: %s", ErrUnreached, printable.String(e.own.Path), e.own.Reason())
+}
+
+func (*buildWithoutStoreError) Unwrap() []error { return []error{ErrUnreached, ErrNoPlaceForStore} }
+
+func (p *plan) isMissed(o storeplan.Outcome) bool {
+	javaIsWaived := len(p.opts.ForClients) > 0 && errors.Is(o.Err, kinds.ErrJavaCannotLoad)
 	return o.InUse && o.Err != nil && !javaIsWaived
 }
 
-func undo(img *imagetrust.Image, opts *Options) (Report, error) {
+func undo(ctx context.Context, opts *Options, distrusted distrust.List) (Report, error) {
 	report := Report{Output: opts.AddTo, Certificates: []Summary{}, Warnings: []Warning{}}
-	result, err := img.Undo()
+	result, err := imagetrust.Undo(ctx, opts.imageOptions(distrusted))
 	report.addResult(result)
-	report.Warnings = append(report.Warnings, imageWarnings(imagetrust.Result{Stores: result.Stores}, opts)...)
+	report.Warnings = append(report.Warnings, unreachedWarnings(result, opts)...)
 	if errors.Is(err, ErrNotUndone) {
-		err = hint.With(err, "run it as the user who added the CAs, mend or delete that file, or leave its directory out")
+		err = hint.With(err, "run it as the user who added the CAs, mend or delete that file, or leave that file out")
 	}
 	if err != nil {
 		return Report{Warnings: report.Warnings}, err
 	}
 	return report, nil
-}
-
-// MaxSlots is the most that [Overlay.Slots] can be.
-const MaxSlots = 64
-
-func (o *Options) validateImage() error {
-	overlay := o.Overlay
-	lists := slices.Concat(overlay.WithDirs, overlay.WithoutDirs, overlay.Mounted, overlay.MountedFiles, overlay.StorePaths, overlay.WithEnv, overlay.WithoutEnv)
-	switch {
-	case o.AddTo == "" && (o.Undo || overlay.Dir != "" || len(o.WithDirs)+len(o.WithoutDirs) > 0):
-		return errors.New("an overlay, an undo and a choice of directories each need a file system to add to")
-	case o.AddTo != "" && (o.OutputBundle != "" || o.OutputDir != ""):
-		return errors.New("both a file system to add to and an output were given")
-	case o.Undo && overlay.Dir != "":
-		return errors.New("an overlay has nothing to undo")
-	case overlay.Dir == "" && (len(lists) > 0 || overlay.Slots != 0):
-		return errors.New("the overlay's directory is empty")
-	case overlay.Slots < 0 || overlay.Slots > MaxSlots:
-		return fmt.Errorf("an overlay has at most %d slots", MaxSlots)
-	}
-	for _, dir := range slices.Concat(o.WithDirs, o.WithoutDirs, overlay.WithDirs, overlay.WithoutDirs) {
-		if err := clientenv.CheckDir(dir); err != nil {
-			return err
-		}
-	}
-	for _, name := range overlay.WithEnv {
-		if err := clientenv.CheckPointable(name); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -2,7 +2,6 @@ package trustbundle
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/trustbundle/installer/internal/cert/certfile"
+	"github.com/trustbundle/installer/internal/cert/distrust"
 	"github.com/trustbundle/installer/internal/files/input"
 	"github.com/trustbundle/installer/internal/message/printable"
 	"github.com/trustbundle/installer/internal/store/distro"
@@ -19,18 +19,19 @@ import (
 type inputs struct {
 	system, trust decoder
 	pins          []BundleFingerprint
+	distrust      distrust.List
 	noSystem      string // why a system bundle that was asked for is not there
 	inPlace       bool
 
 	// imageRoots are those of the file system that is added to.
 	imageRoots      []Certificate
 	imageLacksRoots bool
-	imageHolds      func([sha256.Size]byte) bool
+	imageHolds      func(distrust.Sum) bool
 }
 
-func readInputs(opts *Options) (*inputs, error) {
+func readInputs(opts *Options, distrusted distrust.List) (*inputs, error) {
 	src := newSource(opts.Read, opts.Stdin)
-	in := &inputs{inPlace: opts.overwrites(opts.SystemBundle)}
+	in := &inputs{distrust: distrusted, inPlace: opts.overwrites(opts.SystemBundle)}
 	err := src.snapshot(opts.trustPaths(), func(read ReadFunc) error { return in.readTrust(read, opts) })
 	if err != nil || opts.SystemBundle == "" {
 		return in, err
@@ -85,6 +86,23 @@ func (in *inputs) readTrust(read ReadFunc, opts *Options) error {
 		}
 	}
 	return in.trust.read(read, opts.TrustBundles...)
+}
+
+// readDistrusted returns all that is distrusted. It takes each certificate of a file, whatever
+// the file's own settings say of it.
+func readDistrusted(opts *Options) (distrust.List, error) {
+	var sums []distrust.Sum
+	for _, fingerprint := range opts.Distrust {
+		sums = append(sums, fingerprint)
+	}
+	if len(opts.DistrustFiles) == 0 {
+		return distrust.NewList(sums, nil), nil
+	}
+	loaded, err := Loader{Stdin: opts.Stdin, Read: opts.Read, AllowLeaves: true}.Load(opts.DistrustFiles...)
+	for _, dropped := range loaded.Dropped {
+		sums = append(sums, dropped.Fingerprint)
+	}
+	return distrust.NewList(sums, slices.Collect(loaded.Bundle.ders())), err
 }
 
 func readOne(read ReadFunc, path string) (File, error) {

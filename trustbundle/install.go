@@ -9,6 +9,7 @@ import (
 	"github.com/trustbundle/installer/internal/cert/certfile"
 	"github.com/trustbundle/installer/internal/files/atomicfs"
 	"github.com/trustbundle/installer/internal/files/input"
+	"github.com/trustbundle/installer/internal/store/imagetrust"
 	"github.com/trustbundle/installer/internal/store/truststore"
 )
 
@@ -35,19 +36,30 @@ func Install(ctx context.Context, opts Options) (Report, error) {
 	if err := opts.validate(); err != nil {
 		return Report{}, err
 	}
-	if opts.AddTo != "" {
-		return installInImage(ctx, &opts)
+	distrusted, err := readDistrusted(&opts)
+	if err != nil {
+		return Report{}, err
 	}
-	in, err := readInputs(&opts)
+	if opts.AddTo != "" {
+		return installInImage(ctx, &opts, distrusted)
+	}
+	in, err := readInputs(&opts, distrusted)
 	if err != nil {
 		return Report{}, err
 	}
 	p, err := newPlan(in, &opts)
+	var shell imagetrust.ShellPlan
+	if err == nil && opts.SetsVariables {
+		shell, err = p.planVariables()
+	}
 	if err == nil && opts.BeforeWrite != nil {
 		err = opts.BeforeWrite(p.report)
 	}
 	if err == nil {
 		p.report.Changed, err = publish(ctx, p)
+	}
+	if err == nil {
+		err = shell.Write(ctx)
 	}
 	if err != nil {
 		return Report{Warnings: p.report.Warnings}, err

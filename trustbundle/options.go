@@ -42,6 +42,9 @@ type Options struct {
 	// also takes them out of the image's own stores.
 	DropExpired bool
 	Distrust    []Fingerprint
+	// DistrustFiles add to Distrust, and are read as [Load] reads them. A certificate there
+	// stands for every one with its subject and its key.
+	DistrustFiles []string
 	// ForClients must be able to load the result. A system root that would stop
 	// one is left out, and a private CA that it cannot load is an error. With none,
 	// such a private CA is an error for GnuTLS, and for rustls too if the output is
@@ -71,8 +74,14 @@ type Options struct {
 	// FallbackDir or an Overlay.
 	AddTo string
 	// Environ is that file system's environment, as [os.Environ] gives it. It says
-	// which stores are in use, and which [Report.Variables] are needed.
-	Environ []string
+	// which stores are in use, and which [Report.Variables] are needed. Command is the
+	// program that will get those variables, with its arguments, if that is known.
+	Environ, Command []string
+	// WithEnv are more variables to plan, and WithoutEnv are usual ones to leave as they are.
+	WithEnv, WithoutEnv []string
+	// SetsVariables is for a caller that has an output, and will set [Report.Variables] for a
+	// program on this machine. The files that they name are written beside the output.
+	SetsVariables bool
 	// WithDirs are more of its directories to look for stores in, and WithoutDirs are
 	// some to leave alone.
 	WithDirs, WithoutDirs []string
@@ -108,10 +117,8 @@ type Overlay struct {
 	// InUse is set if a container may have it mounted. An overlay that is complete is then
 	// brought up to date, and not made afresh.
 	InUse bool
-	// WithDirs and WithoutDirs add to those of [Options].
-	WithDirs, WithoutDirs []string
 	// WithEnv are more variables to write a file for, and WithoutEnv are usual ones
-	// that the container will not be given.
+	// that the container will not be given. They add to those of [Options].
 	WithEnv, WithoutEnv []string
 	// Mounted are the paths that the container's own volumes will hide.
 	// Those that are single files go into MountedFiles.
@@ -131,7 +138,7 @@ func (o *Options) output() string { return cmp.Or(o.OutputDir, o.OutputBundle, o
 
 // trustPaths returns every input but the system's.
 func (o *Options) trustPaths() []string {
-	paths := slices.Concat(o.TrustBundles, o.PinFiles)
+	paths := slices.Concat(o.TrustBundles, o.PinFiles, o.DistrustFiles)
 	if o.PasswordFile != "" {
 		paths = append(paths, o.PasswordFile)
 	}
@@ -159,6 +166,8 @@ func (o *Options) validate() error {
 		return errors.New("both an output bundle and an output directory were given")
 	case slices.Contains(o.TrustBundles, ""):
 		return errors.New("a trust bundle's path is empty")
+	case o.SetsVariables && (o.AddTo != "" || o.toStdout()):
+		return errors.New("variables need an output to name; with a file system to add to, give a fallback directory")
 	case o.DistributionPaths && o.OutputDir == "":
 		return errors.New("the distributions' paths need an output directory")
 	}

@@ -85,11 +85,12 @@ func (p *plan) warnAboutTheRun() {
 		p.warn(Warning{WarnInPlace, "system bundle " + system + " is updated in place, which only ever adds: " +
 			"a retired private CA stays in it"})
 	}
-	for _, f := range p.opts.Distrust {
+	for _, item := range p.in.distrust.Sums() {
 		// A Pod's step is told of a retired CA whether its image has that or not.
-		isInImage := p.in.imageHolds != nil && (p.in.imageHolds(f) || p.opts.Overlay.Slots > 0)
-		if !p.all.contains(f) && !isInImage {
-			p.warn(Warning{WarnDistrustUnmatched, "no certificate has the distrusted fingerprint " + f.String()})
+		isInImage := p.in.imageHolds != nil && (p.in.imageHolds(item) || p.opts.Overlay.Slots > 0)
+		standsFor := func(c Certificate) bool { return slices.Contains(p.in.distrust.Matches(c.fingerprint, c.der), item) }
+		if !isInImage && !slices.ContainsFunc(p.all.certs, standsFor) {
+			p.warn(Warning{WarnDistrustUnmatched, "no certificate has the distrusted fingerprint " + Fingerprint(item).String()})
 		}
 	}
 }
@@ -105,7 +106,7 @@ func (p *plan) warn(warnings ...Warning) {
 func (p *plan) filter() error {
 	p.drop(func(c Certificate) DropReason {
 		switch {
-		case slices.Contains(p.opts.Distrust, c.fingerprint):
+		case p.in.distrust.Has(c.fingerprint, c.der):
 			return DropDistrusted
 		case p.opts.DropExpired && p.opts.Now.After(c.NotAfter()):
 			return DropExpired

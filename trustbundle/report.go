@@ -22,13 +22,19 @@ type Report struct {
 	Skipped      []Skipped `json:"skipped,omitempty"`
 	Warnings     []Warning `json:"warnings"`
 
-	// These are for [Options.AddTo].
-	Stores    []Store    `json:"stores,omitempty"`
+	// These are for [Options.AddTo] and [Options.SetsVariables].
 	Variables []Variable `json:"variables,omitempty"`
+	// ProgramFiles are the CAs that clients have been told of in their own ways, and that stay as they are.
+	ProgramFiles []ProgramFile `json:"programFiles,omitempty"`
+
+	// These are for [Options.AddTo].
+	Stores []Store `json:"stores,omitempty"`
 	// Copies are the paths that an overlay has, to be mounted over the image's.
 	Copies []string `json:"copies,omitempty"`
-	// Distrusted is [Options.Distrust], once no store is known to have any of those.
+	// Distrusted has each certificate that was to be distrusted, once no store is known to have any.
 	Distrusted []Fingerprint `json:"distrusted,omitempty"`
+	// TakenOut says from how many stores each of those was taken.
+	TakenOut []TakenOut `json:"takenOut,omitempty"`
 
 	// Bundle is everything installed.
 	Bundle Bundle `json:"-"`
@@ -43,8 +49,23 @@ type Store struct {
 	// If not, Reason says why.
 	Reached bool   `json:"reached"`
 	Reason  string `json:"reason,omitempty"`
-	// InUse is whether it is the distribution's, or PATH or a variable leads to it.
+	// InUse is whether it is the distribution's, or PATH, a variable or a client's configuration names it.
 	InUse bool `json:"inUse,omitempty"`
+}
+
+// A ProgramFile is a file of CAs that a program has chosen for itself, and that gains no CA.
+type ProgramFile struct {
+	Path string `json:"path"`
+	// Client is git, pip, npm, conda, curl or java.
+	Client string `json:"client"`
+	// NamedBy is a configuration file, a variable with a "$" before its name, or "the command".
+	NamedBy string `json:"namedBy"`
+}
+
+// TakenOut counts the stores that a distrusted certificate was taken from.
+type TakenOut struct {
+	Fingerprint Fingerprint `json:"fingerprint"`
+	Stores      int         `json:"stores"`
 }
 
 // A StoreKind is the stable name of a kind of [Store]: bundle, hash-directory, anchors,

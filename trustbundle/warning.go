@@ -45,9 +45,14 @@ const (
 
 // Warnings about an image, with [Options.AddTo].
 const (
-	WarnUnreached    WarningCode = "store-unreached"
-	WarnOddStore     WarningCode = "odd-store"     // something of the image's own is damaged or cannot be copied
+	WarnUnreached WarningCode = "store-unreached"
+	WarnOddStore  WarningCode = "odd-store" // something of the image's own is damaged or cannot be copied
+)
+
+// Warnings about [Report.Variables].
+const (
 	WarnVariableKept WarningCode = "variable-kept" // its clients may not see the private CAs
+	WarnUnusablePath WarningCode = "unusable-path" // its clients cannot take the output's path
 )
 
 func (c WarningCode) aboutDates() bool {

@@ -5,22 +5,24 @@ import (
 	"fmt"
 	"io/fs"
 	"os/exec"
-	"slices"
 	"syscall"
 
 	"github.com/trustbundle/installer/internal/message/hint"
+	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
 // becomeCommand prints the report, and runs the command after "--" with the
 // clients' variables set.
 func becomeCommand(cfg *config, env Env, ui terminal, report trustbundle.Report) int {
-	environ, warnings, err := environFor(cfg, report, env.Environ)
-	report.Warnings = slices.Insert(report.Warnings, 0, warnings...)
 	ui.report(report)
-	if err == nil {
-		err = env.Exec(cfg.command, environ)
+	environ := clientenv.Environ(env.Environ)
+	for _, v := range report.Variables {
+		if v.Value != "" {
+			environ = environ.With(v.Name, v.Value)
+		}
 	}
+	err := env.Exec(cfg.command, environ)
 	if err == nil {
 		return exitOK
 	}

@@ -16,7 +16,6 @@ import (
 	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/internal/store/distro"
-	"github.com/trustbundle/installer/internal/store/imagetrust"
 	"github.com/trustbundle/installer/internal/store/truststore"
 	"github.com/trustbundle/installer/trustbundle"
 )
@@ -36,7 +35,7 @@ type config struct {
 	forClients                            clientList
 	distributionPaths                     bool
 	trustBundles, pins, pinFiles          []string
-	distrust                              fingerprintList
+	distrust                              distrustList
 	dropExpired, strict                   bool
 	ready, watch                          bool
 	interval, wait                        time.Duration
@@ -45,6 +44,7 @@ type config struct {
 
 	trustVariables        []string
 	withDirs, withoutDirs []string
+	withEnv, withoutEnv   []string
 	addTo                 string
 	undo                  bool
 	overlay               trustbundle.Overlay
@@ -54,11 +54,22 @@ type config struct {
 	isSubcommand bool
 }
 
-func (c *config) flagSet() *pflag.FlagSet {
+func newFlagSet() *pflag.FlagSet {
 	f := pflag.NewFlagSet(name, pflag.ContinueOnError)
 	f.SortFlags = false
 	f.SetOutput(io.Discard)
-	// The few that most users need come first, and those that only a Pod's step needs come last.
+	return f
+}
+
+func (c *config) flagSet() *pflag.FlagSet {
+	f := c.flagsForPeople()
+	f.AddFlagSet(c.flagsForSteps())
+	return f
+}
+
+func (c *config) flagsForPeople() *pflag.FlagSet {
+	f := newFlagSet()
+	// The few that most users need come first.
 	f.StringArrayVar(&c.trustBundles, "trust-bundle", []string{defaultTrustBundle},
 		"private CAs at `PATH`: a file, a directory, a pipe, or - for stdin; repeatable")
 	f.StringArrayVar(&c.pins, "expected-fingerprint", nil,
@@ -81,7 +92,10 @@ func (c *config) flagSet() *pflag.FlagSet {
 		"with --output-dir, add the file names of RHEL and SUSE")
 	f.StringArrayVar(&c.withDirs, "with-dir", nil, "with --add-to, look for stores in `DIR` too; repeatable")
 	f.StringArrayVar(&c.withoutDirs, "without-dir", nil, "with --add-to, leave `DIR` alone; repeatable")
-	f.Var(&c.distrust, "distrust", "leave out, and with --add-to take out, the certificate with this `SHA256` fingerprint; repeatable")
+	f.StringArrayVar(&c.withEnv, "with-env", nil, "point the variable `NAME` at the CAs too; repeatable")
+	f.StringArrayVar(&c.withoutEnv, "without-env", nil, "leave the variable `NAME` as it is; repeatable")
+	f.Var(&c.distrust, "distrust",
+		"leave out, and with --add-to take out, the CAs in `FILE`, or the one with this SHA-256; repeatable")
 	f.BoolVar(&c.dropExpired, "drop-expired", false, "leave out expired certificates")
 	f.Var(&c.forClients, "for-client",
 		"the client `NAME` must load the result: gnutls, go, java, openssl or rustls; repeatable "+
@@ -93,23 +107,24 @@ func (c *config) flagSet() *pflag.FlagSet {
 	f.DurationVar(&c.wait, "wait", 0, "with --ready, wait up to `DURATION` for it")
 	f.BoolVar(&c.json, "json", false, "print the report as one line of JSON")
 	f.BoolVar(&c.quiet, "quiet", false, "print only warnings and errors")
+	f.StringVar(&c.overlay.Dir, "overlay", "",
+		"with --add-to, leave ROOT alone and write copies of its stores under `DIR`")
+	f.BoolVar(&c.version, "version", false, "print the version")
+	f.BoolVarP(&c.help, "help", "h", false, "print this help")
+	return f
+}
+
+func (c *config) flagsForSteps() *pflag.FlagSet {
+	f := newFlagSet()
 	f.StringVar(&c.receipt, "receipt", "",
 		"write one line of JSON about the install to `PATH`, such as /dev/termination-log")
 	f.StringVar(&c.copyTo, "copy-to", "",
 		"only copy this program, the system bundle and any CAs of --trust-bundle-env into `DIR`, to run in another image")
-	f.StringVar(&c.overlay.Dir, "overlay", "",
-		"with --add-to, leave ROOT alone and write copies of its stores under `DIR`")
 	f.IntVar(&c.overlay.Slots, "slots", 0, "with --overlay, also write the links for `N` slots")
-	f.StringArrayVar(&c.overlay.WithEnv, "with-env", nil,
-		"with --overlay, write a file for the variable `NAME` too; repeatable")
-	f.StringArrayVar(&c.overlay.WithoutEnv, "without-env", nil,
-		"with --overlay, write no file for the variable `NAME`; repeatable")
 	f.StringArrayVar(&c.overlay.Mounted, "mounted", nil,
 		"with --overlay, a volume will hide `PATH` in the container; repeatable")
 	f.StringArrayVar(&c.overlay.MountedFiles, "mounted-file", nil, "as --mounted, where `PATH` will be a single file; repeatable")
 	f.StringArrayVar(&c.overlay.StorePaths, "store-at", nil, "with --overlay, the container has our store at `DIR` too; repeatable")
-	f.BoolVar(&c.version, "version", false, "print the version")
-	f.BoolVarP(&c.help, "help", "h", false, "print this help")
 	return f
 }
 
@@ -128,7 +143,9 @@ Examples:
   ` + name + ` --trust-bundle corp-ca.pem --add-to /
 
 Flags:
-` + new(config).flagSet().FlagUsagesWrapped(100) + `
+` + new(config).flagsForPeople().FlagUsagesWrapped(100) + `
+Flags that trustctl gives a Pod's steps:
+` + new(config).flagsForSteps().FlagUsagesWrapped(100) + `
 Exit codes: 0 installed; 1 not installed, and the old output stands; 2 usage.
 `
 }
@@ -175,7 +192,7 @@ func (c *config) setsVariables() bool { return c.command != nil || c.printEnv !=
 
 // inputs returns every path that is read.
 func (c *config) inputs() []string {
-	paths := slices.Concat(c.trustBundles, c.pinFiles)
+	paths := slices.Concat(c.trustBundles, c.pinFiles, c.distrust.files)
 	for _, path := range []string{c.passwordFile, c.systemBundle} {
 		if path != "" {
 			paths = append(paths, path)
@@ -189,16 +206,18 @@ func (c *config) inputs() []string {
 func (c *config) options(env Env) (trustbundle.Options, error) {
 	opts := trustbundle.Options{
 		SystemBundle: c.systemBundle, TrustBundles: c.trustBundles, PinFiles: c.pinFiles,
-		DropExpired: c.dropExpired, Distrust: c.distrust, Strict: c.strict,
+		DropExpired: c.dropExpired, Distrust: c.distrust.fingerprints, DistrustFiles: c.distrust.files, Strict: c.strict,
 		OutputBundle: blankToEmpty(c.outputBundle), OutputDir: c.outputDir,
 		PasswordFile: c.passwordFile, ForClients: c.forClients, DistributionPaths: c.distributionPaths,
 		AddTo: c.addTo, Undo: c.undo, Overlay: c.overlay, Environ: env.Environ,
-		WithDirs: c.withDirs, WithoutDirs: c.withoutDirs,
+		WithDirs: c.withDirs, WithoutDirs: c.withoutDirs, WithEnv: c.withEnv, WithoutEnv: c.withoutEnv,
+		Command: c.command, SetsVariables: c.addTo == "" && c.setsVariables(),
 		Stdin: env.Stdin, Stdout: env.Stdout,
 	}
 	opts.Overlay.InUse = c.watch && c.overlay.Dir != ""
 	if c.addTo != "" && (c.setsVariables() || c.undo) {
-		opts.FallbackDir = filepath.Join(os.TempDir(), imagetrust.FallbackName(c.addTo))
+		root, _ := filepath.Abs(c.addTo) // Without one, the name is as good.
+		opts.FallbackDir = filepath.Join(os.TempDir(), truststore.FallbackName(os.Geteuid(), root))
 	}
 	if c.undo {
 		return opts, nil

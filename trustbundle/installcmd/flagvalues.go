@@ -1,18 +1,37 @@
 package installcmd
 
-import "github.com/trustbundle/installer/trustbundle"
+import (
+	"fmt"
+	"os"
+	"strings"
 
-// fingerprintList is a repeatable [pflag.Value].
-type fingerprintList []trustbundle.Fingerprint
+	"github.com/trustbundle/installer/trustbundle"
+)
 
-func (l *fingerprintList) Set(s string) error {
-	f, err := trustbundle.ParseFingerprint(s)
-	*l = append(*l, f)
-	return err
+// distrustList is a repeatable [pflag.Value] of fingerprints and of files.
+type distrustList struct {
+	fingerprints []trustbundle.Fingerprint
+	files        []string
 }
 
-func (l *fingerprintList) String() string { return "" }
-func (l *fingerprintList) Type() string   { return "fingerprint" }
+// Set takes anything for a file that is not meant as a fingerprint, so that a mistake in either
+// gets the error for that.
+func (l *distrustList) Set(s string) error {
+	fingerprint, err := trustbundle.ParseFingerprint(s)
+	if err == nil {
+		l.fingerprints = append(l.fingerprints, fingerprint)
+		return nil
+	}
+	_, statErr := os.Stat(s)
+	if looksLikePath := strings.ContainsAny(s, "./"); statErr != nil && !looksLikePath {
+		return fmt.Errorf("it is no file, and %w", err)
+	}
+	l.files = append(l.files, s)
+	return nil
+}
+
+func (l *distrustList) String() string { return "" }
+func (l *distrustList) Type() string   { return "certificate" }
 
 // clientList is a repeatable [pflag.Value].
 type clientList []trustbundle.Client

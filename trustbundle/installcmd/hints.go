@@ -6,7 +6,7 @@ import (
 
 	"github.com/trustbundle/installer/internal/files/atomicfs"
 	"github.com/trustbundle/installer/internal/message/hint"
-	"github.com/trustbundle/installer/internal/store/imagetrust"
+	"github.com/trustbundle/installer/internal/store/imagetrust/overlay"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
@@ -23,9 +23,9 @@ func fixFor(err error) string {
 		{atomicfs.ErrForeign, "move that file away, or use an empty directory; to trust it, pass it with --trust-bundle"},
 		{trustbundle.ErrStrict, "mend what the warnings name, or run without --strict"},
 		{trustbundle.ErrUnloadable, "issue that CA again, or name the clients that matter with --for-client; openssl takes every CA"},
+		{trustbundle.ErrNoPlaceForStore, hint.Of(err)},
 		{trustbundle.ErrUnreached, "run it as a user who can write that store, such as root; or mend the store; or leave it out with --without-dir"},
-		{trustbundle.ErrNotUndone, "run it as the user who added the CAs; or mend or delete that file; or leave it out with --without-dir"},
-		{trustbundle.ErrNoPlaceForStore, "set TMPDIR to a directory that this user can write, or mount one at /tmp"},
+		{trustbundle.ErrNotUndone, "run it as the user who added the CAs; or mend or delete that file; or accept it with --without-dir FILE"},
 		{trustbundle.ErrPassword, "put its password in a file, and name that with --password-file"},
 	} {
 		if errors.Is(err, known.cause) {
@@ -41,7 +41,7 @@ func nameFlags(warnings []trustbundle.Warning) {
 		if w.Code == trustbundle.WarnUnpinned {
 			warnings[i].Message = strings.Replace(w.Message, "sha256:", "--expected-fingerprint sha256:", 1)
 		}
-		if strings.HasSuffix(w.Message, imagetrust.ErrNoSlot.Error()) {
+		if strings.HasSuffix(w.Message, overlay.ErrNoSlot.Error()) {
 			warnings[i].Message += "; raise --slots"
 		}
 	}

@@ -17,7 +17,7 @@ func install(ctx context.Context, opts trustbundle.Options, cfg *config) (trustb
 	var foreseen []trustbundle.Warning
 	if callersCheck := opts.BeforeWrite; cfg.strict {
 		opts.BeforeWrite = func(report trustbundle.Report) error {
-			foreseen = foreseeWarnings(cfg, report, opts.Environ)
+			foreseen = foreseeWarnings(cfg)
 			if err := refuseWarnings(foreseen); err != nil || callersCheck == nil {
 				return err
 			}
@@ -45,10 +45,7 @@ func install(ctx context.Context, opts trustbundle.Options, cfg *config) (trustb
 
 // foreseeWarnings returns those that the command would add after the install, so that
 // --strict can refuse it while the old output stands.
-func foreseeWarnings(cfg *config, report trustbundle.Report, environ []string) (warnings []trustbundle.Warning) {
-	if cfg.setsVariables() {
-		_, warnings, _ = environFor(cfg, report, environ) // The run reports an error itself.
-	}
+func foreseeWarnings(cfg *config) (warnings []trustbundle.Warning) {
 	if cfg.receipt != "" {
 		f, err := os.OpenFile(cfg.receipt, os.O_WRONLY|os.O_CREATE, 0o644)
 		if err == nil {

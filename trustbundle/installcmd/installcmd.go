@@ -116,7 +116,7 @@ func run(ctx context.Context, args []string, env Env, untilStopped func(context.
 		return becomeCommand(cfg, env, ui, report)
 	}
 	if cfg.printEnv != "" {
-		return printVariables(cfg, env, ui, report)
+		return printVariables(cfg, ui, report)
 	}
 	ui.report(report)
 	return exitOK

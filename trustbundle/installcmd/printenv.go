@@ -7,7 +7,6 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/trustbundle/installer/internal/files/input"
 	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/trustbundle"
@@ -32,21 +31,14 @@ func (f *envFormat) String() string { return "" }
 func (f *envFormat) Type() string   { return "format" }
 
 // printVariables prints those that a command after "--" would be given.
-func printVariables(cfg *config, env Env, ui terminal, report trustbundle.Report) int {
-	environ, warnings, err := environFor(cfg, report, env.Environ)
-	ui.warnings(append(warnings, report.Warnings...))
-	if err != nil {
-		return ui.exit(err)
-	}
+func printVariables(cfg *config, ui terminal, report trustbundle.Report) int {
+	ui.warnings(report.Warnings)
 	var text strings.Builder
-	for _, entry := range environ {
-		name, value, _ := strings.Cut(entry, "=")
-		// One that is right already is printed too, so that a second run prints the same.
-		isOurs := clientenv.Variables().Has(name) && cfg.addTo == "" && leadsInto(value, report.Output)
-		if slices.Contains(env.Environ, entry) && !isOurs {
+	for _, v := range report.Variables {
+		if v.Value == "" {
 			continue
 		}
-		assignment, err := cfg.printEnv.assignment(name, value)
+		assignment, err := cfg.printEnv.assignment(v.Name, v.Value)
 		if err != nil {
 			return ui.exit(err)
 		}
@@ -55,16 +47,11 @@ func printVariables(cfg *config, env Env, ui terminal, report trustbundle.Report
 	return ui.print(text.String())
 }
 
-func leadsInto(value, output string) bool {
-	absolute, err := input.Abs(output)
-	return err == nil && strings.Contains(value, absolute)
-}
-
 func (f envFormat) assignment(name, value string) (string, error) {
 	if f == formatShell {
 		return "export " + name + "='" + strings.ReplaceAll(value, "'", `'\''`) + "'\n", nil
 	}
-	if name == clientenv.JavaOptions && !strings.ContainsAny(value, `"'`) {
+	if slices.Contains(clientenv.JavaVariables(), name) && !strings.ContainsAny(value, `"'`) {
 		value = strings.Join(clientenv.JavaWords(value), " ") // A line break between options means a space.
 	}
 	// Some readers of such files know no quotes, so a value has them only if it needs them.

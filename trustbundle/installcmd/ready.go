@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/trustbundle/installer/internal/files/input"
-	"github.com/trustbundle/installer/internal/store/imagetrust"
+	"github.com/trustbundle/installer/internal/store/imagetrust/overlay"
 	"github.com/trustbundle/installer/internal/store/truststore"
 	"github.com/trustbundle/installer/trustbundle"
 )
@@ -37,7 +37,7 @@ func awaitReady(ctx context.Context, cfg *config) error {
 // checkReady returns nil if a complete output exists and parses.
 func checkReady(cfg *config) error {
 	if cfg.overlay.Dir != "" {
-		if !imagetrust.IsComplete(cfg.overlay.Dir) {
+		if !overlay.IsComplete(cfg.overlay.Dir) {
 			return fmt.Errorf("not ready: %s is no complete overlay", cfg.overlay.Dir)
 		}
 		return nil

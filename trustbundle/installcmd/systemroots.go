@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/trustbundle/installer/internal/files/input"
 	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/internal/store/truststore"
 	"github.com/trustbundle/installer/trustbundle"
@@ -31,18 +32,25 @@ func (f *follower) outputHasSystemRoots(next trustbundle.Bundle) bool {
 	if f.last.Counts.Installed > 0 {
 		return readSystemRoots(f.last)
 	}
-	old, err := loadRegular("", f.cfg.bundlePath())
+	old, err := loadRegular(f.cfg.bundlePath())
 	if err != nil {
 		return false
 	}
 	private := next
 	if f.cfg.outputDir != "" {
-		listed, _ := loadRegular("", filepath.Join(f.cfg.outputDir, truststore.TrustBundle)) // an adopted bundle has no such list
+		listed, _ := loadRegular(filepath.Join(f.cfg.outputDir, truststore.TrustBundle)) // an adopted bundle has no such list
 		private = trustbundle.Merge(next, listed)
 	} else if _, err := os.Stat(f.noSystemMark()); err == nil {
 		return false
 	}
 	return trustbundle.Merge(old, private).Len() > private.Len()
+}
+
+// loadRegular reads a file that may be anything, and so must not block.
+func loadRegular(path string) (trustbundle.Bundle, error) {
+	r := input.Reader{RegularOnly: true}
+	loaded, err := trustbundle.Loader{Read: r.Read}.Load(path)
+	return loaded.Bundle, err
 }
 
 // noSystemMark is an empty directory, which no client reads. A lone bundle does

@@ -146,6 +146,12 @@ func (t terminal) textReport(r trustbundle.Report) {
 			line(t.out, fmt.Sprintf("  unreached  %s (%s): %s", s.Path, s.Kind, s.Reason))
 		}
 	}
+	list(t.out, "  unchanged  ", r.ProgramFiles, func(f trustbundle.ProgramFile) string {
+		return fmt.Sprintf("%s, which %s names for %s", f.Path, f.NamedBy, f.Client)
+	})
+	for _, taken := range r.TakenOut {
+		line(t.out, fmt.Sprintf("  distrusted %s, taken out of %s", taken.Fingerprint, printable.Count(taken.Stores, "store")))
+	}
 	for _, path := range r.Copies {
 		line(t.out, "  copied     "+path)
 	}

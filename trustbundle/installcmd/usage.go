@@ -1,6 +1,7 @@
 package installcmd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -20,6 +21,16 @@ type usageRule struct {
 // overlayOfSteps is where the wiring has a Pod's steps write.
 const overlayOfSteps = "/nvcf/overlay"
 
+// ignoredByUndo returns the first flag that was given and means nothing to an undo, or "".
+func ignoredByUndo(f *pflag.FlagSet) (name string) {
+	f.Visit(func(flag *pflag.Flag) {
+		if !slices.Contains([]string{"add-to", "undo", "with-dir", "without-dir", "json", "quiet"}, flag.Name) {
+			name = cmp.Or(name, flag.Name)
+		}
+	})
+	return name
+}
+
 func (c *config) imageRules(f *pflag.FlagSet) []usageRule {
 	anyOf := func(flags ...string) bool { return slices.ContainsFunc(flags, f.Changed) }
 	adds, hasOverlay, hasCommand := f.Changed("add-to"), f.Changed("overlay"), c.command != nil
@@ -33,18 +44,17 @@ func (c *config) imageRules(f *pflag.FlagSet) []usageRule {
 			f.Changed("slots") && (c.overlay.Slots < 1 || c.overlay.Slots > trustbundle.MaxSlots),
 			fmt.Sprintf("--slots must be from 1 to %d", trustbundle.MaxSlots),
 		},
-		{
-			c.undo && (hasOverlay || hasCommand || anyOf("print-env", "receipt")),
-			"--undo cannot be used with --overlay, --print-env, --receipt or a command",
-		},
+		{c.undo && hasCommand, "--undo cannot be used with a command"},
+		{c.undo && ignoredByUndo(f) != "", "--undo cannot be used with --" + ignoredByUndo(f) + ": it takes out every CA that was added, and does nothing else"},
 		{
 			hasOverlay && (blankToEmpty(c.overlay.Dir) == "" || hasCommand),
 			"--overlay needs a directory, and cannot be used with a command",
 		},
 		{
-			!hasOverlay && anyOf("slots", "with-env", "without-env", "mounted", "mounted-file", "store-at"),
-			"--slots, --with-env, --without-env, --mounted, --mounted-file and --store-at need --overlay",
+			!hasOverlay && anyOf("slots", "mounted", "mounted-file", "store-at"),
+			"--slots, --mounted, --mounted-file and --store-at need --overlay",
 		},
+		{!adds && !c.setsVariables() && anyOf("with-env", "without-env"), "--with-env and --without-env need --add-to, --print-env or a command"},
 		// Such a step's container has variables that name files which are no longer written.
 		{
 			c.overlay.Dir == overlayOfSteps && !c.ready && !f.Changed("slots"),

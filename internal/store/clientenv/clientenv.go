@@ -1,5 +1,5 @@
-// Package clientenv holds the one table of the variables that lead TLS clients to their
-// roots. It says what each one means, and when a value that is there may be replaced.
+// Package clientenv holds the one table of the variables that tell TLS clients where their
+// roots are. It says what each one means.
 package clientenv
 
 import (
@@ -32,8 +32,6 @@ const (
 type Definition struct {
 	Name   string
 	Target Target
-	// Entrypoint says when entrypoint mode sets it.
-	Entrypoint Rule
 	// HarmsIfAdded is set if the variable outranks a program's own choice, or makes some clients
 	// fail. It is then changed only where it has a value already.
 	HarmsIfAdded bool
@@ -73,44 +71,31 @@ const (
 	TheGitConfig
 )
 
-// A Rule says what entrypoint mode does about a variable.
-type Rule int
-
-// The rules. "Safe" means that no CA is lost by replacing the value it has.
-const (
-	Always Rule = iota
-	IfSafe
-	IfSetAndSafe // setting it does harm, but a value that is there hides ours
-	Untouched
-)
-
 // Variables returns the table of variables. NVCF's wiring sets those with a letter, and
 // stored Pods depend on their order.
 func Variables() Table {
 	return Table{
 		{Name: Stargate, Letter: "s"},
-		{Name: CertFile, Letter: "f", Otherwise: SystemStore, Program: "uv"},
-		{Name: "CURL_CA_BUNDLE", Letter: "c", Otherwise: SystemStore, Outranks: CertFile},
-		{Name: "REQUESTS_CA_BUNDLE", Letter: "r", Otherwise: Certifi, Outranks: "CURL_CA_BUNDLE"},
-		{Name: "GIT_SSL_CAINFO", Letter: "g", Otherwise: SystemStore},
-		// Node would start faster with the private CAs alone, but its built-in
-		// roots lack any that were added to the system's.
+		{Name: CertFile, Letter: "f", MayNameLeaf: true, Otherwise: SystemStore, Program: "uv"},
+		{Name: "CURL_CA_BUNDLE", Letter: "c", Otherwise: SystemStore, Outranks: CertFile, HarmsIfAdded: true},
+		{Name: RequestsBundle, Letter: "r", Otherwise: Certifi, Outranks: "CURL_CA_BUNDLE"},
+		{Name: "GIT_SSL_CAINFO", Letter: "g", Otherwise: SystemStore, HarmsIfAdded: true},
 		{Name: "NODE_EXTRA_CA_CERTS", Letter: "n", OnlyAdds: true, Program: "node"},
-		{Name: "SSL_CERT_DIR", Target: TheDirectory, Letter: "d", Otherwise: SystemStore},
+		{Name: CertDir, Target: TheDirectory, Letter: "d", Otherwise: SystemStore},
 		{Name: JavaOptions, Target: TheJavaStore},
-		{Name: JavaLauncherOptions, Target: TheJavaStore, Entrypoint: Untouched},
-		{Name: "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", Entrypoint: IfSafe},
-		{Name: "PERL_LWP_SSL_CA_FILE", Entrypoint: IfSafe, Outranks: "HTTPS_CA_FILE"},
-		{Name: "MAMBA_SSL_VERIFY", Entrypoint: IfSafe, Otherwise: SystemStore},
-		{Name: "NIX_SSL_CERT_FILE", Entrypoint: IfSafe, Outranks: CertFile},
-		{Name: "HEX_CACERTS_PATH", Entrypoint: IfSafe},
-		{Name: "AWS_CA_BUNDLE", Entrypoint: IfSetAndSafe},
-		{Name: "npm_config_cafile", Entrypoint: IfSetAndSafe},
-		{Name: "NPM_CONFIG_CAFILE", Entrypoint: IfSetAndSafe},
-		{Name: "DENO_CERT", Entrypoint: IfSafe, OnlyAdds: true, Program: "deno"},
-		{Name: "HTTPLIB2_CA_CERTS", Entrypoint: IfSafe},
-		{Name: "PIP_CERT", Entrypoint: IfSetAndSafe},
-		{Name: "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE", Entrypoint: IfSetAndSafe},
+		{Name: JavaLauncherOptions, Target: TheJavaStore},
+		{Name: "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"},
+		{Name: "PERL_LWP_SSL_CA_FILE", Outranks: "HTTPS_CA_FILE"},
+		{Name: "MAMBA_SSL_VERIFY", Otherwise: SystemStore},
+		{Name: "NIX_SSL_CERT_FILE", Outranks: CertFile},
+		{Name: "HEX_CACERTS_PATH"},
+		{Name: "AWS_CA_BUNDLE", HarmsIfAdded: true},
+		{Name: "npm_config_cafile", HarmsIfAdded: true},
+		{Name: "NPM_CONFIG_CAFILE", HarmsIfAdded: true},
+		{Name: "DENO_CERT", OnlyAdds: true, Program: "deno"},
+		{Name: "HTTPLIB2_CA_CERTS"},
+		{Name: "PIP_CERT", HarmsIfAdded: true},
+		{Name: "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE", HarmsIfAdded: true},
 	}
 }
 
@@ -139,9 +124,10 @@ func (t Table) Lookup(name string) (Definition, bool) {
 
 // Define is [Table.Lookup] for any name. One that the table lacks names a bundle.
 func (t Table) Define(name string) Definition {
-	v, _ := t.Lookup(name)
-	v.Name = name
-	return v
+	if v, ok := t.Lookup(name); ok {
+		return v
+	}
+	return Definition{Name: name, MayNameLeaf: true}
 }
 
 // Has reports whether a variable is in the table.

@@ -2,8 +2,8 @@ package clientenv
 
 import "strings"
 
-// Places returns what a value leads the variable's clients to: a bundle, some
-// directories, or Java's store. It returns nil if the value leads nowhere.
+// Places returns what a value names for the variable's clients: a bundle, some
+// directories, or Java's store. It returns nil if the value names nothing.
 func (v Definition) Places(value string) []string {
 	if v.Target == TheJavaStore {
 		value = JavaProperties(value)[""]
@@ -22,28 +22,10 @@ func (v Definition) Places(value string) []string {
 func IsPEMText(value string) bool { return strings.Contains(value, "-----BEGIN ") }
 
 // Preset returns the value that the variable's clients follow now, and whether they
-// take that from the variable which this one outranks.
+// take that value from the variable which this one outranks.
 func (v Definition) Preset(env Environ) (value string, isInherited bool) {
 	if value := env.Get(v.Name); value != "" || v.Outranks == "" {
 		return value, false
 	}
 	return env.Get(v.Outranks), true
-}
-
-// IsOnlyReplaced reports whether setting it does harm, so that it is changed only where
-// it has a value already.
-func (v Definition) IsOnlyReplaced() bool { return v.Entrypoint == IfSetAndSafe }
-
-// MayReplace reports whether a program that we start may get our value in the place of
-// old. losesCAs is whether old leads to a CA that ours lacks.
-func (v Definition) MayReplace(old string, losesCAs bool) bool {
-	switch v.Entrypoint {
-	case Always:
-		return true
-	case IfSafe:
-		return !losesCAs
-	case IfSetAndSafe:
-		return old != "" && !losesCAs
-	}
-	return false
 }

@@ -8,6 +8,10 @@ import (
 
 	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/internal/store/imagetrust"
+	"github.com/trustbundle/installer/internal/store/imagetrust/finder"
+	"github.com/trustbundle/installer/internal/store/imagetrust/kinds"
+	"github.com/trustbundle/installer/internal/store/imagetrust/plan"
+	"github.com/trustbundle/installer/internal/store/imagetrust/rootfs"
 	"github.com/trustbundle/installer/internal/test/testca"
 	"github.com/trustbundle/installer/internal/test/testimage"
 	"github.com/trustbundle/installer/trustbundle"
@@ -132,17 +136,19 @@ func TestAnImageOfNixHasItsRootsWhereAVariableSays(t *testing.T) {
 func TestAWalkThatIsCutOffIsAnUnreachedStoreInUse(t *testing.T) {
 	files := testimage.New(t)
 	files.Debian(testca.Root("Root"))
-	img, err := imagetrust.Open(t.Context(), imagetrust.Options{Root: files.Dir, WalkLimit: 5})
+	opts := imagetrust.Options{Container: finder.Container{Root: files.Dir}, Budget: rootfs.UsualBudget()}
+	opts.Budget.Entries = 5
+	img, err := imagetrust.Open(t.Context(), opts)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer img.Close()
+	stores := img.Foresee(plan.Goal{}).Stores
+	img.Close()
 
-	stores := img.Foresee(imagetrust.Trust{}).Stores
-	if last := stores[len(stores)-1]; last.Kind != imagetrust.Walk || !last.InUse || !strings.Contains(last.Reason(), "after 5 entries") {
+	if last := stores[len(stores)-1]; last.Kind != kinds.Walk || !last.InUse || !strings.Contains(last.Reason(), "after 5 entries") {
 		t.Errorf("the last store is %+v", last)
 	}
-	if _, err := img.Undo(); !errors.Is(err, imagetrust.ErrNotUndone) {
+	if _, err := imagetrust.Undo(t.Context(), opts); !errors.Is(err, trustbundle.ErrNotUndone) {
 		t.Errorf("an undo gives %v", err)
 	}
 }

@@ -5,13 +5,14 @@ import (
 	"errors"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
 	"software.sslmate.com/src/go-pkcs12"
 
 	"github.com/trustbundle/installer/internal/cert/keystore"
-	"github.com/trustbundle/installer/internal/store/imagetrust"
+	"github.com/trustbundle/installer/internal/store/truststore"
 	"github.com/trustbundle/installer/internal/test/testca"
 	"github.com/trustbundle/installer/internal/test/testimage"
 	"github.com/trustbundle/installer/trustbundle"
@@ -82,7 +83,6 @@ func TestCopiesThatTheDistributionsToolMadeAreRetired(t *testing.T) {
 	ownAnchors := []struct{ name, file, content string }{
 		{name: "in PEM", file: "corp.crt", content: corp.PEM()},
 		{name: "in DER", file: "corp.der", content: string(corp.DER)},
-		{name: "that is a copy of ours", file: "corp.crt", content: mark + corp.PEM()},
 	}
 	for _, anchor := range ownAnchors {
 		t.Run("but not once the image has an anchor "+anchor.name, func(t *testing.T) {
@@ -93,6 +93,14 @@ func TestCopiesThatTheDistributionsToolMadeAreRetired(t *testing.T) {
 			}
 		})
 	}
+}
+
+// withOurAlias returns a JDK's keystore as it is once we have added a CA.
+func withOurAlias(ca *testca.Cert, roots ...*testca.Cert) string {
+	store, _ := keystore.Open([]byte(testimage.Cacerts(roots...)), "", new(int))
+	store.Add(keystore.Entry{Alias: truststore.ImageMark.NameOf(ca.DER), DER: ca.DER})
+	data, _ := store.Encode()
+	return string(data)
 }
 
 // signatureList returns a certificate as p11-kit writes it for UEFI.
@@ -120,13 +128,15 @@ func TestAnUndoTakesTheCAOutOrNamesTheFile(t *testing.T) {
 	}{
 		{name: "a copied site-packages", file: "/copy/certifi/cacert.pem", content: public + mark + corp.PEM(), wantContent: public},
 		{name: "a bundle whose comments were stripped", file: certifi, content: public + corp.PEM(), wantContent: public},
-		{name: "a copy whose comments were stripped", file: "/copy/cacert.pem", content: public + corp.PEM(), wantContent: public},
+		{name: "a copy under any name", file: "/app/trust.txt", content: public + mark + corp.PEM(), wantContent: public},
+		{name: "a copy of a keystore under any name", file: "/app/trust", content: withOurAlias(corp, root), wantContent: testimage.Cacerts(root)},
+		{name: "a copy beside a key", file: "/app/all.pem", content: root.KeyPEM() + mark + corp.PEM(), wantContent: root.KeyPEM()},
+		{name: "a copy of our own list", file: "/app/ca.pem", content: mark + corp.PEM(), wantContent: ""},
 		{name: "the distribution's bundle likewise", file: usualBundle, content: root.PEM() + corp.PEM(), wantContent: root.PEM()},
 		{
 			name: "a mark that is not the certificate's", file: certifi,
 			content: mark + "other text\n" + public, wantContent: mark + "other text\n" + public,
 		},
-		{name: "a program's own pin of it is no store", file: "/app/cacert.pem", content: corp.PEM(), wantContent: corp.PEM()},
 		{
 			name: "a locked JKS that lacks it", file: jdk,
 			content: withOtherPassword(testimage.Cacerts(root)), wantContent: withOtherPassword(testimage.Cacerts(root)),
@@ -136,10 +146,16 @@ func TestAnUndoTakesTheCAOutOrNamesTheFile(t *testing.T) {
 			content: root.PEM(), wantContent: root.PEM(),
 		},
 
+		{name: "a copy whose comments were stripped", file: "/copy/cacert.pem", content: public + corp.PEM(), wantFailure: true},
+		{name: "a program's own pin of it", file: "/app/cacert.pem", content: corp.PEM(), wantFailure: true},
+		{name: "a copy in DER", file: "/app/corp.der", content: string(corp.DER), wantFailure: true},
+		{name: "a copy in a string of JSON", file: "/app/config.json", content: strconv.Quote(corp.PEM()), wantFailure: true},
+		{name: "a marked copy in an archive", file: "/app/certs.tar", content: "name\x00\n" + mark + corp.PEM(), wantFailure: true},
+		{name: "a PKCS#12 of the user's", file: "/app/trust.p12", content: testca.PKCS12(pkcs12.Modern2023, "changeit", corp), wantFailure: true},
 		{name: "a JKS whose password was changed", file: jdk, content: withOtherPassword(testimage.Cacerts(root, corp)), wantFailure: true},
 		{name: "a PKCS#12 that no password opens", file: jdk, content: testca.PKCS12(pkcs12.Modern2023, "other", root), wantFailure: true},
 		{name: "a bundle that is too large to read", file: certifi, content: strings.Repeat("#\n", 9<<20), wantFailure: true},
-		{name: "a loose copy that Go would trust", file: "/etc/ssl/certs/corp.crt", content: corp.PEM(), wantFailure: true},
+		{name: "a copy that Go would trust", file: "/etc/ssl/certs/corp.crt", content: corp.PEM(), wantFailure: true},
 		{name: "a copy in a chain", file: "/etc/ssl/certs/chain.pem", content: corp.PEM() + root.PEM(), wantFailure: true},
 		{name: "a browser's database", file: "/root/.pki/nssdb/cert9.db", content: "SQLite\x00" + string(corp.DER), wantFailure: true},
 	}
@@ -210,7 +226,7 @@ func TestTheStoreOfAUserWhoCannotWriteEtcIsReusedAndUndone(t *testing.T) {
 	original := img.Snapshot()
 
 	user := img
-	user.opts.FallbackDir = img.Path("/tmp/" + imagetrust.FallbackName(img.Dir))
+	user.opts.FallbackDir = img.Path("/tmp/" + truststore.FallbackName(1000, img.Dir))
 	user.add(corp)
 	user.add(next)
 	if got := img.filesWith(corp); len(got) > 0 {

@@ -151,7 +151,7 @@ func join(ts *testscript.TestScript, _ bool, args []string) {
 func holds(ts *testscript.TestScript, _ bool, args []string) {
 	blocks := func(names ...string) (all []string) {
 		for _, name := range names {
-			all = append(all, strings.SplitAfter(ts.ReadFile(name), "-----END CERTIFICATE-----\n")...)
+			all = append(all, strings.SplitAfter(strings.ReplaceAll(ts.ReadFile(name), "# Added by trustbundle.\n", ""), "-----END CERTIFICATE-----\n")...)
 		}
 		slices.Sort(all)
 		return slices.DeleteFunc(all, func(block string) bool { return block == "" })

@@ -32,13 +32,18 @@ func TestWhichVariablesAnImageStillNeeds(t *testing.T) {
 		// unreachable is a store that is replaced with binary data.
 		unreachable string
 
-		wantValue                 string
-		wantReplaces, wantGaveWay bool
+		wantValue                  string
+		wantReplaces, wantObstacle bool
 	}{
 		{name: "uv needs this one, though the system's bundle was reached", variable: "SSL_CERT_FILE", wantValue: "/etc/trustbundle/env/SSL_CERT_FILE"},
 		{name: "curl needs none", variable: "CURL_CA_BUNDLE"},
-		{name: "unless one of the bundles was not reached", variable: "CURL_CA_BUNDLE", unreachable: "/etc/ssl/cert.pem", wantValue: ourBundle},
-		{name: "Node gains the private CAs alone", variable: "NODE_EXTRA_CA_CERTS", wantValue: "/etc/trustbundle/trust-bundle.pem"},
+		{name: "even if a bundle was not reached, since it reads SSL_CERT_FILE", variable: "CURL_CA_BUNDLE", unreachable: "/etc/ssl/cert.pem"},
+		{name: "git needs none", variable: "GIT_CONFIG_SYSTEM"},
+		{
+			name: "unless one of the bundles was not reached", variable: "GIT_CONFIG_SYSTEM",
+			unreachable: "/etc/ssl/cert.pem", wantValue: "/etc/trustbundle/env/GIT_CONFIG_SYSTEM",
+		},
+		{name: "Node always needs one", variable: "NODE_EXTRA_CA_CERTS", wantValue: "/etc/trustbundle/env/NODE_EXTRA_CA_CERTS"},
 		{name: "it holds PEM text", variable: "NODE_EXTRA_CA_CERTS", preset: "NODE_EXTRA_CA_CERTS=" + own.PEM()},
 		{name: "every certifi was reached", variable: "REQUESTS_CA_BUNDLE"},
 		{
@@ -62,8 +67,8 @@ func TestWhichVariablesAnImageStillNeeds(t *testing.T) {
 			name: "it names a bundle that lacks the CA", variable: "AWS_CA_BUNDLE", preset: "/srv/own.pem",
 			wantValue: "/etc/trustbundle/env/AWS_CA_BUNDLE", wantReplaces: true,
 		},
-		{name: "it names no file", variable: "AWS_CA_BUNDLE", preset: "/srv/missing.pem", wantGaveWay: true},
-		{name: "it names other text", variable: "AWS_CA_BUNDLE", preset: "/srv/notes.txt", wantGaveWay: true},
+		{name: "it names no file", variable: "AWS_CA_BUNDLE", preset: "/srv/missing.pem", wantObstacle: true},
+		{name: "it names other text", variable: "AWS_CA_BUNDLE", preset: "/srv/notes.txt", wantObstacle: true},
 		{name: "the one that it would outrank is preset", variable: "NIX_SSL_CERT_FILE", preset: "SSL_CERT_FILE=/srv/own.pem"},
 
 		{
@@ -72,10 +77,10 @@ func TestWhichVariablesAnImageStillNeeds(t *testing.T) {
 			preset:   "_JAVA_OPTIONS=" + storeOption + "/etc/ssl/certs/java/cacerts",
 		},
 		{
-			name:        "Java is given another",
-			variable:    "JAVA_TOOL_OPTIONS",
-			preset:      "_JAVA_OPTIONS=" + storeOption + "/srv/own.p12",
-			wantGaveWay: true,
+			name:         "Java is given another",
+			variable:     "JAVA_TOOL_OPTIONS",
+			preset:       "_JAVA_OPTIONS=" + storeOption + "/srv/own.p12",
+			wantObstacle: true,
 		},
 	}
 	for _, test := range tests {
@@ -98,14 +103,14 @@ func TestWhichVariablesAnImageStillNeeds(t *testing.T) {
 				t.Errorf("got %+v", got)
 			}
 			isWarned := slices.Contains(codesOf(report.Warnings), trustbundle.WarnVariableKept)
-			if (got.GaveWay != "") != test.wantGaveWay || isWarned != test.wantGaveWay {
-				t.Errorf("it gave way for the reason %q, and the warnings are %q", got.GaveWay, report.Warnings)
+			if (got.GaveWay != "") != test.wantObstacle || isWarned != test.wantObstacle {
+				t.Errorf("its obstacle is %q, and the warnings are %q", got.GaveWay, report.Warnings)
 			}
 		})
 	}
 }
 
-func TestVariablesThatGiveWayInAnOverlay(t *testing.T) {
+func TestVariablesThatKeepTheirClientsFromTheCAsInAnOverlay(t *testing.T) {
 	tests := []struct {
 		name, preset string
 		want         []string
@@ -133,7 +138,7 @@ func TestVariablesThatGiveWayInAnOverlay(t *testing.T) {
 				}
 			}
 			if !slices.Equal(got, test.want) {
-				t.Errorf("%q gave way, want %q", got, test.want)
+				t.Errorf("%q have an obstacle, want %q", got, test.want)
 			}
 		})
 	}
@@ -148,7 +153,7 @@ func TestTheFileOfAVariable(t *testing.T) {
 		// It is a link to wantLink, or has exactly wantText, or has the certificates wantCAs.
 		wantLink, wantText string
 		wantCAs            []*testca.Cert
-		wantGaveWay        bool
+		wantObstacle       bool
 	}{
 		{name: "unset", variable: "SSL_CERT_FILE", wantCAs: []*testca.Cert{root, corp}},
 		{
@@ -189,25 +194,25 @@ func TestTheFileOfAVariable(t *testing.T) {
 			wantLink: "../../../etc/ssl/certs/ca-certificates.crt",
 		},
 		{
-			name:        "a server's certificate",
-			variable:    "SSL_CERT_FILE",
-			environ:     []string{"SSL_CERT_FILE=/srv/leaf.pem"},
-			wantLink:    "/srv/leaf.pem",
-			wantGaveWay: true,
+			name:         "a server's certificate",
+			variable:     "SSL_CERT_FILE",
+			environ:      []string{"SSL_CERT_FILE=/srv/leaf.pem"},
+			wantLink:     "/srv/leaf.pem",
+			wantObstacle: true,
 		},
 		{
-			name:        "a file with a key",
-			variable:    "SSL_CERT_FILE",
-			environ:     []string{"SSL_CERT_FILE=/srv/key.pem"},
-			wantLink:    "/srv/key.pem",
-			wantGaveWay: true,
+			name:         "a file with a key",
+			variable:     "SSL_CERT_FILE",
+			environ:      []string{"SSL_CERT_FILE=/srv/key.pem"},
+			wantLink:     "/srv/key.pem",
+			wantObstacle: true,
 		},
 		{
 			name:     "a file that a volume will hide",
 			variable: "SSL_CERT_FILE",
 			environ:  []string{"SSL_CERT_FILE=/srv/own.pem"},
 			mounted:  []string{"/srv"},
-			wantLink: "/srv/own.pem", wantGaveWay: true,
+			wantLink: "/srv/own.pem", wantObstacle: true,
 		},
 		{
 			name:     "the container mounts a bundle of its own over the system's",
@@ -224,7 +229,7 @@ func TestTheFileOfAVariable(t *testing.T) {
 		},
 		{name: "Node gains the private CAs alone", variable: "NODE_EXTRA_CA_CERTS", wantCAs: []*testca.Cert{corp}},
 		{name: "PEM text", variable: "DENO_CERT", environ: []string{"DENO_CERT=" + own.PEM()}, wantCAs: []*testca.Cert{own, corp}},
-		{name: "other text", variable: "DENO_CERT", environ: []string{"DENO_CERT=" + own.KeyPEM()}, wantText: own.KeyPEM(), wantGaveWay: true},
+		{name: "other text", variable: "DENO_CERT", environ: []string{"DENO_CERT=" + own.KeyPEM()}, wantText: own.KeyPEM(), wantObstacle: true},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
@@ -239,8 +244,8 @@ func TestTheFileOfAVariable(t *testing.T) {
 			img.Write("/usr/local/lib/python3.12/site-packages/pip/_vendor/certifi/cacert.pem", own.PEM(), 0o644)
 
 			variable := variableIn(img.add(corp), test.variable)
-			if (variable.GaveWay != "") != test.wantGaveWay {
-				t.Errorf("it gave way for the reason %q", variable.GaveWay)
+			if (variable.GaveWay != "") != test.wantObstacle {
+				t.Errorf("its obstacle is %q", variable.GaveWay)
 			}
 			file := "/etc/trustbundle/env/" + test.variable
 			if test.wantLink != "" {
