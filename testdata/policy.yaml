@@ -156,7 +156,7 @@ spec:
       expression: |-
         variables.containers.map(c, string(c.spec.name)).map(name, "nvcf-trust-for-" + (size(name) <= 2 * 24 ? name :
           name.substring(0, 24) + name.substring(size(name) - 24)))
-    - name: served
+    - name: isWired
       expression: |-
         variables.containers.transformList(i, c,
           !(c.spec.name in variables.excluded) &&
@@ -165,7 +165,7 @@ spec:
           variables.stepNames.indexOf(variables.stepNames[i]) == variables.stepNames.lastIndexOf(variables.stepNames[i]))
     - name: wantedEnv
       expression: |-
-        variables.containers.transformList(i, c, !variables.served[i] ? [] :
+        variables.containers.transformList(i, c, !variables.isWired[i] ? [] :
           (c.spec.name == "llm-worker" ? variables.workerEnv : variables.chosenEnv).filter(name, !(name in variables.ownEnv[i])))
     - name: freeExtraPaths
       expression: |-
@@ -173,16 +173,16 @@ spec:
     # A mount is its volume, its path, its subPath and whether it is read-only, with tabs between them.
     - name: wantedMounts
       expression: |-
-        variables.containers.transformList(i, c, !variables.served[i] ? [] :
+        variables.containers.transformList(i, c, !variables.isWired[i] ? [] :
           (["/etc/trustbundle"] + variables.freeExtraPaths[i]).map(dir, variables.stepNames[i] + "\t" + dir + "\tetc/trustbundle\ttrue") +
           [string(c.spec.?securityContext.?readOnlyRootFilesystem.orValue(false))].map(readOnly, variables.slotNames.map(slot,
             variables.stepNames[i] + "\t/etc/trustbundle/." + slot + "\t" + slot + "\t" + readOnly))[0])
-    - name: servedSteps
+    - name: containerSteps
       expression: |-
-        variables.stepNames.transformList(i, step, variables.served[i], string(step))
+        variables.stepNames.transformList(i, step, variables.isWired[i], string(step))
     - name: staleVolumes
       expression: |-
-        variables.ourVolumes.filter(name, size(variables.servedSteps) == 0 || name.startsWith("nvcf-trust-for-") && !(name in variables.servedSteps))
+        variables.ourVolumes.filter(name, size(variables.containerSteps) == 0 || name.startsWith("nvcf-trust-for-") && !(name in variables.containerSteps))
 
     # What the Pod as a whole is to have.
     - name: newPullSecrets
@@ -211,10 +211,10 @@ spec:
         variables.recordPrefix + variables.pullSecretsField +
           (variables.defaultContainer == "" ? "" : ',"defaultContainer":"' + variables.defaultContainer + '"') + "}"
 
-    # Where the steps stand. The first container that is served is the copier's model, or its step carries the CAs.
+    # Where the steps stand. The first container that is wired is the copier's model, or its step carries the CAs.
     - name: first
       expression: |-
-        variables.served.indexOf(true)
+        variables.isWired.indexOf(true)
     - name: initNames
       expression: |-
         variables.initContainers.map(c, string(c.name))
@@ -223,11 +223,11 @@ spec:
         size(variables.containers) - size(object.spec.containers)
     - name: wantedSteps
       expression: |-
-        size(variables.servedSteps) == 0 ? [] : ["nvcf-trust-bundle-install"] + variables.servedSteps
+        size(variables.containerSteps) == 0 ? [] : ["nvcf-trust-bundle-install"] + variables.containerSteps
     # Each stands just before its container, or after the Pod's own init containers.
     - name: stepIndexes
       expression: |-
-        ([variables.first] + variables.served.transformList(i, served, served, i)).transformList(earlierSteps, i,
+        ([variables.first] + variables.isWired.transformList(i, isWired, isWired, i)).transformList(earlierSteps, i,
           (i < variables.ownInitCount ? i : variables.ownInitCount) + earlierSteps)
     - name: stepsCanStay
       expression: |-
@@ -242,7 +242,7 @@ spec:
     # What is to change.
     - name: isWanted
       expression: |-
-        true in variables.served
+        true in variables.isWired
     - name: hasEnv
       expression: |-
         variables.containers.transformList(i, c, variables.ourEnv[i].map(j, string(c.env[j].name)))
@@ -344,9 +344,9 @@ spec:
           has(m.subPath) || has(m.subPathExpr) ? (m.name in variables.keyVolumes ? "file" : "either") : m.name in variables.hostVolumes ? "either" : "directory"
         ) + c.spec.?volumeDevices.orValue([]).map(unused, "directory"))
     # These arguments tell a step what its container has.
-    - name: departures
+    - name: flagsOfContainers
       expression: |-
-        variables.served.transformList(i, served, !served ? [] :
+        variables.isWired.transformList(i, isWired, !isWired ? [] :
           ["--slots=" + string(variables.slots)] +
           variables.freeExtraPaths[i].map(dir, "--store-at=" + dir) +
           variables.withDirs.map(dir, "--with-dir=" + dir) +
@@ -358,13 +358,13 @@ spec:
               "--mounted-file=" : "--mounted=") + path.substring(0, size(path) - 1)))
     - name: plans
       expression: |-
-        variables.containers.transformList(i, c, variables.served[i], [variables.initNames.indexOf(variables.stepNames[i])].map(index, {
+        variables.containers.transformList(i, c, variables.isWired[i], [variables.initNames.indexOf(variables.stepNames[i])].map(index, {
           "from": c.at,
           "container": c.spec,
           "at": dyn("/spec/initContainers/" + string(index)),
           "step": dyn(variables.initContainers[index]),
           "resources": dyn(variables.stepResources[i]),
-          "args": dyn(["--add-to", "/", "--overlay", "/nvcf/overlay", "--fallback-system-bundle", "/nvcf/installer/ca-certificates.crt", "--receipt", "/dev/termination-log", "--trust-bundle", "/nvcf/installer/trust-bundle.pem", "--expected-fingerprint", "sha256:906b7898b66811ccd2712a858c9c43db5309e04922183642d8a98449bde1169e"] + variables.departures[i]),
+          "args": dyn(["--add-to", "/", "--overlay", "/nvcf/overlay", "--fallback-system-bundle", "/nvcf/installer/ca-certificates.crt", "--receipt", "/dev/termination-log", "--trust-bundle", "/nvcf/installer/trust-bundle.pem", "--expected-fingerprint", "sha256:906b7898b66811ccd2712a858c9c43db5309e04922183642d8a98449bde1169e"] + variables.flagsOfContainers[i]),
           "env": dyn(c.env.transformList(j, e, e.name in ["PATH", "JAVA_HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "_JAVA_OPTIONS", "STARGATE_TLS_CERT_PATH", "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "SSL_CERT_DIR", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "PERL_LWP_SSL_CA_FILE", "MAMBA_SSL_VERIFY", "NIX_SSL_CERT_FILE", "HEX_CACERTS_PATH", "AWS_CA_BUNDLE", "npm_config_cafile", "NPM_CONFIG_CAFILE", "DENO_CERT", "HTTPLIB2_CA_CERTS", "PIP_CERT", "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE"] &&
               !has(e.valueFrom) && !e.?value.orValue("").contains("$(") && !(j in variables.ourEnv[i]),
               {"name": string(e.name), "value": string(e.?value.orValue(""))}) + [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}]),
@@ -380,10 +380,10 @@ spec:
           variables.leftAlone ? [] :
 
           // The variables and the mounts. They go to the end of each list, so the indexes below hold.
-          variables.containers.transformList(i, c, variables.served[i] && !has(c.spec.env), JSONPatch{op: "add", path: c.at + "/env", value: []}) +
+          variables.containers.transformList(i, c, variables.isWired[i] && !has(c.spec.env), JSONPatch{op: "add", path: c.at + "/env", value: []}) +
           variables.newEnv.map(new,
             JSONPatch{op: "add", path: new[0] + "/env/-", value: {"name": string(new[1]), "value": "/etc/trustbundle/env/" + new[1]}}) +
-          variables.containers.transformList(i, c, variables.served[i] && !has(c.spec.volumeMounts),
+          variables.containers.transformList(i, c, variables.isWired[i] && !has(c.spec.volumeMounts),
             JSONPatch{op: "add", path: c.at + "/volumeMounts", value: []}) +
           variables.newMounts.map(new, JSONPatch{op: "add", path: new[0] + "/volumeMounts/-",
             value: {"name": dyn(new[1]), "mountPath": dyn(new[2]), "subPath": dyn(new[3]), "readOnly": dyn(new[4] == "true")}}) +
@@ -405,7 +405,7 @@ spec:
             ("nvcf-trust-installer" in variables.volumeNames ? [] : [JSONPatch{op: "add", path: "/spec/volumes/-", value: {"name": dyn("nvcf-trust-installer"), "emptyDir": dyn({"medium": dyn("Memory")})}}]) +
             (has(object.spec.initContainers) ? [] : [JSONPatch{op: "add", path: "/spec/initContainers", value: []}]) +
 
-            variables.servedSteps.filter(step, !(step in variables.volumeNames)).map(step,
+            variables.containerSteps.filter(step, !(step in variables.volumeNames)).map(step,
               JSONPatch{op: "add", path: "/spec/volumes/-", value: {"name": dyn(step), "emptyDir": dyn({"medium": "Memory"})}}) +
             (variables.stepsCanStay ? [] : variables.wantedSteps.transformList(k, step,
               step in variables.keptSteps ? JSONPatch{op: "move", path: "/spec/initContainers/" + string(variables.stepIndexes[k]),

@@ -168,7 +168,7 @@ func unmatched(opts manifest.Options, result *manifest.Result, files string) (wa
 	case opts.Update != nil:
 		warn("no workload in " + files + " is wired yet")
 	case cfg.AllContainers || len(cfg.Containers) > 0:
-		warn("no workload in " + files + " has a container to serve" + toUpdate)
+		warn("no workload in " + files + " has a container to wire" + toUpdate)
 	default:
 		warn("no workload in " + files + ` has a container named "llm-worker"; name another with --container` + toUpdate)
 	}

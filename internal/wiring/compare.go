@@ -70,7 +70,7 @@ func (f Found) PatchTo(want Wiring, admission bool) []Operation {
 
 func (f Found) compareContainers(p *patch, list string, containers []pod.Container, want Wiring) {
 	for i, c := range containers {
-		has, wants := f.Record.Served.Of(c.Name), want.Served.Of(c.Name)
+		has, wants := f.Record.Additions.Of(c.Name), want.Additions.Of(c.Name)
 		isOurs := func(v pod.EnvVar) bool { return has.HasEnv(v) || wants.HasEnv(v) }
 		compareList(p, itemPath(list, i)+"/env", c.Env, wants.Env, isOurs)
 		compareList(p, itemPath(list, i)+"/volumeMounts", c.VolumeMounts, wants.Mounts, has.HasMount)
@@ -117,7 +117,7 @@ func compareList[T interface{ Key() string }](p *patch, list string, have, want 
 // stepsCanStay reports whether the Pod has the steps that it needs, for the same
 // containers, and each where it belongs.
 func (f Found) stepsCanStay(want Wiring) bool {
-	if !sameSet(f.Record.Served.Names(), want.Served.Names()) || !sameSet(f.Record.Steps, want.stepNames()) {
+	if !sameSet(f.Record.Additions.Names(), want.Additions.Names()) || !sameSet(f.Record.Steps, want.stepNames()) {
 		return false
 	}
 	have := f.Pod.Spec.InitContainers

@@ -14,7 +14,7 @@ import (
 )
 
 // Gap says what a wired Pod lacks of its wiring, or what keeps the common clients of a
-// served container from the CAs. It returns "" if there is nothing of the kind.
+// wired container from the CAs. It returns "" if there is nothing of the kind.
 //
 // Unlike [Found.PatchTo] it passes over what does no harm. It leaves the CAs, their pins
 // and a retired wiring to the caller. finished names init containers that have done their
@@ -31,18 +31,18 @@ func (f Found) Gap(finished ...string) string {
 	if err != nil {
 		return err.Error()
 	}
-	if unserved := without(f.unserved(), hasFinished); len(unserved) > 0 {
-		return fmt.Sprintf("container %q is neither wired nor excluded", unserved[0])
+	if unwired := without(f.unwired(), hasFinished); len(unwired) > 0 {
+		return fmt.Sprintf("container %q is neither wired nor excluded", unwired[0])
 	}
-	for _, name := range without(f.Record.Served.Names(), hasFinished) {
-		if _, exists := f.Pod.Spec.Container(name); exists && !want.Served.Serves(name) {
+	for _, name := range without(f.Record.Additions.Names(), hasFinished) {
+		if _, exists := f.Pod.Spec.Container(name); exists && !want.Additions.Has(name) {
 			return fmt.Sprintf("container %q has something of its own in the wiring's way", name)
 		}
 	}
-	if len(want.Served) == 0 {
+	if len(want.Additions) == 0 {
 		return "no container has the wiring's mounts"
 	}
-	for _, a := range want.Served {
+	for _, a := range want.Additions {
 		c, exists := f.Pod.Spec.Container(a.Container)
 		if gap := f.gapInContainer(c, a); exists && gap != "" && !hasFinished(c.Name) {
 			return fmt.Sprintf("container %q %s", c.Name, gap)
@@ -88,15 +88,15 @@ func (f Found) gapWithoutRecord() string {
 	return ""
 }
 
-// unserved names the containers that are asked for, and that were never given anything.
-func (f Found) unserved() []string {
+// unwired names the containers that are asked for, and that were never given anything.
+func (f Found) unwired() []string {
 	asked, notes := f.Record.Request().selectContainers(f)
 	for _, skip := range notes.Skips {
 		if skip.Reason == SkipNoImage {
 			asked = append(asked, skip.Container)
 		}
 	}
-	return without(asked, f.Record.Served.Serves)
+	return without(asked, f.Record.Additions.Has)
 }
 
 // withoutOptions leaves of a volume what decides its files.
@@ -111,7 +111,7 @@ func withoutOptions(v pod.Volume) pod.Volume {
 }
 
 func (f Found) gapInContainer(c pod.Container, want Addition) string {
-	has := f.Record.Served.Of(c.Name)
+	has := f.Record.Additions.Of(c.Name)
 	own := without(c.VolumeMounts, has.HasMount)
 	for _, m := range want.Mounts {
 		if !hasMount(c, m) {
@@ -193,10 +193,10 @@ func (f Found) Detours() (detours []Detour) {
 		return nil
 	}
 	settings := f.chosenSettings()
-	for _, name := range f.Record.Served.Names() {
+	for _, name := range f.Record.Additions.Names() {
 		c, _ := f.Pod.Spec.Container(name)
 		step, _ := f.Pod.Spec.InitContainer(StepName(name))
-		for _, own := range settings.variablesLeadingAway(c) {
+		for _, own := range settings.variablesNamingOtherRoots(c) {
 			inStep, _ := lastVariable(step, own.Name)
 			detours = append(detours, Detour{Container: name, Variable: own.Name, IsSeenByStep: isSeenByStep(own) && inStep.Value == own.Value})
 		}
@@ -252,7 +252,7 @@ func (f Found) gapInStep(want Step) string {
 	case !slices.Equal(essentialWords(existing), essentialWords(want.Container)), hasLostItsPins:
 		return "has other arguments than the wiring gave it"
 	case want.Follows && existing.Image != want.Image:
-		return "has another image than the container that it serves"
+		return "has another image than the container that it is for"
 	}
 	isOurs := Addition{Mounts: want.VolumeMounts}.HasMount
 	for _, m := range want.VolumeMounts {

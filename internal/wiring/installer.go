@@ -24,7 +24,7 @@ func (t target) warnOfWatchingJob(notes *Notes) {
 }
 
 // installerBase returns a container of the installer's own image, with no arguments yet.
-func (t target) installerBase(served []pod.Container, notes *Notes) (pod.Container, error) {
+func (t target) installerBase(wired []pod.Container, notes *Notes) (pod.Container, error) {
 	c := pod.Container{
 		Name:                     Installer,
 		Image:                    t.Settings.Image,
@@ -37,7 +37,7 @@ func (t target) installerBase(served []pod.Container, notes *Notes) (pod.Contain
 			return pod.Container{}, hint.With(ErrNoImage, "give an image that holds the installer")
 		}
 		c.Image, c.ImagePullPolicy = lender.Image, lender.ImagePullPolicy
-		if !slices.Contains(pod.Names(served), Worker) {
+		if !slices.Contains(pod.Names(wired), Worker) {
 			notes.warn(
 				WarnBorrowedImage,
 				fmt.Sprintf(`the installer will run from %s, the image of "init", which may not hold it`, c.Image),

@@ -57,7 +57,7 @@ const PinKey = "fingerprint"
 // key of our own ConfigMap.
 const DefaultFile = "nvcf-ca-bundle.pem"
 
-// Worker is the container that NVCF's agent serves.
+// Worker is the container that NVCF's agent wires.
 const Worker = "llm-worker"
 
 // What the installer's containers see.

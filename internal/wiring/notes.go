@@ -11,7 +11,7 @@ import (
 
 // Notes are what there is to say about a Pod, beside its wiring.
 type Notes struct {
-	// Skips are the containers that are not served.
+	// Skips are the containers that are not wired.
 	Skips    []Skip
 	Warnings []trustbundle.Warning
 }
@@ -31,7 +31,7 @@ func (n *Notes) warnVariableKept(c pod.Container, own pod.EnvVar) {
 		fmt.Sprintf("container %q: its own %s is kept, so a client that reads it will not see the private CAs", c.Name, own.Name))
 }
 
-// A Skip says why a container is not served, or with no Container, why a Pod is left alone.
+// A Skip says why a container is not wired, or with no Container, why a Pod is left alone.
 type Skip struct {
 	Container string
 	Reason    SkipReason

@@ -20,7 +20,7 @@ type Record struct {
 	Steps, Volumes, PullSecrets []string
 	// Annotations are the keys of ours, beside that of the record.
 	Annotations []string
-	Served      Additions
+	Additions      Additions
 	// InlineCAs is the text of an [Inline] source, which may have been damaged since.
 	InlineCAs string
 }
@@ -88,7 +88,7 @@ func (f Found) bare() *pod.Pod {
 func (f Found) bareContainers(containers []pod.Container) []pod.Container {
 	bare := make([]pod.Container, len(containers))
 	for i, c := range containers {
-		ours := f.Record.Served.Of(c.Name)
+		ours := f.Record.Additions.Of(c.Name)
 		c.Env = without(c.Env, ours.HasEnv)
 		c.VolumeMounts = without(c.VolumeMounts, ours.HasMount)
 		bare[i] = c

@@ -21,7 +21,7 @@ type Request struct {
 	// Admission is whether Pods are wired as they are created. What is in the
 	// wiring's way then gives a warning in place of an error.
 	Admission bool
-	// Profile is the value of [Label] that is served, or "" for any.
+	// Profile is the value of [Label] whose Pods are wired, or "" for any.
 	Profile string
 }
 
@@ -47,8 +47,8 @@ func (r Request) Decide(f Found, s Selection) (Outcome, error) {
 		return Outcome{Selection: leaveAlone(SkipConflict, err.Error(), s.Notes)}, nil
 	case err != nil:
 		return Outcome{}, err
-	case len(want.Served) == 0 && !f.Record.Exists():
-		return Outcome{Selection: leaveAlone(SkipConflict, "no container can be served", s.Notes)}, nil
+	case len(want.Additions) == 0 && !f.Record.Exists():
+		return Outcome{Selection: leaveAlone(SkipConflict, "no container can be wired", s.Notes)}, nil
 	}
 
 	patch := f.PatchTo(want, r.Admission)
@@ -130,7 +130,7 @@ func (f Found) noteChanges(want Wiring, notes *Notes) {
 		}
 	}
 	for _, c := range f.Pod.Spec.AllContainers() {
-		if f.Record.Served.Serves(c.Name) && !want.Served.Serves(c.Name) {
+		if f.Record.Additions.Has(c.Name) && !want.Additions.Has(c.Name) {
 			notes.warn(WarnWiringLost, fmt.Sprintf("container %q loses its wiring, since it is no longer asked for", c.Name))
 		}
 	}

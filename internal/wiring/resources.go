@@ -32,7 +32,7 @@ func fixed(quantity string) pod.Amount {
 
 // stepResources has a request or a limit wherever the container has one. That keeps the
 // Pod's QoS class, and meets the quotas that the container meets.
-func (t target) stepResources(served pod.Container) pod.Resources {
+func (t target) stepResources(wired pod.Container) pod.Resources {
 	// A LimitRange may have a minimum, which only the container's own amounts are sure to meet.
 	copies := t.Settings.CopyResources || t.pod.Meta().Annotations.Has(LimitRangeAnnotation)
 	atMost := func(own pod.Amount, most string) pod.Amount {
@@ -44,7 +44,7 @@ func (t target) stepResources(served pod.Container) pod.Resources {
 		}
 		return fixed(most)
 	}
-	cpu, memory := atMost(served.Resources.Of(pod.CPU), StepCPU), atMost(served.Resources.Of(pod.Memory), StepMemory)
+	cpu, memory := atMost(wired.Resources.Of(pod.CPU), StepCPU), atMost(wired.Resources.Of(pod.Memory), StepMemory)
 
 	// More than the container has could make a Pod with a budget of its own invalid.
 	isTooSmall := memory.Limit.Milli() > 0 && memory.Limit.Milli() < pod.Quote(EnoughMemory).Milli()
@@ -56,7 +56,7 @@ func (t target) stepResources(served pod.Container) pod.Resources {
 
 // sidecarResources are those of each of count sidecars. They have the shape of the
 // container's, for the same reasons as a step's. In a Pod with a budget they share that.
-func (t target) sidecarResources(served pod.Container, count int, notes *Notes) (pod.Resources, error) {
+func (t target) sidecarResources(wired pod.Container, count int, notes *Notes) (pod.Resources, error) {
 	hasBudget := t.pod.Spec.Resources != pod.Resources{}
 	if hasBudget && t.Admission {
 		return pod.Resources{}, nil
@@ -77,8 +77,8 @@ func (t target) sidecarResources(served pod.Container, count int, notes *Notes) 
 		return pod.Amount{Request: pod.Quote(request), Limit: pod.Quote(limit)}
 	}
 	resources := pod.NewResources(
-		shapedLike(served.Resources.Of(pod.CPU), t.Settings.SidecarCPU, SidecarCPURequest, SidecarCPULimit),
-		shapedLike(served.Resources.Of(pod.Memory), t.Settings.SidecarMemory, SidecarMemoryRequest, SidecarMemoryLimit),
+		shapedLike(wired.Resources.Of(pod.CPU), t.Settings.SidecarCPU, SidecarCPURequest, SidecarCPULimit),
+		shapedLike(wired.Resources.Of(pod.Memory), t.Settings.SidecarMemory, SidecarMemoryRequest, SidecarMemoryLimit),
 	)
 	if t.pod.Spec.QoS() == pod.BestEffort && resources != (pod.Resources{}) {
 		notes.warn(WarnQoSChanged, "the sidecar's resources make this BestEffort Pod Burstable")

@@ -69,7 +69,7 @@ func (v v2) read(text string, p *pod.Pod) (Record, bool) {
 		r.InlineCAs, r.Annotations = p.Meta().Annotations.Get(caAnnotation), []string{caAnnotation}
 	}
 	for _, c := range stored.Containers {
-		r.Served = append(r.Served, stored.additionTo(c))
+		r.Additions = append(r.Additions, stored.additionTo(c))
 	}
 	return r, true
 }

@@ -21,7 +21,7 @@ const (
 // A Selection says what is to be done with a Pod, and with which of its containers.
 type Selection struct {
 	Action Action
-	// Containers names those to serve, for [Wire].
+	// Containers names those to wire, for [Wire].
 	Containers []string
 	// Why is the reason for [LeaveAlone].
 	Why Skip
@@ -32,7 +32,7 @@ func leaveAlone(reason SkipReason, message string, notes Notes) Selection {
 	return Selection{Action: LeaveAlone, Why: Skip{Reason: reason, Message: message}, Notes: notes}
 }
 
-// Select chooses the containers to serve.
+// Select chooses the containers to wire.
 func (r Request) Select(f Found) Selection {
 	meta := f.Pod.Meta()
 	label := meta.Labels.Get(Label)
@@ -51,21 +51,21 @@ func (r Request) Select(f Found) Selection {
 		return leaveAlone(SkipWiredElsewhere, "it was wired before it was created", Notes{})
 	}
 
-	served, notes := r.selectContainers(f)
+	wired, notes := r.selectContainers(f)
 	someAreExcluded := slices.ContainsFunc(notes.Skips, func(s Skip) bool { return s.Reason == SkipExcluded || s.Reason == SkipNoImage })
 	switch {
-	case len(served) == 0 && someAreExcluded && f.isMarked():
+	case len(wired) == 0 && someAreExcluded && f.isMarked():
 		return Selection{Action: TakeOut, Notes: notes}
-	case len(served) == 0:
-		return leaveAlone(SkipNoContainer, "it has no container to serve", notes)
+	case len(wired) == 0:
+		return leaveAlone(SkipNoContainer, "it has no container to wire", notes)
 	case f.Pod.Spec.IsWindows():
 		notes.warn(WarnWindows, "a Windows Pod is left alone, since the installer runs only on Linux")
 		return leaveAlone(SkipWindows, "it runs on Windows", notes)
 	}
-	return Selection{Action: Wire, Containers: served, Notes: notes}
+	return Selection{Action: Wire, Containers: wired, Notes: notes}
 }
 
-func (r Request) selectContainers(f Found) (served []string, notes Notes) {
+func (r Request) selectContainers(f Found) (wired []string, notes Notes) {
 	var excluded []string
 	if r.Version.heedsPod() {
 		excluded = slices.Concat(r.Settings.Exclude, listIn(f.Pod, ExcludeAnnotation))
@@ -83,10 +83,10 @@ func (r Request) selectContainers(f Found) (served []string, notes Notes) {
 					"use the label %s, so that admission wires its Pods", c.Name, Label))
 			}
 		default:
-			served = append(served, c.Name)
+			wired = append(wired, c.Name)
 		}
 	}
-	return served, notes
+	return wired, notes
 }
 
 // Exemption says why admission leaves a Pod unwired whatever its settings are,

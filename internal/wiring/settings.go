@@ -61,11 +61,11 @@ func listIn(p *pod.Pod, annotation string) (items []string) {
 }
 
 // ClientsThatMatter returns those that a Pod's installer will require to load each CA.
-func ClientsThatMatter(named []trustbundle.Client, servesWorker bool) []trustbundle.Client {
+func ClientsThatMatter(named []trustbundle.Client, wiresWorker bool) []trustbundle.Client {
 	switch {
 	case len(named) > 0:
 		return named
-	case servesWorker:
+	case wiresWorker:
 		return []trustbundle.Client{trustbundle.ClientGnuTLS, trustbundle.ClientRustls}
 	}
 	return []trustbundle.Client{trustbundle.ClientGnuTLS}

@@ -16,7 +16,7 @@ import (
 //	v1 llm-worker=s app=sfc pull/registry
 //
 // The version claims the installer's container and the two volumes, whose names
-// are fixed. Each container that is served follows, with a letter for each
+// are fixed. Each container that is wired follows, with a letter for each
 // variable added to it, and then each pull secret that was added. It is terse
 // because podman refuses an annotation of more than 63 characters.
 type V1 struct{}
@@ -30,23 +30,23 @@ func (v V1) wire(t target, notes *Notes) (Wiring, error) {
 	if err := checkNamesFree(t.pod, []string{Installer}, []string{TrustVolume, MergedVolume}); err != nil {
 		return Wiring{}, err
 	}
-	served, err := t.withoutConflicts(t.workerConflict, notes)
-	if err != nil || len(served) == 0 {
+	wired, err := t.withoutConflicts(t.workerConflict, notes)
+	if err != nil || len(wired) == 0 {
 		return Wiring{}, err
 	}
-	installer, err := t.mergingInstaller(served, notes)
+	installer, err := t.mergingInstaller(wired, notes)
 	if err != nil {
 		return Wiring{}, err
 	}
 
 	w := Wiring{
-		Steps:       []Step{{Container: installer, Precedes: pod.Names(served)}},
+		Steps:       []Step{{Container: installer, Precedes: pod.Names(wired)}},
 		Volumes:     []pod.Volume{t.Settings.sourceVolume(), inMemory(MergedVolume)},
 		PullSecrets: t.newPullSecrets(),
 	}
 	mounts := []pod.Mount{{Name: MergedVolume, MountPath: t.Settings.MountPath, ReadOnly: true}}
-	for _, c := range served {
-		w.Served = append(w.Served, Addition{Container: c.Name, Env: t.Settings.storeVariablesFor(c, notes), Mounts: mounts})
+	for _, c := range wired {
+		w.Additions = append(w.Additions, Addition{Container: c.Name, Env: t.Settings.storeVariablesFor(c, notes), Mounts: mounts})
 	}
 	w.Record = v.recordOf(w)
 	return w, nil
@@ -59,13 +59,13 @@ func (t target) workerConflict(c pod.Container) *Conflict {
 func (v V1) recordOf(w Wiring) string {
 	words := []string{v.String()}
 	byName := func(a, b Addition) int { return cmp.Compare(a.Container, b.Container) }
-	for _, served := range slices.SortedFunc(slices.Values(w.Served), byName) {
+	for _, wired := range slices.SortedFunc(slices.Values(w.Additions), byName) {
 		var letters strings.Builder
-		for _, added := range served.Env {
+		for _, added := range wired.Env {
 			variable, _ := clientenv.Variables().Lookup(added.Name)
 			letters.WriteString(variable.Letter)
 		}
-		words = append(words, served.Container+"="+letters.String())
+		words = append(words, wired.Container+"="+letters.String())
 	}
 	for _, secret := range w.PullSecrets {
 		words = append(words, pullSecretPrefix+secret.Name)
@@ -91,13 +91,13 @@ func (v V1) read(text string, p *pod.Pod) (Record, bool) {
 		}
 		c, _ := p.Spec.Container(container)
 		c.Name = container // The Pod may have lost it since.
-		r.Served = append(r.Served, v.additionTo(c, letters))
+		r.Additions = append(r.Additions, v.additionTo(c, letters))
 	}
 
-	r.Settings.Containers = r.Served.Names()
+	r.Settings.Containers = r.Additions.Names()
 	r.Settings.ImagePullSecrets = r.PullSecrets
 	for _, c := range p.Spec.AllContainers() {
-		if r.Served.Serves(c.Name) {
+		if r.Additions.Has(c.Name) {
 			r.Settings.MountPath = cmp.Or(r.Settings.MountPath, storePathIn(c))
 		}
 	}

@@ -9,8 +9,8 @@ import (
 )
 
 // mergingInstaller returns the init container of NVCF's wiring.
-func (t target) mergingInstaller(served []pod.Container, notes *Notes) (pod.Container, error) {
-	c, err := t.installerBase(served, notes)
+func (t target) mergingInstaller(wired []pod.Container, notes *Notes) (pod.Container, error) {
+	c, err := t.installerBase(wired, notes)
 	if err != nil {
 		return pod.Container{}, err
 	}
@@ -26,7 +26,7 @@ func (t target) mergingInstaller(served []pod.Container, notes *Notes) (pod.Cont
 		{Name: TrustVolume, MountPath: trustDir, ReadOnly: true},
 		{Name: MergedVolume, MountPath: mergedDir},
 	}
-	c.Resources = served[0].Resources
+	c.Resources = wired[0].Resources
 	if !t.Settings.Watch {
 		return c, nil
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
-// V4 is the additive wiring. Each served container gets a step, which runs the installer
+// V4 is the additive wiring. Each wired container gets a step, which runs the installer
 // in that container's own image. The step copies the image's trust stores into a volume
 // and adds the CAs. The container mounts numbered slots of that volume, and links that
 // the step has written lead each mount to the place of its store.
@@ -43,23 +43,23 @@ func (v V4) wire(t target, notes *Notes) (Wiring, error) {
 	if err := checkNamesFree(t.pod, append(reserved.Steps, Installer), reserved.Volumes); err != nil {
 		return Wiring{}, err
 	}
-	served, err := chosen.withoutConflicts(chosen.additiveConflict, notes)
-	if err != nil || len(served) == 0 {
+	wired, err := chosen.withoutConflicts(chosen.additiveConflict, notes)
+	if err != nil || len(wired) == 0 {
 		return Wiring{}, err
 	}
-	if err := t.checkWorkerLoadsCAs(served); err != nil {
+	if err := t.checkWorkerLoadsCAs(wired); err != nil {
 		return Wiring{}, err
 	}
 
 	w := Wiring{PullSecrets: t.newPullSecrets(), DefaultContainer: t.defaultContainer()}
-	for _, c := range served {
-		w.Served = append(w.Served, chosen.additionFor(c, notes))
+	for _, c := range wired {
+		w.Additions = append(w.Additions, chosen.additionFor(c, notes))
 	}
-	w.Steps, err = chosen.additiveSteps(served, w.Served, notes)
+	w.Steps, err = chosen.additiveSteps(wired, w.Additions, notes)
 	if err != nil {
 		return Wiring{}, err
 	}
-	w.Volumes = inOrderOf(t.found.Pod.Spec.Volumes, chosen.additiveVolumes(served), pod.Volume.Key, t.Admission)
+	w.Volumes = inOrderOf(t.found.Pod.Spec.Volumes, chosen.additiveVolumes(wired), pod.Volume.Key, t.Admission)
 	w.Record = string(toJSON(additiveRecord{
 		Version: v.String(), Admission: t.Admission, Settings: t.Settings,
 		PullSecrets: w.pullSecretNames(), DefaultContainer: w.DefaultContainer,
@@ -69,8 +69,8 @@ func (v V4) wire(t target, notes *Notes) (Wiring, error) {
 
 // checkWorkerLoadsCAs refuses now what the step of NVCF's worker would refuse at its start.
 // In admission that step is left to say so.
-func (t target) checkWorkerLoadsCAs(served []pod.Container) error {
-	if t.Admission || !slices.Contains(pod.Names(served), Worker) {
+func (t target) checkWorkerLoadsCAs(wired []pod.Container) error {
+	if t.Admission || !slices.Contains(pod.Names(wired), Worker) {
 		return nil
 	}
 	return t.CAs.CheckClients(ClientsThatMatter(t.Settings.ForClients, true)...)
@@ -107,12 +107,12 @@ func inOrderOf[T any](have, want []T, keyOf func(T) string, admission bool) []T 
 	return want
 }
 
-func (t target) additiveVolumes(served []pod.Container) (volumes []pod.Volume) {
+func (t target) additiveVolumes(wired []pod.Container) (volumes []pod.Volume) {
 	if t.Settings.Source.Kind != Inline {
 		volumes = append(volumes, t.Settings.sourceVolume())
 	}
 	volumes = append(volumes, t.programVolume())
-	for _, c := range served {
+	for _, c := range wired {
 		volumes = append(volumes, inMemory(StepName(c.Name)))
 	}
 	return volumes
@@ -180,7 +180,7 @@ func readAdditive(v Version, text string, p *pod.Pod, isOurs func(pod.Mount) boo
 		}
 		a := Addition{Container: c.Name, Env: only(c.Env, hasAdditiveValue), Mounts: only(c.VolumeMounts, isOurs)}
 		if len(a.Env) > 0 || len(a.Mounts) > 0 {
-			r.Served = append(r.Served, a)
+			r.Additions = append(r.Additions, a)
 		}
 	}
 	return r, true

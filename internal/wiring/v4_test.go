@@ -189,8 +189,8 @@ spec:
 func TestAContainerThatIsNotCompleteIsLeftOut(t *testing.T) {
 	for _, container := range []string{`{name: proxy, image: auto}`, `{name: proxy, image: " "}`, `{name: proxy}`, `{image: proxy}`} {
 		_, outcome, err := apply(additiveRequest(), decodeYAML[json.RawMessage](`spec: {containers: [{name: app, image: app}, `+container+`]}`))
-		if err != nil || !slices.Equal(outcome.Wiring.Served.Names(), []string{"app"}) {
-			t.Errorf("with %s, it serves %q: %v", container, outcome.Wiring.Served.Names(), err)
+		if err != nil || !slices.Equal(outcome.Wiring.Additions.Names(), []string{"app"}) {
+			t.Errorf("with %s, it serves %q: %v", container, outcome.Wiring.Additions.Names(), err)
 		}
 		if len(outcome.Warnings) != 1 || outcome.Warnings[0].Code != wiring.WarnNoImage {
 			t.Errorf("with %s, it warns %q", container, outcome.Warnings)

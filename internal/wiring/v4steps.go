@@ -106,18 +106,18 @@ func carriedCAs(step pod.Container) (text string) {
 
 // additiveSteps returns a step for each container. The first of all hands the others the
 // program or the CAs, if they need that.
-func (t target) additiveSteps(served []pod.Container, additions Additions, notes *Notes) (steps []Step, err error) {
+func (t target) additiveSteps(wired []pod.Container, additions Additions, notes *Notes) (steps []Step, err error) {
 	if !t.Settings.ImageVolume {
-		copier, err := t.copierStep(served[0], notes)
+		copier, err := t.copierStep(wired[0], notes)
 		if err != nil {
 			return nil, err
 		}
 		steps = append(steps, copier)
 	}
-	for i, c := range served {
-		step := t.stepFor(c, additions[i], StepName(served[0].Name))
+	for i, c := range wired {
+		step := t.stepFor(c, additions[i], StepName(wired[0].Name))
 		if t.Settings.Watch {
-			if step.Container, err = t.asSidecar(step.Container, c, len(served), notes); err != nil {
+			if step.Container, err = t.asSidecar(step.Container, c, len(wired), notes); err != nil {
 				return nil, err
 			}
 		}
@@ -135,11 +135,11 @@ func (t target) additiveSteps(served []pod.Container, additions Additions, notes
 
 // asSidecar returns a step that stays, and keeps its container's slots current. Its hook
 // holds the next container. A hook runs at once, where a probe waits for its period.
-func (t target) asSidecar(step, served pod.Container, count int, notes *Notes) (_ pod.Container, err error) {
+func (t target) asSidecar(step, wired pod.Container, count int, notes *Notes) (_ pod.Container, err error) {
 	hook := new(pod.Action)
 	hook.Exec.Command = slices.Concat(step.Command, []string{"--ready", "--add-to", "/", "--overlay", overlayDir, "--wait", "1m"})
 	step.RestartPolicy, step.Lifecycle = pod.Always, &pod.Lifecycle{PostStart: hook}
-	step.Resources, err = t.sidecarResources(served, count, notes)
+	step.Resources, err = t.sidecarResources(wired, count, notes)
 	return step, err
 }
 
@@ -167,27 +167,27 @@ func (t target) carryingCAs(c pod.Container) pod.Container {
 
 // stepFor returns the step that sees what a container would see. With an image volume,
 // the step called carrier has the inline CAs.
-func (t target) stepFor(served pod.Container, a Addition, carrier string) Step {
-	name := StepName(served.Name)
+func (t target) stepFor(wired pod.Container, a Addition, carrier string) Step {
+	name := StepName(wired.Name)
 	program, roots := path.Join(programDir, Installer), path.Join(programDir, truststore.Bundle)
 	if t.Settings.ImageVolume {
 		program, roots = path.Join(programDir, installerCommand), path.Join(programDir, systemBundle)
 	}
 	c := pod.Container{
 		Name:            name,
-		Image:           served.Image,
-		ImagePullPolicy: served.ImagePullPolicy,
+		Image:           wired.Image,
+		ImagePullPolicy: wired.ImagePullPolicy,
 		Command:         []string{program},
 		Args:            []string{"--add-to", "/", "--overlay", overlayDir, "--fallback-system-bundle", roots, "--receipt", terminationLog},
-		WorkingDir:      served.WorkingDir,
-		EnvFrom:         served.EnvFrom,
-		Env:             append(only(served.Env, isSeenByStep), pod.EnvVar{Name: noGPU, Value: "void"}),
+		WorkingDir:      wired.WorkingDir,
+		EnvFrom:         wired.EnvFrom,
+		Env:             append(only(wired.Env, isSeenByStep), pod.EnvVar{Name: noGPU, Value: "void"}),
 		VolumeMounts: []pod.Mount{
 			{Name: ProgramVolume, MountPath: programDir, ReadOnly: true},
 			{Name: name, MountPath: overlayDir},
 		},
-		Resources:                t.stepResources(served),
-		SecurityContext:          stepContext(served.Context()),
+		Resources:                t.stepResources(wired),
+		SecurityContext:          stepContext(wired.Context()),
 		TerminationMessagePolicy: pod.FallbackToLogs,
 	}
 	c = t.withTrustSource(c, carrier)
@@ -198,9 +198,9 @@ func (t target) stepFor(served pod.Container, a Addition, carrier string) Step {
 	if t.Settings.Watch {
 		c.Args = append(c.Args, "--watch", "--json") // The audit reads a sidecar's log.
 	}
-	departures := slices.Concat(t.Settings.departureFlags(a), t.mountedFlags(served))
-	c.Args = append(c.Args, t.inExistingOrder(name, len(c.Args), departures)...)
-	return Step{Container: c, Precedes: []string{served.Name}, Follows: true}
+	ofContainer := slices.Concat(t.Settings.flagsOfContainer(a), t.mountedFlags(wired))
+	c.Args = append(c.Args, t.inExistingOrder(name, len(c.Args), ofContainer)...)
+	return Step{Container: c, Precedes: []string{wired.Name}, Follows: true}
 }
 
 func (t target) withTrustSource(step pod.Container, carrier string) pod.Container {
@@ -232,8 +232,8 @@ func (t target) inExistingOrder(step string, after int, flags []string) []string
 	return flags
 }
 
-// departureFlags tell a step what its container has, where that may differ from Pod to Pod.
-func (s Settings) departureFlags(a Addition) []string {
+// flagsOfContainer tell a step what its container has, where that may differ from Pod to Pod.
+func (s Settings) flagsOfContainer(a Addition) []string {
 	flags := []string{SlotsFlag + strconv.Itoa(s.slots())}
 	for _, m := range a.Mounts {
 		if m.MountPath == s.extraStorePath() {
@@ -262,8 +262,8 @@ func flagsForMissing(flag string, values, others []string) (flags []string) {
 }
 
 // mountedFlags tell a step which of the image's files its container will not see.
-func (t target) mountedFlags(served pod.Container) (flags []string) {
-	for _, m := range ownMounts(served) {
+func (t target) mountedFlags(wired pod.Container) (flags []string) {
+	for _, m := range ownMounts(wired) {
 		switch mountPath := path.Join("/", m.MountPath); {
 		case subpath.IsWithin(mountPath, TokenDir):
 		case t.mountsFile(m):
@@ -286,20 +286,20 @@ func (t target) mountsFile(m pod.Mount) bool {
 }
 
 // stepContext has the container's user and confinement, and no power that the container lacks.
-func stepContext(served pod.SecurityContext) *pod.SecurityContext {
+func stepContext(wired pod.SecurityContext) *pod.SecurityContext {
 	context := pod.SecurityContext{
-		RunAsNonRoot:             served.RunAsNonRoot,
-		RunAsUser:                served.RunAsUser,
-		RunAsGroup:               served.RunAsGroup,
+		RunAsNonRoot:             wired.RunAsNonRoot,
+		RunAsUser:                wired.RunAsUser,
+		RunAsGroup:               wired.RunAsGroup,
 		AllowPrivilegeEscalation: new(bool),
 		ReadOnlyRootFilesystem:   true,
-		SeccompProfile:           served.SeccompProfile,
-		AppArmorProfile:          served.AppArmorProfile,
-		SELinuxOptions:           served.SELinuxOptions,
+		SeccompProfile:           wired.SeccompProfile,
+		AppArmorProfile:          wired.AppArmorProfile,
+		SELinuxOptions:           wired.SELinuxOptions,
 	}
-	if len(served.Capabilities.Drop) > 0 {
+	if len(wired.Capabilities.Drop) > 0 {
 		helpsToCopy := func(name string) bool { return slices.Contains(CopyingCapabilities(), name) }
-		context.Capabilities = pod.Capabilities{Add: only(served.Capabilities.Add, helpsToCopy), Drop: served.Capabilities.Drop}
+		context.Capabilities = pod.Capabilities{Add: only(wired.Capabilities.Add, helpsToCopy), Drop: wired.Capabilities.Drop}
 	}
 	return &context
 }

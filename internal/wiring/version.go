@@ -27,20 +27,20 @@ type target struct {
 	Request
 	// pod has nothing of ours.
 	pod *pod.Pod
-	// asked are those of its containers that are to be served.
+	// asked are those of its containers that are to be wired.
 	asked []pod.Container
 	// found is the Pod as it came in.
 	found Found
 }
 
-// withoutConflicts returns the containers that can be served. One that cannot is
+// withoutConflicts returns the containers that can be wired. One that cannot is
 // an error or, in admission, is left out.
-func (t target) withoutConflicts(conflictIn func(pod.Container) *Conflict, notes *Notes) (served []pod.Container, err error) {
+func (t target) withoutConflicts(conflictIn func(pod.Container) *Conflict, notes *Notes) (wired []pod.Container, err error) {
 	for _, c := range t.asked {
 		conflict := conflictIn(c)
 		switch {
 		case conflict == nil:
-			served = append(served, c)
+			wired = append(wired, c)
 		case t.Admission:
 			notes.skip(c.Name, SkipConflict, conflict.Reason)
 			notes.warn(WarnConflict, conflict.Error()+"; it is not wired")
@@ -48,7 +48,7 @@ func (t target) withoutConflicts(conflictIn func(pod.Container) *Conflict, notes
 			return nil, conflict
 		}
 	}
-	return served, nil
+	return wired, nil
 }
 
 // newPullSecrets returns those of the settings that the Pod lacks.

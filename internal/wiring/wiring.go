@@ -3,7 +3,7 @@
 // audit.
 //
 // Data goes one way. [Find] reads what a Pod has. [Request.Select] chooses the
-// containers to serve. The request's [Version] makes a [Wiring] for them, as if
+// containers to wire. The request's [Version] makes a [Wiring] for them, as if
 // the Pod had nothing of ours. [Found.PatchTo] compares the Pod with that.
 //
 // Records are stored in users' manifests. A change of meaning needs a new
@@ -22,8 +22,8 @@ type Wiring struct {
 	Steps       []Step
 	Volumes     []pod.Volume
 	PullSecrets []pod.Reference
-	// Served are the containers that trust the CAs, in the Pod's order.
-	Served Additions
+	// Additions has one for each container that trusts the CAs, in the Pod's order.
+	Additions Additions
 	// Record is the value of [Annotation].
 	Record string
 	// DefaultContainer is that of [DefaultContainerAnnotation], or "" if the Pod does not get that.
@@ -35,11 +35,11 @@ type Step struct {
 	pod.Container
 	// Precedes names the containers that must start after it.
 	Precedes []string
-	// Follows is whether it has the image and the user of the container that it serves.
+	// Follows is whether it has the image and the user of the container that it is for.
 	Follows bool
 }
 
-// An Addition is what one served container has of ours.
+// An Addition is what one wired container has of ours.
 type Addition struct {
 	Container string
 	Env       []pod.EnvVar
@@ -49,7 +49,7 @@ type Addition struct {
 // Additions are those of one Pod.
 type Additions []Addition
 
-// Of returns what a container has, which is nothing if it is not served.
+// Of returns what a container has, which is nothing if it is not wired.
 func (all Additions) Of(container string) Addition {
 	for _, a := range all {
 		if a.Container == container {
@@ -59,8 +59,8 @@ func (all Additions) Of(container string) Addition {
 	return Addition{}
 }
 
-// Serves reports whether a container is among them.
-func (all Additions) Serves(container string) bool {
+// Has reports whether a container is among them.
+func (all Additions) Has(container string) bool {
 	return slices.ContainsFunc(all, func(a Addition) bool { return a.Container == container })
 }
 

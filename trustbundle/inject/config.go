@@ -35,7 +35,7 @@ type Config struct {
 	// pin to its name, so that each revision of a workload keeps its own CAs.
 	HashConfigMapName bool
 
-	// Containers are the names of those to serve. The default is llm-worker.
+	// Containers are the names of those to wire. The default is llm-worker.
 	Containers []string
 	// MountPath is where they see the bundle. The default is /etc/ssl/certs. The
 	// additive wiring has a store at /etc/trustbundle, and mounts it here as well.
@@ -69,7 +69,7 @@ type Config struct {
 	// so it is refused along with a trust source.
 	QUICInsecure bool
 
-	// Additive adds the CAs to each served container's own stores, in their own
+	// Additive adds the CAs to each wired container's own stores, in their own
 	// places. It is the wiring for images that nobody has inspected.
 	Additive bool
 
@@ -85,9 +85,9 @@ type Config struct {
 	// Unpinned trusts whatever the source holds.
 	Unpinned bool
 
-	// AllContainers serves every container and init container.
+	// AllContainers wires every container and init container.
 	AllContainers bool
-	// Exclude names containers that are not served.
+	// Exclude names containers that are not wired.
 	Exclude []string
 	// AllClients and KeepImageRoots ask for what the additive wiring always does.
 	AllClients, KeepImageRoots bool

@@ -72,6 +72,10 @@ func New(cfg Config) (*Injector, error) {
 	return &Injector{request: request, immutable: cfg.HashConfigMapName}, nil
 }
 
+// Request returns the settings as this module's own front ends take them. Its type is internal,
+// so other programs have no use for it.
+func (in *Injector) Request() wiring.Request { return in.request }
+
 // Patch returns the patch of [Injector.Plan]. It is empty if the Pod is already
 // right, or is skipped.
 func (in *Injector) Patch(podJSON []byte) (Patch, error) {

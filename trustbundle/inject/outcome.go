@@ -29,7 +29,7 @@ const (
 	StateSkipped  State = "skipped"  // it is left alone
 )
 
-// A Skip is a container or a Pod that is not served.
+// A Skip is a container or a Pod that is not wired.
 type Skip struct {
 	// Container is "" for the Pod as a whole.
 	Container string
@@ -44,7 +44,7 @@ type SkipReason string
 const (
 	SkipNotNamed       = SkipReason(wiring.SkipNotNamed)
 	SkipExcluded       = SkipReason(wiring.SkipExcluded)
-	SkipNoContainer    = SkipReason(wiring.SkipNoContainer) // none is left to serve
+	SkipNoContainer    = SkipReason(wiring.SkipNoContainer) // none is left to wire
 	SkipNotWired       = SkipReason(wiring.SkipNotWired)    // there is nothing to take out
 	SkipOptedOut       = SkipReason(wiring.SkipOptedOut)
 	SkipOtherProfile   = SkipReason(wiring.SkipOtherProfile) // with [Config.Profile]
@@ -61,7 +61,7 @@ const (
 	WarnVariableKept     = wiring.WarnVariableKept     // the container's own, which will not see the CAs
 	WarnMountLeftOut     = wiring.WarnMountLeftOut     // in admission, [Config.MountPath] is taken
 	WarnBorrowedImage    = wiring.WarnBorrowedImage    // it may not hold the installer
-	WarnWiringLost       = wiring.WarnWiringLost       // a container is no longer served
+	WarnWiringLost       = wiring.WarnWiringLost       // a container is no longer wired
 	WarnInstallerAltered = wiring.WarnInstallerAltered // someone gave it more than it needs; it is replaced
 	WarnJobNeverFails    = wiring.WarnJobNeverFails    // a failing sidecar is restarted for ever
 	WarnQoSChanged       = wiring.WarnQoSChanged

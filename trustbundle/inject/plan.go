@@ -34,7 +34,7 @@ func (in *Injector) Plan(podJSON []byte) (Plan, error) {
 }
 
 func planOf(outcome wiring.Outcome, wasWired bool) Plan {
-	plan := Plan{Patch: Patch{}, Served: outcome.Wiring.Served.Names(), Warnings: outcome.Warnings}
+	plan := Plan{Patch: Patch{}, Served: outcome.Wiring.Additions.Names(), Warnings: outcome.Warnings}
 	for _, op := range outcome.Patch {
 		plan.Patch = append(plan.Patch, Operation(op))
 	}

@@ -62,7 +62,7 @@ func (test planCase) run(t *testing.T) {
 
 func everyone() []string { return []string{"init", "app", "llm-worker"} }
 
-func TestWhichContainersAreServed(t *testing.T) {
+func TestWhichContainersAreWired(t *testing.T) {
 	plain := podWith("", "")
 	wired := must(wire(everyContainer(), plain))
 	tests := []planCase{
@@ -141,7 +141,7 @@ func TestWhichContainersAreServed(t *testing.T) {
 	}
 }
 
-func TestWarningsAboutAServedPod(t *testing.T) {
+func TestWarningsAboutAWiredPod(t *testing.T) {
 	tests := []planCase{
 		{name: "a mount hides the system's bundle", cfg: everyContainer(), pod: podMounting("/etc/ssl/certs/"), wantWarnings: codes{"own-trust-kept"}},
 		{name: "a mount beside the system's bundle", cfg: everyContainer(), pod: podMounting("/etc/ssl/certs/own.pem")},

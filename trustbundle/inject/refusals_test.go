@@ -78,7 +78,7 @@ func TestSettingsThatAreRefused(t *testing.T) {
 		{"a sidecar for NVCF's Secret", config{Secret: secret, Watch: true, Image: "i"}, "fixed name"},
 		{"a size with no sidecar", config{Bundle: ca, SidecarCPU: "1"}, "there is no sidecar"},
 		{"too little for a sidecar", config{Bundle: ca, Watch: true, SidecarMemory: "8Mi"}, "at least 16Mi"},
-		{"serving the installer", config{Bundle: ca, Containers: []string{"nvcf-trust-bundle-install"}}, "cannot serve itself"},
+		{"serving the installer", config{Bundle: ca, Containers: []string{"nvcf-trust-bundle-install"}}, "cannot wire itself"},
 		{"a variable with its value", config{Bundle: ca, WithEnv: []string{"A=b"}}, "not the name of a variable"},
 		{
 			"a variable both in and out",

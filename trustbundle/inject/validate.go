@@ -69,7 +69,7 @@ func (c Config) checkContainers() error {
 	}
 	for _, name := range c.Containers {
 		if name == wiring.Installer || c.IsAdditive() && strings.HasPrefix(name, wiring.StepPrefix) {
-			return settingError("Containers", "the installer cannot serve itself", "name the workload's container")
+			return settingError("Containers", "the installer cannot wire itself", "name the workload's container")
 		}
 		if err := checkName("Containers", "container", name, maxName); err != nil {
 			return err
@@ -185,8 +185,8 @@ func (c Config) checkClients() error {
 			return asSettingError("ForClients", err)
 		}
 	}
-	servesWorker := !c.IsAdditive() || slices.Contains(c.Containers, wiring.Worker)
-	return asSettingError(keyPEM, c.Bundle.CheckClients(wiring.ClientsThatMatter(c.ForClients, servesWorker)...))
+	wiresWorker := !c.IsAdditive() || slices.Contains(c.Containers, wiring.Worker)
+	return asSettingError(keyPEM, c.Bundle.CheckClients(wiring.ClientsThatMatter(c.ForClients, wiresWorker)...))
 }
 
 func (c Config) checkImage() error {

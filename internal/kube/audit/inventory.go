@@ -25,7 +25,7 @@ type Inventory struct {
 	admitters       admitters
 	// trials are the dry runs of a plain Pod, where no template has had one.
 	trials []trial
-	// wiredInDryRun has the ways of opting in that admission was seen to serve.
+	// wiredInDryRun has the ways of opting in that admission was seen to wire.
 	wiredInDryRun map[optIn]bool
 	// pullFailures says where a Pod shows that an installer's image cannot be pulled.
 	pullFailures map[string]string

@@ -65,7 +65,7 @@ func (f *facts) addStatus(found wiring.Found, podStatus *status, finished []stri
 	f.doubt = "" // The receipts decide.
 	f.declined = found.Declined()
 	containerOf := map[string]string{}
-	for _, name := range found.Record.Served.Names() {
+	for _, name := range found.Record.Additions.Names() {
 		containerOf[wiring.StepName(name)] = name
 	}
 	for _, step := range found.Pod.Spec.InitContainers {

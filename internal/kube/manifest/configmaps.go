@@ -2,7 +2,7 @@ package manifest
 
 import "fmt"
 
-// needs returns the ConfigMap of ours that a Pod mounts afterwards, if it is served.
+// needs returns the ConfigMap of ours that a Pod mounts afterwards, if it is wired.
 func (c podChange) needs(namespace string) (objectID, bool) {
 	if c.setup == nil || c.setup.ownConfigMap == "" {
 		return objectID{}, false

@@ -39,15 +39,15 @@ type Result struct {
 	Warnings []trustbundle.Warning
 	// Notes say what was changed beyond what was asked for.
 	Notes []string
-	// Matched counts the Pods and templates that are served or were unwired, and
-	// Containers their served containers.
+	// Matched counts the Pods and templates that are wired or were unwired, and
+	// Containers their wired containers.
 	Matched, Containers int
 	// Templates counts them all, and HasWorker is whether any has NVCF's container.
 	Templates int
 	HasWorker bool
 	// LeftWired counts the wired ones that the settings did not match.
 	LeftWired int
-	// UnknownNames are the containers, to serve or to exclude, that no object has.
+	// UnknownNames are the containers, to wire or to exclude, that no object has.
 	UnknownNames []string
 	// UnusedPaths are the PodPaths that led to no Pod template.
 	UnusedPaths []PodPath
@@ -100,7 +100,7 @@ func (p *planner) summarize(changes []change) *Result {
 			switch {
 			case !t.isSkipped:
 				result.Matched++
-				result.Containers += t.served
+				result.Containers += t.wired
 			case t.isMarked:
 				result.LeftWired++
 			}

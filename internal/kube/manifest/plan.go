@@ -32,9 +32,9 @@ type podChange struct {
 	edits []edit
 	// isSkipped is whether the settings leave it alone.
 	isSkipped bool
-	// served counts the containers that trust the CAs afterwards, and setup is what
+	// wired counts the containers that trust the CAs afterwards, and setup is what
 	// they are wired with.
-	served int
+	wired int
 	setup  *setup
 
 	podWarnings []trustbundle.Warning
@@ -141,8 +141,8 @@ func (p *planner) planPod(f *facts, c *podChange) error {
 		return err
 	}
 	c.edits, c.podWarnings = editsOf(plan.Patch), plan.Warnings
-	c.isSkipped, c.served = plan.State == inject.StateSkipped, len(plan.Served)
-	if c.served > 0 {
+	c.isSkipped, c.wired = plan.State == inject.StateSkipped, len(plan.Served)
+	if c.wired > 0 {
 		c.setup = s
 		p.warnOfSurroundings(f, c)
 	}

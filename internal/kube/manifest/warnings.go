@@ -48,7 +48,7 @@ func asksFor(cfg inject.Config, c stray) bool {
 	return slices.Contains(cfg.Containers, c.name)
 }
 
-// warnOfSurroundings is for a served Pod whose wiring is sound in itself.
+// warnOfSurroundings is for a wired Pod whose wiring is sound in itself.
 func (p *planner) warnOfSurroundings(f *facts, c *podChange) {
 	if f.timing != "" && c.setup.ownConfigMap != "" {
 		c.warn(WarnEarlyHook, f.timing)
@@ -73,11 +73,11 @@ func (p *planner) warnOfOverriddenVariables(namespace string, c *podChange) {
 	if record.Version == (wiring.V4{}) {
 		return // Its steps see those variables, and keep what they name.
 	}
-	served := record.Served
+	additions := record.Additions
 	for _, container := range wired.Spec.AllContainers() {
 		for _, from := range container.EnvFrom {
 			id := sourceID(namespace, from)
-			overridden := overriddenVariables(container, served.Of(container.Name), from.Prefix, p.survey.keysOf(id))
+			overridden := overriddenVariables(container, additions.Of(container.Name), from.Prefix, p.survey.keysOf(id))
 			if len(overridden) > 0 {
 				c.warn(WarnVariableOverridden, fmt.Sprintf("container %q: ours override %s, which it gets through envFrom from %s %q",
 					container.Name, strings.Join(overridden, " and "), id.kind, id.name))

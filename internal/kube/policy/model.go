@@ -3,7 +3,6 @@ package policy
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -88,24 +87,11 @@ func wireModelPod(cfg inject.Config) (wiring.Request, wiring.Wiring, error) {
 	if err != nil {
 		return wiring.Request{}, wiring.Wiring{}, err
 	}
-	isExcluded := func(name string) bool { return slices.Contains(cfg.Exclude, name) }
-	served := slices.DeleteFunc(slices.Clone(cfg.Containers), isExcluded)
-	if cfg.AllContainers {
-		served = []string{"Model"} // No container can have this name, so no setting excludes it.
+	isNotExcluded := func(name string) bool { return !slices.Contains(cfg.Exclude, name) }
+	if !cfg.AllContainers && !slices.ContainsFunc(cfg.Containers, isNotExcluded) {
+		return wiring.Request{}, wiring.Wiring{}, errors.New("no container is left to wire")
 	}
-	if len(served) == 0 {
-		return wiring.Request{}, wiring.Wiring{}, errors.New("no container is left to serve")
-	}
-	wiredJSON, err := injector.Apply(fmt.Appendf(nil, `{"spec": {"containers": [{"name": %q, "image": "model"}]}}`, served[0]))
-	if err != nil {
-		return wiring.Request{}, wiring.Wiring{}, err
-	}
-	wired, err := pod.Decode(wiredJSON)
-	if err != nil {
-		return wiring.Request{}, wiring.Wiring{}, err
-	}
-	request := wiring.Find(wired).Record.Request()
-	request.CAs = cfg.Bundle
+	request := injector.Request()
 
 	containers := []pod.Container{{Name: "First", Image: "model"}, {Name: "Second", Image: "model"}}
 	plain := wiring.Find(&pod.Pod{Spec: &pod.Spec{Containers: containers}})

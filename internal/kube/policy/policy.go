@@ -30,7 +30,7 @@ type Options struct {
 	Name       string
 	// SkipNamespaces are left alone, as kube-system always is.
 	SkipNamespaces []string
-	// AllNamespaces serves those too that have no label, but for their system-critical Pods.
+	// AllNamespaces wires those too that have no label, but for their system-critical Pods.
 	AllNamespaces bool
 }
 

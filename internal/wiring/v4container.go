@@ -1,6 +1,6 @@
 package wiring
 
-// This file has what the additive wiring gives a container that it serves.
+// This file has what the additive wiring gives a container that it is for.
 
 import (
 	"cmp"
@@ -60,7 +60,7 @@ func (t target) additiveConflict(c pod.Container) *Conflict {
 }
 
 func (t target) additionFor(c pod.Container, notes *Notes) Addition {
-	for _, own := range t.Settings.variablesLeadingAway(c) {
+	for _, own := range t.Settings.variablesNamingOtherRoots(c) {
 		notes.warnVariableKept(c, own)
 	}
 	if dir := t.Settings.mountOverSystemBundle(c); dir != "" {
@@ -122,9 +122,9 @@ func hasAdditiveValue(v pod.EnvVar) bool {
 	return strings.HasSuffix(v.Value, v.Name) && v.Value == clientenv.Variables().Define(v.Name).OwnValue(truststore.OwnDir)
 }
 
-// variablesLeadingAway returns those of a container's own that name roots which are neither
+// variablesNamingOtherRoots returns those of a container's own that name roots which are neither
 // the system's nor ours. It passes over those that the settings leave out on purpose.
-func (s Settings) variablesLeadingAway(c pod.Container) []pod.EnvVar {
+func (s Settings) variablesNamingOtherRoots(c pod.Container) []pod.EnvVar {
 	return only(c.Env, func(own pod.EnvVar) bool {
 		v, isKnown := clientenv.Variables().Lookup(own.Name)
 		if !isKnown || v.Target == clientenv.TheDirectory || slices.Contains(s.WithoutEnv, own.Name) {
