@@ -40,7 +40,7 @@ func (f *admissionFlags) config() (inject.Config, error) {
 		return cfg, usageError("nothing to trust: give --ca, --from-configmap, --from-secret or --from-cluster-trust-bundle")
 	case cfg.Image == "":
 		return cfg, usageError("--image is needed: the image of the installer")
-	case len(f.cas) > 0 && (!cfg.Inline || cfg.Watch):
+	case len(f.cas) > 0 && cfg.Watch:
 		err := errors.New("admission cannot make a ConfigMap, so the CAs of --ca travel in the Pod and cannot be watched")
 		return cfg, withFix(
 			err,

@@ -107,7 +107,7 @@ func withFlags(w trustbundle.Warning) trustbundle.Warning {
 	case inject.WarnJobNeverFails:
 		w.Message += " (--watch)"
 	case manifest.WarnEarlyHook:
-		w.Message += "; CAs that travel in the Pod need no ConfigMap (--inline)"
+		w.Message += "; CAs that travel in the Pod need no ConfigMap, so leave out --watch, --configmap-name and --configmap-hash"
 	case manifest.WarnOutOfReach:
 		w.Message += "; name its template with --pod-path, or wire its Pods by admission"
 	case nvcfvalues.WarnDefaultDropped:

@@ -68,11 +68,9 @@ func (f *injectFlags) chooseWiring(cfg inject.Config, hasValues bool) (inject.Co
 		return cfg, nil // An additive setting with no image gets an error of its own.
 	}
 	cfg.Additive = true
-	cfg.AllContainers = cfg.AllContainers || len(cfg.Containers) == 0
+	cfg.AllContainers = len(cfg.Containers) == 0
 	wantsConfigMap := cfg.Watch || cfg.ConfigMapName != "" || cfg.ConfigMapKey != "" || cfg.HashConfigMapName
-	if !f.set.Changed("inline") {
-		cfg.Inline = cfg.Bundle.Len() > 0 && !wantsConfigMap && len(cfg.Bundle.PEM()) <= wiring.MaxInline
-	}
+	cfg.Inline = cfg.Bundle.Len() > 0 && !wantsConfigMap && len(cfg.Bundle.PEM()) <= wiring.MaxInline
 	return cfg, nil
 }
 

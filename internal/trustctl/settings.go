@@ -17,8 +17,6 @@ type setting struct {
 	flag, field, usage string
 	// related are other flags that may mend an error about it.
 	related []string
-	// isHidden keeps it out of the help.
-	isHidden bool
 }
 
 // sharedSettings returns those of inject, webhook and policy, in the order of their help.
@@ -68,13 +66,7 @@ func sharedSettings() []setting {
 		{flag: "sidecar-cpu", field: "SidecarCPU", related: []string{"--watch"}, usage: "give each sidecar the CPU `QUANTITY`"},
 		{flag: "sidecar-memory", field: "SidecarMemory", related: []string{"--watch"}, usage: "give each sidecar the memory `QUANTITY`"},
 		{flag: "store", field: "Store", usage: "for NVCF, install a whole trust store, and set the common clients' variables"},
-
-		// These ask for what the additive wiring does by default.
 		{flag: "additive", field: "Additive", usage: "add the CAs to each container's own stores (the default)"},
-		{flag: "inline", field: "Inline", related: []string{"--ca", "--watch"}, isHidden: true},
-		{flag: "all-containers", field: "AllContainers", related: []string{"--exclude"}, isHidden: true},
-		{flag: "all-clients", field: "AllClients", isHidden: true},
-		{flag: "keep-image-roots", field: "KeepImageRoots", isHidden: true},
 	}
 }
 
@@ -137,7 +129,6 @@ func (s setting) register(f *pflag.FlagSet, cfg *inject.Config) {
 	default:
 		panic("no kind of flag for the field " + s.field)
 	}
-	f.Lookup(s.flag).Hidden = s.isHidden
 }
 
 // flagsFor returns the flag for a field of [inject.Config], and then any others that bear on it.

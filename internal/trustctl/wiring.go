@@ -34,17 +34,11 @@ func (w *wiringFlags) registerSettings() {
 func (w *wiringFlags) over(base inject.Config) inject.Config {
 	c := w.cfg
 	given := w.set.Changed
-	if c.AllContainers {
-		base.Containers = nil
-	}
 	if given("container") {
 		base.AllContainers = false
 	}
 	if given("expected-fingerprint") || c.Unpinned {
 		base.Pins, base.Unpinned = nil, false
-	}
-	if c.Inline && !given("configmap-hash") {
-		base.HashConfigMapName = false
 	}
 	if given("watch") && !c.Watch {
 		base.SidecarCPU, base.SidecarMemory = "", ""

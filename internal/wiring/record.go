@@ -20,7 +20,7 @@ type Record struct {
 	Steps, Volumes, PullSecrets []string
 	// Annotations are the keys of ours, beside that of the record.
 	Annotations []string
-	Additions      Additions
+	Additions   Additions
 	// InlineCAs is the text of an [Inline] source, which may have been damaged since.
 	InlineCAs string
 }

@@ -10,7 +10,7 @@ import (
 
 // Settings are what was asked for, before a Pod's own choices. Records hold their
 // JSON, so a field never changes its meaning. Each but Source has the name of
-// its field in inject.Config, and is filled from that.
+// its field in inject.Config.
 type Settings struct {
 	Source Source `json:"source"`
 	// Pins are those in the installer's arguments. A sidecar that follows our own

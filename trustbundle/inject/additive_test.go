@@ -2,6 +2,7 @@ package inject_test
 
 import (
 	"errors"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -274,6 +275,35 @@ func TestWhichWiringAConfigChooses(t *testing.T) {
 	for _, test := range tests {
 		if got := test.cfg.IsAdditive(); got != test.wantAdditive {
 			t.Errorf("%s: IsAdditive = %v", test.name, got)
+		}
+	}
+}
+
+// A new field has to be listed here or in additiveField, so that someone chooses its wiring.
+func TestEachFieldBelongsToAWiring(t *testing.T) {
+	ofNVCF := []string{
+		"Mode", "Bundle", "Secret", "Fingerprint", "ConfigMapName", "ConfigMapKey", "HashConfigMapName", "Containers", "MountPath",
+		"Image", "ImagePullSecrets", "RunAsUser", "Store", "Watch", "ForClients", "QUICInsecure",
+	}
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[inject.Config]()) {
+		if slices.Contains(ofNVCF, field.Name) {
+			continue
+		}
+		var cfg inject.Config
+		switch value := reflect.ValueOf(&cfg).Elem().FieldByIndex(field.Index); value.Kind() {
+		case reflect.Bool:
+			value.SetBool(true)
+		case reflect.Int:
+			value.SetInt(1)
+		case reflect.String:
+			value.SetString("set")
+		case reflect.Slice:
+			value.Set(reflect.MakeSlice(field.Type, 1, 1))
+		default:
+			value.FieldByName("Name").SetString("set")
+		}
+		if !cfg.IsAdditive() {
+			t.Errorf("%s does not choose the additive wiring", field.Name)
 		}
 	}
 }

@@ -3,7 +3,6 @@ package inject
 import (
 	"bytes"
 	"cmp"
-	"reflect"
 	"slices"
 
 	"github.com/trustbundle/installer/internal/store/distro"
@@ -89,8 +88,6 @@ type Config struct {
 	AllContainers bool
 	// Exclude names containers that are not wired.
 	Exclude []string
-	// AllClients and KeepImageRoots ask for what the additive wiring always does.
-	AllClients, KeepImageRoots bool
 	// WithEnv names more variables to point at the bundle, and WithoutEnv names
 	// some to leave out.
 	WithEnv, WithoutEnv []string
@@ -163,26 +160,38 @@ func (c Config) version() wiring.Version {
 }
 
 // additiveField returns the name of a field that is set and that NVCF's wiring lacks, or "".
-// Those are the fields after QUICInsecure.
 func (c Config) additiveField() string {
-	value := reflect.ValueOf(c)
-	last, _ := value.Type().FieldByName("QUICInsecure")
-	for i := last.Index[0] + 1; i < value.NumField(); i++ {
-		if isSet(value.Field(i)) {
-			return value.Type().Field(i).Name
+	for _, field := range []struct {
+		name  string
+		isSet bool
+	}{
+		{"Additive", c.Additive},
+		{"Inline", c.Inline},
+		{"FromConfigMap", c.FromConfigMap.Name != ""},
+		{"FromSecret", c.FromSecret.Name != ""},
+		{"FromClusterTrustBundle", c.FromClusterTrustBundle != ""},
+		{"Pins", len(c.Pins) > 0},
+		{"Unpinned", c.Unpinned},
+		{"AllContainers", c.AllContainers},
+		{"Exclude", len(c.Exclude) > 0},
+		{"WithEnv", len(c.WithEnv) > 0},
+		{"WithoutEnv", len(c.WithoutEnv) > 0},
+		{"SidecarCPU", c.SidecarCPU != ""},
+		{"SidecarMemory", c.SidecarMemory != ""},
+		{"Admission", c.Admission},
+		{"Profile", c.Profile != ""},
+		{"ImageVolume", c.ImageVolume},
+		{"WithDirs", len(c.WithDirs) > 0},
+		{"WithoutDirs", len(c.WithoutDirs) > 0},
+		{"CopyResources", c.CopyResources},
+		{"Slots", c.Slots != 0},
+		{"Distrust", len(c.Distrust) > 0},
+	} {
+		if field.isSet {
+			return field.name
 		}
 	}
 	return ""
-}
-
-func isSet(field reflect.Value) bool {
-	switch field.Kind() {
-	case reflect.Slice:
-		return field.Len() > 0
-	case reflect.Struct:
-		return !field.FieldByName("Name").IsZero() // A key alone names no source.
-	}
-	return !field.IsZero()
 }
 
 // withDefaults also leaves c sharing no slice with its caller.
@@ -196,11 +205,8 @@ func (c Config) withDefaults() Config {
 		c.MountPath = "" // Both have the CAs anyway.
 	}
 	c.Store = c.Store && !c.IsAdditive()
-	fields := reflect.ValueOf(&c).Elem()
-	for i := range fields.NumField() {
-		if list, isList := fields.Field(i).Addr().Interface().(*[]string); isList {
-			*list = asSet(*list)
-		}
+	for _, list := range []*[]string{&c.Containers, &c.ImagePullSecrets, &c.Exclude, &c.WithEnv, &c.WithoutEnv, &c.WithDirs, &c.WithoutDirs} {
+		*list = asSet(*list)
 	}
 	c.ForClients = asSet(c.ForClients)
 	byBytes := func(a, b trustbundle.Fingerprint) int { return bytes.Compare(a[:], b[:]) }

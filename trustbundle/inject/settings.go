@@ -2,7 +2,6 @@ package inject
 
 import (
 	"errors"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -12,22 +11,32 @@ import (
 	"github.com/trustbundle/installer/trustbundle"
 )
 
-// copySettings copies each field that the two types have under one name. So a setting
-// reaches the record, and comes back from it, by being declared in both.
-func copySettings[To, From Config | wiring.Settings](to *To, from *From) {
-	target, source := reflect.ValueOf(to).Elem(), reflect.ValueOf(from).Elem()
-	for _, field := range reflect.VisibleFields(source.Type()) {
-		if twin := target.FieldByName(field.Name); twin.IsValid() {
-			twin.Set(source.FieldByIndex(field.Index).Convert(twin.Type()))
-		}
-	}
-}
-
 // settings returns a valid Config with its defaults in the form that Pods store.
 func (c Config) settings() wiring.Settings {
-	var s wiring.Settings
-	copySettings(&s, &c)
-	s.Source, s.Pins = c.sources()[0], c.pins()
+	s := wiring.Settings{
+		Source:           c.sources()[0],
+		Pins:             c.pins(),
+		RunAsUser:        int64(c.RunAsUser),
+		Image:            c.Image,
+		ImagePullSecrets: c.ImagePullSecrets,
+		Containers:       c.Containers,
+		AllContainers:    c.AllContainers,
+		Exclude:          c.Exclude,
+		MountPath:        c.MountPath,
+		Store:            c.Store,
+		WithEnv:          c.WithEnv,
+		WithoutEnv:       c.WithoutEnv,
+		Watch:            c.Watch,
+		SidecarCPU:       c.SidecarCPU,
+		SidecarMemory:    c.SidecarMemory,
+		ImageVolume:      c.ImageVolume,
+		WithDirs:         c.WithDirs,
+		WithoutDirs:      c.WithoutDirs,
+		CopyResources:    c.CopyResources,
+		ForClients:       c.ForClients,
+		Slots:            c.Slots,
+		Distrust:         c.Distrust,
+	}
 	if c.ConfigMapKey != wiring.DefaultFile {
 		s.Source.File = c.ConfigMapKey
 	}
@@ -75,9 +84,31 @@ func ConfigOf(podJSON []byte) (Config, error) {
 
 func configWithoutSource(r wiring.Record) Config {
 	s := r.Settings
-	c := Config{Admission: r.Admission, ConfigMapKey: s.Source.File, Additive: r.Version != wiring.V1{}}
-	copySettings(&c, &s)
-	c.Pins = nil // The source decides which field has them.
+	c := Config{
+		Admission:        r.Admission,
+		Additive:         r.Version != wiring.V1{},
+		ConfigMapKey:     s.Source.File,
+		RunAsUser:        UID(s.RunAsUser),
+		Image:            s.Image,
+		ImagePullSecrets: s.ImagePullSecrets,
+		Containers:       s.Containers,
+		AllContainers:    s.AllContainers,
+		Exclude:          s.Exclude,
+		MountPath:        s.MountPath,
+		Store:            s.Store,
+		WithEnv:          s.WithEnv,
+		WithoutEnv:       s.WithoutEnv,
+		Watch:            s.Watch,
+		SidecarCPU:       s.SidecarCPU,
+		SidecarMemory:    s.SidecarMemory,
+		ImageVolume:      s.ImageVolume,
+		WithDirs:         s.WithDirs,
+		WithoutDirs:      s.WithoutDirs,
+		CopyResources:    s.CopyResources,
+		ForClients:       s.ForClients,
+		Slots:            s.Slots,
+		Distrust:         s.Distrust,
+	}
 	if s.MountPath == defaultMountPath || c.Additive && s.MountPath == ownMountPath {
 		c.MountPath = ""
 	}

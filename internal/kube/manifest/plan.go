@@ -35,7 +35,7 @@ type podChange struct {
 	// wired counts the containers that trust the CAs afterwards, and setup is what
 	// they are wired with.
 	wired int
-	setup  *setup
+	setup *setup
 
 	podWarnings []trustbundle.Warning
 	notes       []string

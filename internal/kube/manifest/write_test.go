@@ -43,7 +43,7 @@ func patchedAsYAML(cfg inject.Config, pod []byte) []byte {
 func TestWritingYAMLAgreesWithTheAPIServersPatching(t *testing.T) {
 	cas := must(trustbundle.Parse([]byte(testca.Root("CA").PEM())))
 	replacing := inject.Config{Bundle: cas, Image: "ours:2", AllContainers: true, ImagePullSecrets: []string{"ours"}}
-	watching := inject.Config{Bundle: cas, Image: "ours:2", Containers: []string{"app"}, AllClients: true, Watch: true}
+	watching := inject.Config{Bundle: cas, Image: "ours:2", Containers: []string{"app"}, Additive: true, Watch: true}
 	additive := inject.Config{Bundle: cas, Image: "ours:3", AllContainers: true, Inline: true, Additive: true}
 	imageVolume := inject.Config{Bundle: cas, Image: "ours:3", AllContainers: true, Additive: true, ImageVolume: true}
 	unwiring := inject.Config{Mode: inject.ModeSystem}

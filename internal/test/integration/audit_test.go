@@ -70,8 +70,8 @@ func TestTheAuditOfACluster(t *testing.T) {
 	}
 	asDryRun := strings.NewReplacer("web-1-a", "trustctl-dry-run-0").Replace
 	inline, stale := started(wire("--ca=ca.pem"), ca), started(wire("--ca=other.pem"), other)
-	configMap, viaConfigMap, _ := strings.Cut(started(wire("--ca=ca.pem --inline=false"), ca), "\n")
-	otherConfigMap, _, _ := strings.Cut(wire("--ca=other.pem --inline=false"), "\n")
+	configMap, viaConfigMap, _ := strings.Cut(started(wire("--ca=ca.pem --configmap-name=nvcf-transport-trust-bundle"), ca), "\n")
+	otherConfigMap, _, _ := strings.Cut(wire("--ca=other.pem --configmap-name=nvcf-transport-trust-bundle"), "\n")
 	_, watching, _ := strings.Cut(wire("--ca=ca.pem --watch"), "\n")
 	report := receipt(ca) + "\n"
 	withDryRun := func(file, content string) map[string]string {

@@ -4,12 +4,15 @@ package integration
 // works, and what it wrote still opens.
 
 import (
+	"encoding/base64"
 	"fmt"
 	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"software.sslmate.com/src/go-pkcs12"
+	"software.sslmate.com/src/go-pkcs12"
 
 	"github.com/trustbundle/installer/internal/test/testca"
 	"github.com/trustbundle/installer/internal/test/testimage"
@@ -20,6 +23,7 @@ import (
 func firstRelease() testshell.Release  { return testshell.Releases()[0] }
 func secondRelease() testshell.Release { return testshell.Releases()[1] }
 func thirdRelease() testshell.Release  { return testshell.Releases()[2] }
+func fourthRelease() testshell.Release { return testshell.Releases()[3] }
 
 // shellForReleases has the files that the flags in this file name.
 func shellForReleases(t *testing.T) shell {
@@ -55,6 +59,9 @@ func commandOf(sh shell, program, args string) []string {
 var onlyFileHasMoved = regexp.MustCompile(`(?m)^- \./trustbundle\.(File: changed from \S+/input\.File to \S+/input\.File|` +
 	`Options\.TrustFiles: changed from \[\]File to \[\]File|ReadFunc: changed from .* to func\(string\) \(\[\]File, error\))\n`)
 
+// inTheChangelog are the fields that were taken out on purpose, each with its step.
+var inTheChangelog = regexp.MustCompile(`(?m)^- \./trustbundle(/inject\.Config\.(AllClients|KeepImageRoots)|\.Overlay\.With(out)?Dirs): removed\n`)
+
 var _ = trustbundle.File(struct {
 	Name        string
 	Data        []byte
@@ -69,7 +76,7 @@ func TestTheGoAPIOfEachReleaseStillHolds(t *testing.T) {
 			sh := newShell(t)
 			sh.Cd(sourceOf(release)).Run("apidiff", "-m", "-w", sh.Path("api"), module)
 			breaks := sh.Cd(inRepo("")).Run("apidiff", "-m", "-incompatible", sh.Path("api"), module)
-			if breaks = onlyFileHasMoved.ReplaceAllString(breaks, ""); breaks != "" {
+			if breaks = inTheChangelog.ReplaceAllString(onlyFileHasMoved.ReplaceAllString(breaks, ""), ""); breaks != "" {
 				t.Error(breaks)
 			}
 		})
@@ -87,6 +94,7 @@ func TestTheOutputsOfEachReleaseAreTakenOver(t *testing.T) {
 		{name: "a store of release 1", release: firstRelease(), flags: "--output-dir=out", bundle: "out/ca-certificates.crt"},
 		{name: "a bundle of release 2", release: secondRelease(), flags: "--output-bundle=out.crt", bundle: "out.crt"},
 		{name: "a store of release 2", release: secondRelease(), flags: "--output-dir=out", bundle: "out/ca-certificates.crt"},
+		{name: "a store of release 4", release: fourthRelease(), flags: "--output-dir=out", bundle: "out/ca-certificates.crt"},
 		{name: "a store of release 3", release: thirdRelease(), flags: "--output-dir=out", bundle: "out/ca-certificates.crt"},
 		{
 			name: "a store with the paths of distributions", release: secondRelease(),
@@ -113,32 +121,61 @@ func TestTheOutputsOfEachReleaseAreTakenOver(t *testing.T) {
 	}
 }
 
-func TestAnImageThatTheThirdReleaseChanged(t *testing.T) {
-	for name, layOut := range map[string]func(testimage.Image, *testca.Cert){"Debian": testimage.Image.Debian, "RHEL": testimage.Image.RHEL} {
-		t.Run(name, func(t *testing.T) {
-			sh := shellForReleases(t)
-			img := testimage.Image{TB: t, Dir: sh.Path("root")}
-			layOut(img, testca.Root("Root"))
-			original := img.Snapshot()
-			wantOriginalAfterUndo := func(when string) {
-				sh.Run(installer, "--add-to=root", "--undo")
-				if diff := cmp.Diff(original, img.Snapshot()); diff != "" {
-					t.Errorf("after an undo %s (-original +got):\n%s", when, diff)
+// withEveryKindOfStore gives an image those that no distribution's layout has.
+func withEveryKindOfStore(img testimage.Image, root *testca.Cert) {
+	public := testca.PEM(testimage.PublicRoots()...)
+	img.Write("/opt/jdk/lib/security/cacerts", testimage.Cacerts(root), 0o644)
+	img.Write("/opt/new/lib/security/cacerts", testca.PKCS12(pkcs12.Modern2023, "changeit", root), 0o644)
+	img.Write("/venv/lib/python3.12/site-packages/certifi/cacert.pem", public, 0o644)
+	img.Write("/venv/lib/python3.12/site-packages/botocore/cacert.pem", public, 0o644)
+	img.Write("/usr/bin/chromium", "", 0o755)
+	img.Write("/opt/google/chrome/chrome", "", 0o755)
+	img.Write("/etc/opt/chrome/policies/managed/own.json", `{"CACertificates": ["`+base64.StdEncoding.EncodeToString(root.DER)+`"]}`, 0o644)
+	img.Write("/usr/lib/firefox/firefox", "", 0o755)
+}
+
+func TestAnImageThatAnEarlierReleaseChanged(t *testing.T) {
+	layouts := map[string]func(testimage.Image, *testca.Cert){"Debian": testimage.Image.Debian, "RHEL": testimage.Image.RHEL}
+	for _, release := range []testshell.Release{thirdRelease(), fourthRelease()} {
+		for name, layOut := range layouts {
+			t.Run(release.Name+" "+name, func(t *testing.T) {
+				sh := shellForReleases(t).With("JAVA_HOME=/opt/jdk", "VIRTUAL_ENV=/venv")
+				img, root := testimage.Image{TB: t, Dir: sh.Path("root")}, testca.Root("Root")
+				layOut(img, root)
+				withEveryKindOfStore(img, root)
+				// The CA is given in a file of the image's, as a Dockerfile's COPY would leave it.
+				img.Write("/corp.pem", sh.Read("old.pem"), 0o644)
+				original := snapshotWithoutPKCS12(img)
+				wantOriginalAfterUndo := func(when string) {
+					sh.Run(installer, "--add-to=root", "--undo")
+					if diff := cmp.Diff(original, snapshotWithoutPKCS12(img)); diff != "" {
+						t.Errorf("after an undo %s (-original +got):\n%s", when, diff)
+					}
 				}
-			}
-			addAsThirdRelease := []string{programOf(thirdRelease(), installer), "--trust-bundle=old.pem", "--add-to=root"}
+				addAsTheyDid := []string{programOf(release, installer), "--trust-bundle=root/corp.pem", "--add-to=root"}
 
-			sh.Run(addAsThirdRelease...)
-			wantOriginalAfterUndo("at once")
+				sh.Contains(sh.Run(addAsTheyDid...), "(chromium)")
+				wantOriginalAfterUndo("at once")
 
-			sh.Run(addAsThirdRelease...)
-			sh.Run(installer, "--trust-bundle=next.pem", "--add-to=root")
-			if left := sh.Try("grep", "-rlF", strings.Split(sh.Read("old.pem"), "\n")[3], "root").Stdout; left != "" {
-				t.Errorf("the retired CA is left in:\n%s", left)
-			}
-			wantOriginalAfterUndo("that follows a rotation")
-		})
+				sh.Run(addAsTheyDid...)
+				sh.Run(installer, "--trust-bundle=next.pem", "--add-to=root")
+				firstLine := strings.Split(sh.Read("old.pem"), "\n")[3]
+				if left := sh.Try("grep", "-rlF", firstLine, "root").Stdout; left != "root/corp.pem\n" {
+					t.Errorf("the retired CA is in:\n%s", left)
+				}
+				wantOriginalAfterUndo("of a later CA")
+			})
+		}
 	}
+}
+
+// snapshotWithoutPKCS12 has the certificates of that keystore in the place of its bytes, since it is
+// encoded afresh.
+func snapshotWithoutPKCS12(img testimage.Image) map[string]string {
+	const file = "/opt/new/lib/security/cacerts"
+	all := img.Snapshot()
+	all[file] = pinOf(img.Read(file))
+	return all
 }
 
 // flagsOfTheFirstRelease use each of its flags at least once.
@@ -176,6 +213,17 @@ func flagsOfTheThirdRelease() []string {
 	}
 }
 
+// flagsOfTheFourthRelease use each flag that it added at least once.
+func flagsOfTheFourthRelease() []string {
+	return []string{
+		"--image=installer:4 --ca=old.pem",
+		"--image=installer:4 --ca=old.pem --slots=3 --for-client=java --distrust=" + strings.Repeat("ab", 32),
+	}
+}
+
+// flagsThatAreGone asked for what is now always done. The changelog says to leave them out.
+var flagsThatAreGone = regexp.MustCompile(` --(inline|all-containers|all-clients|keep-image-roots)\b`)
+
 // NVCF's wiring never changes, so a stored manifest shows no difference after a later run.
 func TestNVCFsWiringIsThatOfTheFirstRelease(t *testing.T) {
 	workloads := workloadsOfEachKind(t)
@@ -210,6 +258,7 @@ func TestTheManifestsOfEachReleaseStillOpen(t *testing.T) {
 		firstRelease():  flagsOfTheFirstRelease(),
 		secondRelease(): flagsOfTheSecondRelease(),
 		thirdRelease():  flagsOfTheThirdRelease(),
+		fourthRelease(): flagsOfTheFourthRelease(),
 	} {
 		for _, flags := range allFlags {
 			t.Run(release.Name+" "+flags, func(t *testing.T) {
@@ -230,7 +279,7 @@ func TestTheManifestsOfEachReleaseStillOpen(t *testing.T) {
 				rotated := sh.Inject(stored, "--update", "--ca=next.pem", "--image=installer:new")
 				sh.Contains(sh.Feed(rotated).Run("trustctl", "audit", "--ca=next.pem", "--json", "-"), `"state":"current"`)
 				wantOriginal("a rotation", rotated)
-				wantOriginal("the same command", sh.Feed(stored).Run(commandOf(sh, "trustctl", "inject "+flags)...))
+				wantOriginal("the same command", sh.Feed(stored).Run(commandOf(sh, "trustctl", "inject "+flagsThatAreGone.ReplaceAllString(flags, ""))...))
 				sh.Feed(stored).Fails(`"kind":"Deployment"`, "trustctl", "audit", "--ca=next.pem", "--json", "-")
 			})
 		}

@@ -12,6 +12,7 @@ func Releases() []Release {
 		{Name: "release-1", Commit: "2bb6b9d"},
 		{Name: "release-2", Commit: "6637865"},
 		{Name: "release-3", Commit: "ffe7029"},
+		{Name: "release-4", Commit: "bbf5bf3"},
 	}
 }
 
