@@ -95,6 +95,48 @@ func TestImportsGoOneWay(t *testing.T) {
 	}
 }
 
+// stages has, for each folder whose packages are stages, their order. A package imports only those in earlier rows.
+func stages() map[string][][]string {
+	return map[string][][]string{
+		"./internal/store/imagetrust/": {
+			{"rootfs", "ledger"}, {"kinds"}, {"finder"}, {"plan"}, {"variables"}, {"apply"}, {"inplace", "overlay"},
+		},
+		"./internal/kube/audit/": {{"judge"}, {"objects"}, {"cluster"}},
+	}
+}
+
+func TestAStageKnowsNothingOfTheStagesAfterIt(t *testing.T) {
+	for _, p := range listPackages(t) {
+		for folder, rows := range stages() {
+			rowOf := func(importPath string) int {
+				return slices.IndexFunc(rows, func(row []string) bool { return slices.Contains(row, strings.TrimPrefix(importPath, folder)) })
+			}
+			if !strings.HasPrefix(p.ImportPath, folder) {
+				continue
+			}
+			if rowOf(p.ImportPath) < 0 {
+				t.Errorf("%s has no place among the stages", p.ImportPath)
+			}
+			for _, imported := range p.Imports {
+				if strings.HasPrefix(imported+"/", folder) && (rowOf(imported) < 0 || rowOf(imported) >= rowOf(p.ImportPath)) {
+					t.Errorf("%s imports %s", p.ImportPath, imported)
+				}
+			}
+		}
+	}
+}
+
+func TestOnlySomeStagesReachTheMachine(t *testing.T) {
+	doesNoIO := regexp.MustCompile(`/(imagetrust/(kinds|finder|ledger|plan|variables|apply)|audit/judge|clientconfig|clientenv)$`)
+	for _, p := range listPackages(t) {
+		for _, imported := range p.Imports {
+			if doesNoIO.MatchString(p.ImportPath) && slices.Contains([]string{"os", "os/exec", "net", "net/http", "path/filepath"}, imported) {
+				t.Errorf("%s imports %s", p.ImportPath, imported)
+			}
+		}
+	}
+}
+
 func TestWhatRunsInEveryPodNeedsNothingOfTheOperators(t *testing.T) {
 	operators := regexp.MustCompile(`^\./(internal/(kube|wiring|trustctl|probe|release|test)|cmd/trustctl|trustbundle/inject)\b`)
 	for _, p := range listPackages(t) {
@@ -137,7 +179,7 @@ func TestEachPackageSaysItsJob(t *testing.T) {
 func TestLibrariesNameNoFlag(t *testing.T) {
 	// These are front ends, or write the arguments of the installer or of kubectl.
 	allowed := regexp.MustCompile(`^\./(trustbundle/installcmd|internal/trustctl|` +
-		`internal/wiring/(installer|observe|v[0-9]+(steps)?|gaps).go|internal/kube/audit/(cluster|dryrun|facts|kubectl|sidecar).go)`)
+		`internal/wiring/(installer|v[0-9]+steps|nvcf/installer|nvcf/observe).go|internal/kube/audit/(cluster/|judge/facts.go))`)
 	flag := regexp.MustCompile(`(^|[^-])--(image|mount-path|run-as-user|configmap|output|trust-bundle|system-bundle|` +
 		`expected|strict|watch|server-name|chain|ca\b|password|inline|container|with-|without-|for-client)`)
 	for _, p := range listPackages(t) {

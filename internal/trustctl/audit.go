@@ -10,7 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trustbundle/installer/internal/files/input"
-	"github.com/trustbundle/installer/internal/kube/audit"
+	"github.com/trustbundle/installer/internal/kube/audit/cluster"
+	"github.com/trustbundle/installer/internal/kube/audit/judge"
+	"github.com/trustbundle/installer/internal/kube/audit/objects"
 	"github.com/trustbundle/installer/internal/message/printable"
 )
 
@@ -74,11 +76,11 @@ func (a *app) audit(ctx context.Context, f auditFlags, paths []string) error {
 	return cmp.Or(found.verdict(f.allowUnseen), checkExpiry(found.rows, f.within))
 }
 
-func (a *app) takeInventory(ctx context.Context, cluster audit.Cluster, paths []string) (*audit.Inventory, error) {
+func (a *app) takeInventory(ctx context.Context, cluster cluster.Cluster, paths []string) (*judge.Inventory, error) {
 	if len(paths) == 0 {
 		return cluster.Read(ctx)
 	}
-	inventory := audit.NewInventory()
+	inventory := judge.NewInventory()
 	for _, path := range paths {
 		if err := a.readObjects(inventory, path); err != nil {
 			return nil, err
@@ -87,16 +89,16 @@ func (a *app) takeInventory(ctx context.Context, cluster audit.Cluster, paths []
 	return inventory, nil
 }
 
-func (a *app) readObjects(inventory *audit.Inventory, path string) error {
+func (a *app) readObjects(inventory *judge.Inventory, path string) error {
 	if path == input.Stdin {
-		return inventory.Read("stdin", a.stdin)
+		return objects.Read(inventory, "stdin", a.stdin)
 	}
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	return inventory.Read(path, file)
+	return objects.Read(inventory, path, file)
 }
 
 func (a *app) printAudit(found *findings, f auditFlags) error {
@@ -117,7 +119,7 @@ func (a *app) printAudit(found *findings, f auditFlags) error {
 	return nil
 }
 
-func checkExpiry(rows []audit.Workload, within period) error {
+func checkExpiry(rows []judge.Workload, within period) error {
 	for _, row := range rows {
 		expiresSoon := !row.EarliestExpiry.IsZero() && time.Until(row.EarliestExpiry) <= within.duration
 		if within.text != "" && expiresSoon {

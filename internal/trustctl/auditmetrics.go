@@ -7,7 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/common/expfmt"
 
-	"github.com/trustbundle/installer/internal/kube/audit"
+	"github.com/trustbundle/installer/internal/kube/audit/judge"
 )
 
 func (a *app) printAuditMetrics(found *findings) error {
@@ -17,7 +17,7 @@ func (a *app) printAuditMetrics(found *findings) error {
 	}
 	workloads := gauge("workloads", "Workloads, by their state.", "state")
 	counts := found.countStates()
-	for _, state := range audit.States() {
+	for _, state := range judge.States() {
 		workloads.WithLabelValues(string(state)).Set(float64(counts[state]))
 	}
 	expiry := gauge("ca_expiry_timestamp_seconds", "When each private CA that a workload trusts expires.", "subject", "fingerprint")

@@ -7,14 +7,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trustbundle/installer/internal/kube/audit"
+	"github.com/trustbundle/installer/internal/kube/audit/judge"
 	"github.com/trustbundle/installer/internal/message/printable"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
 // printRowsAsJSON writes row by row, so that the text of a large cluster is never
 // held whole. Only the writer can fail, and it keeps its error.
-func printRowsAsJSON[Row audit.Workload | audit.NextPod](t terminal, rows []Row, found *findings) {
+func printRowsAsJSON[Row judge.Workload | judge.NextPod](t terminal, rows []Row, found *findings) {
 	t.document([]byte(`{"workloads":[`))
 	for i, row := range rows {
 		if i > 0 {
@@ -49,7 +49,7 @@ func (a *app) printAuditTable(found *findings) {
 func (a *app) printTable(found *findings, headings []string, cellsOf func(row int) []string) {
 	const widest = 60
 	namespaceWidth, nameWidth := len("NAMESPACE"), len("WORKLOAD")
-	nameOf := func(row audit.Workload) string { return printable.String(row.Kind + "/" + row.Name) }
+	nameOf := func(row judge.Workload) string { return printable.String(row.Kind + "/" + row.Name) }
 	for _, row := range found.rows {
 		namespaceWidth = max(namespaceWidth, columns(printable.String(row.Namespace)))
 		nameWidth = max(nameWidth, columns(nameOf(row)))
@@ -86,7 +86,7 @@ func (a *app) printTable(found *findings, headings []string, cellsOf func(row in
 	a.line(plain, found.tally())
 }
 
-func subjectsOf(row audit.Workload) string {
+func subjectsOf(row judge.Workload) string {
 	const shown = 3
 	var names []string
 	for _, ca := range row.CAs[:min(len(row.CAs), shown)] {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/trustbundle/installer/internal/kube/audit"
+	"github.com/trustbundle/installer/internal/kube/audit/judge"
 	"github.com/trustbundle/installer/internal/wiring"
 )
 
@@ -37,7 +37,7 @@ func (a *app) preview(ctx context.Context, f clusterFlags) error {
 	}
 	f.cluster.TriesNextPods, f.cluster.Progress = true, a.progress
 
-	var next []audit.NextPod
+	var next []judge.NextPod
 	found, err := a.awaitProof(ctx, f, func(ctx context.Context) (*findings, error) {
 		inventory, err := f.cluster.Read(ctx)
 		if err != nil {

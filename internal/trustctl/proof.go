@@ -13,14 +13,15 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/trustbundle/installer/internal/kube/audit"
+	"github.com/trustbundle/installer/internal/kube/audit/cluster"
+	"github.com/trustbundle/installer/internal/kube/audit/judge"
 	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/internal/message/printable"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
 type clusterFlags struct {
-	cluster     audit.Cluster
+	cluster     cluster.Cluster
 	cas         []string
 	distrust    []trustbundle.Fingerprint
 	wait        time.Duration
@@ -37,7 +38,7 @@ func (f *clusterFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.cluster.Context, "context", "", "use kubectl's context `NAME`")
 }
 
-func (a *app) demandOf(f clusterFlags) (demand audit.Demand, err error) {
+func (a *app) demandOf(f clusterFlags) (demand judge.Demand, err error) {
 	demand.Distrust = f.distrust
 	if len(f.cas) > 0 {
 		demand.CAs, err = a.loadBundle(f.cas...)
@@ -47,8 +48,8 @@ func (a *app) demandOf(f clusterFlags) (demand audit.Demand, err error) {
 
 // findings are the result of one look at a cluster or at files.
 type findings struct {
-	rows     []audit.Workload
-	unseen   []audit.Unseen
+	rows     []judge.Workload
+	unseen   []judge.Unseen
 	warnings []string
 }
 
@@ -120,8 +121,8 @@ func (a *app) awaitProof(ctx context.Context, f clusterFlags, look func(context.
 	}
 }
 
-func (found *findings) countStates() map[audit.State]int {
-	counts := map[audit.State]int{}
+func (found *findings) countStates() map[judge.State]int {
+	counts := map[judge.State]int{}
 	for _, row := range found.rows {
 		counts[row.State]++
 	}
@@ -132,7 +133,7 @@ func (found *findings) countStates() map[audit.State]int {
 func (found *findings) tally() string {
 	var parts, unseen []string
 	counts := found.countStates()
-	for _, state := range audit.States() {
+	for _, state := range judge.States() {
 		if counts[state] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
 		}

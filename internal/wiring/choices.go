@@ -37,13 +37,13 @@ func choices() []choice {
 	}
 }
 
-// withChoices returns the target with the Pod's annotations laid over its settings.
-func (t target) withChoices(notes *Notes) (target, error) {
+// withChoices returns the Target with the Pod's annotations laid over its settings.
+func (t Target) withChoices(notes *Notes) (Target, error) {
 	for _, c := range choices() {
-		if !t.pod.Meta().Annotations.Has(c.annotation) {
+		if !t.Pod.Meta().Annotations.Has(c.annotation) {
 			continue
 		}
-		err := c.apply(&t.Settings, t.pod)
+		err := c.apply(&t.Settings, t.Pod)
 		if err == nil {
 			continue
 		}

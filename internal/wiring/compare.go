@@ -101,7 +101,7 @@ func compareList[T interface{ Key() string }](p *patch, list string, have, want 
 			stale = append(stale, i)
 			continue
 		}
-		if !sameJSON(item, want[0]) {
+		if !SameJSON(item, want[0]) {
 			p.replace(itemPath(list, i), toJSON(want[0]))
 		}
 		want = want[1:]
@@ -160,7 +160,7 @@ func (f Found) updateSteps(p *patch, want Wiring, admission bool) {
 			continue
 		}
 		step := want.Steps[j]
-		if !sameJSON(f.withHarmlessEdits(step), existing) {
+		if !SameJSON(f.withHarmlessEdits(step), existing) {
 			p.replace(itemPath(initContainersPath, i), toJSON(f.toWrite(step, admission)))
 		}
 	}
@@ -244,4 +244,5 @@ func toJSON[T any](v T) json.RawMessage {
 	return data
 }
 
-func sameJSON[T any](a, b T) bool { return bytes.Equal(toJSON(a), toJSON(b)) }
+// SameJSON reports whether the API server would store two values alike.
+func SameJSON[T any](a, b T) bool { return bytes.Equal(toJSON(a), toJSON(b)) }

@@ -50,7 +50,7 @@ func (s Step) readsEnv() bool {
 	return s.Follows || slices.Contains(s.Args, trustEnvFlag)
 }
 
-func sameVariables(a, b []pod.EnvVar) bool { return sameItems(a, b, sameJSON) }
+func sameVariables(a, b []pod.EnvVar) bool { return sameItems(a, b, SameJSON) }
 
 func sameMounts(a, b []pod.Mount) bool {
 	return sameItems(a, b, func(x, y pod.Mount) bool { return x == y })
@@ -118,5 +118,5 @@ func (f Found) hasGained(existing pod.Container, want Step) bool {
 	if !runsAsRoot {
 		context.RunAsUser = want.SecurityContext.RunAsUser
 	}
-	return !sameJSON(&context, want.SecurityContext)
+	return !SameJSON(&context, want.SecurityContext)
 }

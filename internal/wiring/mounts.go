@@ -15,7 +15,7 @@ import (
 const fixMountPath = "use a directory of its own, such as /nvcf/transport-tls"
 
 // ReservedDirs returns those that [CheckMountPath] keeps for the installer.
-func ReservedDirs() []string { return []string{mergedDir, trustDir} }
+func ReservedDirs() []string { return []string{MergedDir, TrustDir} }
 
 // CheckMountPath says why a store cannot be mounted at dir, if it cannot.
 func CheckMountPath(dir string) error {
@@ -28,18 +28,18 @@ func CheckMountPath(dir string) error {
 		return refuse("is not canonical", fmt.Sprintf("write it as %q", path.Clean(dir)))
 	case dir == "/":
 		return refuse("is the root directory, and would hide the whole image", fixMountPath)
-	case subpath.IsWithin(dir, mergedDir):
-		return refuse("is reserved: the installer writes to "+mergedDir, fixMountPath)
-	case subpath.IsWithin(dir, trustDir):
-		return refuse("is reserved: the installer reads from "+trustDir, fixMountPath)
+	case subpath.IsWithin(dir, MergedDir):
+		return refuse("is reserved: the installer writes to "+MergedDir, fixMountPath)
+	case subpath.IsWithin(dir, TrustDir):
+		return refuse("is reserved: the installer reads from "+TrustDir, fixMountPath)
 	case strings.Contains(dir, ":"), strings.Contains(dir, "$("), !isPlainText:
 		return refuse(`has a ":", a "$(", a trailing space or a character that does not print`, fixMountPath)
 	}
 	return nil
 }
 
-// ownPaths returns the cleaned paths of [ownMounts].
-func ownPaths(c pod.Container) (paths []string) {
+// OwnPaths returns the cleaned paths of [ownMounts].
+func OwnPaths(c pod.Container) (paths []string) {
 	for _, m := range ownMounts(c) {
 		paths = append(paths, path.Join("/", m.MountPath))
 	}
@@ -55,9 +55,9 @@ func ownMounts(c pod.Container) []pod.Mount {
 	return mounts
 }
 
-// overlapConflict is stricter than the API server. That accepts nested mounts, and one
+// OverlapConflict is stricter than the API server. That accepts nested mounts, and one
 // path spelled in two ways, though one mount would then hide a part of the other.
-func overlapConflict(c pod.Container, ours string) *Conflict {
+func OverlapConflict(c pod.Container, ours string) *Conflict {
 	for _, m := range ownMounts(c) {
 		theirs := path.Join("/", m.MountPath)
 		var relation string

@@ -1,7 +1,5 @@
 package wiring
 
-import "github.com/trustbundle/installer/internal/store/distro"
-
 // The annotations that the wiring writes.
 const (
 	// Annotation holds the record in a Pod, and marks a ConfigMap as ours.
@@ -63,12 +61,12 @@ const Worker = "llm-worker"
 // What the installer's containers see.
 const (
 	installerCommand = "/usr/bin/" + Installer
-	systemBundle     = distro.UsualBundle
-	trustDir         = "/nvcf/trust"
-	mergedDir        = "/merged-certs"
-	terminationLog   = "/dev/termination-log"
-	programDir       = "/nvcf/installer"
-	overlayDir       = "/nvcf/overlay"
+	// TrustDir has the source of the CAs, and MergedDir the output in NVCF's wiring.
+	TrustDir       = "/nvcf/trust"
+	MergedDir      = "/merged-certs"
+	terminationLog = "/dev/termination-log"
+	programDir     = "/nvcf/installer"
+	overlayDir     = "/nvcf/overlay"
 )
 
 // ProgramVolume carries the installer into other images.

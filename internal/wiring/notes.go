@@ -26,7 +26,8 @@ func (n *Notes) warn(code trustbundle.WarningCode, message string) {
 	}
 }
 
-func (n *Notes) warnVariableKept(c pod.Container, own pod.EnvVar) {
+// WarnVariableKept notes a container's own variable, which stays.
+func (n *Notes) WarnVariableKept(c pod.Container, own pod.EnvVar) {
 	n.warn(WarnVariableKept,
 		fmt.Sprintf("container %q: its own %s is kept, so a client that reads it will not see the private CAs", c.Name, own.Name))
 }

@@ -45,16 +45,15 @@ type Found struct {
 	RecordErr error
 }
 
-// Find reads what a Pod has of ours.
-func Find(p *pod.Pod) Found {
+// Find reads what a Pod has of some versions of the wiring, of which the newest comes last.
+func Find(p *pod.Pod, known []Version) Found {
 	found := Found{Pod: p}
 	if !found.isMarked() {
 		return found
 	}
 	text := p.Meta().Annotations.Get(Annotation)
-	known := versions()
 	for _, version := range known {
-		if record, ok := version.read(text, p); ok {
+		if record, ok := version.Read(text, p); ok {
 			found.Record = record
 			return found
 		}

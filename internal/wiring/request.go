@@ -69,20 +69,20 @@ func (r Request) wire(f Found, s *Selection) (Wiring, error) {
 		isNotChosen := func(c pod.Container) bool { return !slices.Contains(s.Containers, c.Name) }
 		asked := without(bare.Spec.AllContainers(), isNotChosen)
 		var err error
-		want, err = r.Version.wire(target{Request: r, pod: bare, asked: asked, found: f}, &s.Notes)
+		want, err = r.Version.Wire(Target{Request: r, Pod: bare, Asked: asked, found: f}, &s.Notes)
 		if err != nil {
 			return Wiring{}, err
 		}
 	}
-	if err := checkNamesFree(bare, want.stepNames(), want.volumeNames()); err != nil {
+	if err := CheckNamesFree(bare, want.stepNames(), want.volumeNames()); err != nil {
 		return Wiring{}, err
 	}
 	goneVolumes := without(f.Record.Volumes, func(name string) bool { return slices.Contains(want.volumeNames(), name) })
 	return want, checkUnused(bare, goneVolumes)
 }
 
-// checkNamesFree keeps the wiring from taking over what someone else wrote.
-func checkNamesFree(bare *pod.Pod, containers, volumes []string) error {
+// CheckNamesFree keeps the wiring from taking over what someone else wrote.
+func CheckNamesFree(bare *pod.Pod, containers, volumes []string) error {
 	taken := func(what, name string) error {
 		return &Conflict{
 			Kind:   ConflictName,

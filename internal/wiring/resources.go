@@ -25,16 +25,16 @@ const (
 	SidecarMemoryLimit   = "64Mi"
 )
 
-// fixed returns a request with a limit of the same size.
-func fixed(quantity string) pod.Amount {
+// FixedAmount returns a request with a limit of the same size.
+func FixedAmount(quantity string) pod.Amount {
 	return pod.Amount{Request: pod.Quote(quantity), Limit: pod.Quote(quantity)}
 }
 
 // stepResources has a request or a limit wherever the container has one. That keeps the
 // Pod's QoS class, and meets the quotas that the container meets.
-func (t target) stepResources(wired pod.Container) pod.Resources {
+func (t Target) stepResources(wired pod.Container) pod.Resources {
 	// A LimitRange may have a minimum, which only the container's own amounts are sure to meet.
-	copies := t.Settings.CopyResources || t.pod.Meta().Annotations.Has(LimitRangeAnnotation)
+	copies := t.Settings.CopyResources || t.Pod.Meta().Annotations.Has(LimitRangeAnnotation)
 	atMost := func(own pod.Amount, most string) pod.Amount {
 		switch {
 		case copies || own.Requested() <= pod.Quote(most).Milli():
@@ -42,29 +42,29 @@ func (t target) stepResources(wired pod.Container) pod.Resources {
 		case own.Limit == "":
 			return pod.Amount{Request: pod.Quote(most)}
 		}
-		return fixed(most)
+		return FixedAmount(most)
 	}
 	cpu, memory := atMost(wired.Resources.Of(pod.CPU), StepCPU), atMost(wired.Resources.Of(pod.Memory), StepMemory)
 
 	// More than the container has could make a Pod with a budget of its own invalid.
 	isTooSmall := memory.Limit.Milli() > 0 && memory.Limit.Milli() < pod.Quote(EnoughMemory).Milli()
-	if isTooSmall && t.pod.Spec.Resources.Of(pod.Memory) == (pod.Amount{}) {
-		memory = fixed(EnoughMemory)
+	if isTooSmall && t.Pod.Spec.Resources.Of(pod.Memory) == (pod.Amount{}) {
+		memory = FixedAmount(EnoughMemory)
 	}
 	return pod.NewResources(cpu, memory)
 }
 
 // sidecarResources are those of each of count sidecars. They have the shape of the
 // container's, for the same reasons as a step's. In a Pod with a budget they share that.
-func (t target) sidecarResources(wired pod.Container, count int, notes *Notes) (pod.Resources, error) {
-	hasBudget := t.pod.Spec.Resources != pod.Resources{}
+func (t Target) sidecarResources(wired pod.Container, count int, notes *Notes) (pod.Resources, error) {
+	hasBudget := t.Pod.Spec.Resources != pod.Resources{}
 	if hasBudget && t.Admission {
 		return pod.Resources{}, nil
 	}
 	shapedLike := func(own pod.Amount, chosen, request, limit string) pod.Amount {
 		switch {
 		case chosen != "":
-			return fixed(chosen)
+			return FixedAmount(chosen)
 		case hasBudget, own == pod.Amount{}:
 			return pod.Amount{}
 		case t.Settings.CopyResources:
@@ -72,7 +72,7 @@ func (t target) sidecarResources(wired pod.Container, count int, notes *Notes) (
 		case own.Limit == "":
 			return pod.Amount{Request: pod.Quote(request)}
 		case own.Requested() == own.Limit.Milli():
-			return fixed(limit)
+			return FixedAmount(limit)
 		}
 		return pod.Amount{Request: pod.Quote(request), Limit: pod.Quote(limit)}
 	}
@@ -80,16 +80,16 @@ func (t target) sidecarResources(wired pod.Container, count int, notes *Notes) (
 		shapedLike(wired.Resources.Of(pod.CPU), t.Settings.SidecarCPU, SidecarCPURequest, SidecarCPULimit),
 		shapedLike(wired.Resources.Of(pod.Memory), t.Settings.SidecarMemory, SidecarMemoryRequest, SidecarMemoryLimit),
 	)
-	if t.pod.Spec.QoS() == pod.BestEffort && resources != (pod.Resources{}) {
+	if t.Pod.Spec.QoS() == pod.BestEffort && resources != (pod.Resources{}) {
 		notes.warn(WarnQoSChanged, "the sidecar's resources make this BestEffort Pod Burstable")
 	}
-	return resources, t.checkBudget(resources, count)
+	return resources, t.CheckBudget(resources, count)
 }
 
-// checkBudget applies the API server's rules for a Pod with resources of its own, to count
+// CheckBudget applies the API server's rules for a Pod with resources of its own, to count
 // sidecars that each have some.
-func (t target) checkBudget(each pod.Resources, count int) error {
-	spec := t.pod.Spec
+func (t Target) CheckBudget(each pod.Resources, count int) error {
+	spec := t.Pod.Spec
 	for _, resource := range []pod.Resource{pod.CPU, pod.Memory} {
 		budget, sidecar := spec.Resources.Of(resource), each.Of(resource)
 		total := spec.Requested(resource) + int64(count)*sidecar.Requested()

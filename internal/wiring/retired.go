@@ -17,9 +17,9 @@ import (
 // retired is what those versions have in common.
 type retired struct{}
 
-func (retired) heedsPod() bool { return true }
+func (retired) HeedsPod() bool { return true }
 
-func (retired) wire(target, *Notes) (Wiring, error) {
+func (retired) Wire(Target, *Notes) (Wiring, error) {
 	return Wiring{}, errors.New("this version of the wiring is no longer made")
 }
 
@@ -52,7 +52,7 @@ type v2Container struct {
 
 func (v2) String() string { return "v2" }
 
-func (v v2) read(text string, p *pod.Pod) (Record, bool) {
+func (v v2) Read(text string, p *pod.Pod) (Record, bool) {
 	var stored v2Record
 	if json.Unmarshal([]byte(text), &stored) != nil || stored.Version != v.String() || !stored.claimsOnlyOurNames() {
 		return Record{}, false
@@ -100,7 +100,7 @@ type v3 struct{ retired }
 
 func (v3) String() string { return "v3" }
 
-func (v v3) read(text string, p *pod.Pod) (Record, bool) {
+func (v v3) Read(text string, p *pod.Pod) (Record, bool) {
 	isCopy := func(m pod.Mount) bool { return strings.HasPrefix(m.Name, StepPrefix) && m.MountPath == "/"+m.SubPath }
 	return readAdditive(v, text, p, isCopy)
 }

@@ -41,7 +41,7 @@ func (r Request) Select(f Found) Selection {
 		return Selection{Action: TakeOut}
 	case r.TakeOut:
 		return leaveAlone(SkipNotWired, "it has no wiring to take out", Notes{})
-	case r.Version.heedsPod() && label == Disabled:
+	case r.Version.HeedsPod() && label == Disabled:
 		return leaveAlone(SkipOptedOut, "it has the label "+Label+"="+Disabled, Notes{})
 	case r.Profile != "" && label != "" && label != r.Profile:
 		return leaveAlone(SkipOtherProfile, "its label "+Label+" names another profile", Notes{})
@@ -67,7 +67,7 @@ func (r Request) Select(f Found) Selection {
 
 func (r Request) selectContainers(f Found) (wired []string, notes Notes) {
 	var excluded []string
-	if r.Version.heedsPod() {
+	if r.Version.HeedsPod() {
 		excluded = slices.Concat(r.Settings.Exclude, listIn(f.Pod, ExcludeAnnotation))
 	}
 	for _, c := range without(f.Pod.Spec.AllContainers(), f.Record.ownsStep) {
@@ -76,7 +76,7 @@ func (r Request) selectContainers(f Found) (wired []string, notes Notes) {
 			notes.skip(c.Name, SkipNotNamed, "it was not asked for")
 		case slices.Contains(excluded, c.Name):
 			notes.skip(c.Name, SkipExcluded, "it is excluded")
-		case r.Version.heedsPod() && !IsComplete(c):
+		case r.Version.HeedsPod() && !IsComplete(c):
 			notes.skip(c.Name, SkipNoImage, "its image or its name is not set yet")
 			if !r.Admission { // Admission is asked again once they are.
 				notes.warn(WarnNoImage, fmt.Sprintf("container %q is not wired, since its image or its name is not set yet; "+

@@ -27,12 +27,13 @@ const (
 	ClusterTrustBundle SourceKind = "clusterTrustBundle"
 )
 
-func (s Source) file() string { return cmp.Or(s.File, DefaultFile) }
+// FileName returns the name under which the installer reads the CAs.
+func (s Source) FileName() string { return cmp.Or(s.File, DefaultFile) }
 
 // volume projects the CAs and nothing else, so a Secret's tls.key never reaches the Pod.
 func (s Source) volume() pod.Volume {
 	v := pod.Volume{Name: TrustVolume}
-	items := []pod.Item{{Key: s.Key, Path: s.file()}}
+	items := []pod.Item{{Key: s.Key, Path: s.FileName()}}
 	switch s.Kind {
 	case OwnConfigMap, ConfigMap:
 		v.ConfigMap = &pod.Keys{Name: s.Name, Items: items}
@@ -40,7 +41,7 @@ func (s Source) volume() pod.Volume {
 		v.Secret = &pod.Keys{SecretName: s.Name, Items: items}
 	case Inline: // It needs no volume.
 	case ClusterTrustBundle:
-		bundle := &pod.BundleProjection{Name: s.Name, Path: s.file()}
+		bundle := &pod.BundleProjection{Name: s.Name, Path: s.FileName()}
 		v.Projected = &pod.Projected{Sources: []pod.Projection{{ClusterTrustBundle: bundle}}}
 	}
 	return v
@@ -50,8 +51,8 @@ func (s Source) volume() pod.Volume {
 // so that a new CA does not change the Pod.
 func (s Settings) readsPinFile() bool { return s.Watch && s.Source.Kind == OwnConfigMap }
 
-// sourceVolume returns the volume with the CAs, and with their pin where that is not in the Pod.
-func (s Settings) sourceVolume() pod.Volume {
+// SourceVolume returns the volume with the CAs, and with their pin where that is not in the Pod.
+func (s Settings) SourceVolume() pod.Volume {
 	v := s.Source.volume()
 	if s.readsPinFile() {
 		v.ConfigMap.Items = append(v.ConfigMap.Items, pod.Item{Key: PinKey, Path: PinKey})
@@ -59,8 +60,8 @@ func (s Settings) sourceVolume() pod.Volume {
 	return v
 }
 
-// inMemory returns an emptyDir. One on disk would keep the cluster autoscaler from
+// InMemory returns an emptyDir. One on disk would keep the cluster autoscaler from
 // moving the Pod.
-func inMemory(name string) pod.Volume {
+func InMemory(name string) pod.Volume {
 	return pod.Volume{Name: name, EmptyDir: &pod.EmptyDir{Medium: "Memory"}}
 }

@@ -30,20 +30,24 @@ type additiveRecord struct {
 	DefaultContainer string   `json:"defaultContainer,omitempty"`
 }
 
+// String implements [Version].
 func (V4) String() string { return "v4" }
-func (V4) heedsPod() bool { return true }
 
-func (v V4) wire(t target, notes *Notes) (Wiring, error) {
+// HeedsPod implements [Version].
+func (V4) HeedsPod() bool { return true }
+
+// Wire implements [Version].
+func (v V4) Wire(t Target, notes *Notes) (Wiring, error) {
 	chosen, err := t.withChoices(notes)
 	if err != nil {
 		return Wiring{}, err
 	}
 	// A later run takes whatever has such a name for ours.
-	reserved := additiveNamesIn(t.pod)
-	if err := checkNamesFree(t.pod, append(reserved.Steps, Installer), reserved.Volumes); err != nil {
+	reserved := additiveNamesIn(t.Pod)
+	if err := CheckNamesFree(t.Pod, append(reserved.Steps, Installer), reserved.Volumes); err != nil {
 		return Wiring{}, err
 	}
-	wired, err := chosen.withoutConflicts(chosen.additiveConflict, notes)
+	wired, err := chosen.WithoutConflicts(chosen.additiveConflict, notes)
 	if err != nil || len(wired) == 0 {
 		return Wiring{}, err
 	}
@@ -51,7 +55,7 @@ func (v V4) wire(t target, notes *Notes) (Wiring, error) {
 		return Wiring{}, err
 	}
 
-	w := Wiring{PullSecrets: t.newPullSecrets(), DefaultContainer: t.defaultContainer()}
+	w := Wiring{PullSecrets: t.NewPullSecrets(), DefaultContainer: t.defaultContainer()}
 	for _, c := range wired {
 		w.Additions = append(w.Additions, chosen.additionFor(c, notes))
 	}
@@ -64,12 +68,12 @@ func (v V4) wire(t target, notes *Notes) (Wiring, error) {
 		Version: v.String(), Admission: t.Admission, Settings: t.Settings,
 		PullSecrets: w.pullSecretNames(), DefaultContainer: w.DefaultContainer,
 	}))
-	return w, checkAnnotationsFit(t.pod, w)
+	return w, checkAnnotationsFit(t.Pod, w)
 }
 
 // checkWorkerLoadsCAs refuses now what the step of NVCF's worker would refuse at its start.
 // In admission that step is left to say so.
-func (t target) checkWorkerLoadsCAs(wired []pod.Container) error {
+func (t Target) checkWorkerLoadsCAs(wired []pod.Container) error {
 	if t.Admission || !slices.Contains(pod.Names(wired), Worker) {
 		return nil
 	}
@@ -78,8 +82,8 @@ func (t target) checkWorkerLoadsCAs(wired []pod.Container) error {
 
 // defaultContainer returns the one that kubectl picks in the unwired Pod, or "" if the Pod
 // names one itself. With init containers and no such name, kubectl prints a note.
-func (t target) defaultContainer() string {
-	annotations, containers := t.pod.Meta().Annotations, pod.Names(t.pod.Spec.Containers)
+func (t Target) defaultContainer() string {
+	annotations, containers := t.Pod.Meta().Annotations, pod.Names(t.Pod.Spec.Containers)
 	named := annotations.Get(DefaultContainerAnnotation)
 	isOurs := slices.Contains(t.found.Record.Annotations, DefaultContainerAnnotation)
 	switch {
@@ -107,20 +111,20 @@ func inOrderOf[T any](have, want []T, keyOf func(T) string, admission bool) []T 
 	return want
 }
 
-func (t target) additiveVolumes(wired []pod.Container) (volumes []pod.Volume) {
+func (t Target) additiveVolumes(wired []pod.Container) (volumes []pod.Volume) {
 	if t.Settings.Source.Kind != Inline {
-		volumes = append(volumes, t.Settings.sourceVolume())
+		volumes = append(volumes, t.Settings.SourceVolume())
 	}
 	volumes = append(volumes, t.programVolume())
 	for _, c := range wired {
-		volumes = append(volumes, inMemory(StepName(c.Name)))
+		volumes = append(volumes, InMemory(StepName(c.Name)))
 	}
 	return volumes
 }
 
-func (t target) programVolume() pod.Volume {
+func (t Target) programVolume() pod.Volume {
 	if !t.Settings.ImageVolume {
-		return inMemory(ProgramVolume)
+		return InMemory(ProgramVolume)
 	}
 	existing, _ := t.found.Pod.Spec.Volume(ProgramVolume)
 	if existing.Image != nil && (existing.Image.Reference == t.Settings.Image || t.isAdmittedAgain()) {
@@ -131,7 +135,7 @@ func (t target) programVolume() pod.Volume {
 
 // isAdmittedAgain reports whether admission has given the Pod this very image. A registry
 // mirror's webhook may have rewritten it since, and that must stay.
-func (t target) isAdmittedAgain() bool {
+func (t Target) isAdmittedAgain() bool {
 	old := t.found.Record
 	return t.Admission && old.Admission && old.Version == V4{} && old.Settings.Image == t.Settings.Image
 }
@@ -161,7 +165,8 @@ func checkAnnotationsFit(p *pod.Pod, w Wiring) error {
 	}
 }
 
-func (v V4) read(text string, p *pod.Pod) (Record, bool) { return readAdditive(v, text, p, isOurMount) }
+// Read implements [Version].
+func (v V4) Read(text string, p *pod.Pod) (Record, bool) { return readAdditive(v, text, p, IsOurMount) }
 
 func readAdditive(v Version, text string, p *pod.Pod, isOurs func(pod.Mount) bool) (Record, bool) {
 	var stored additiveRecord

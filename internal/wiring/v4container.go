@@ -33,20 +33,20 @@ func (s Settings) extraStorePath() string {
 	return s.MountPath
 }
 
-func (t target) additiveConflict(c pod.Container) *Conflict {
-	if conflict := overlapConflict(c, truststore.OwnDir); conflict != nil {
+func (t Target) additiveConflict(c pod.Container) *Conflict {
+	if conflict := OverlapConflict(c, truststore.OwnDir); conflict != nil {
 		conflict.Kind, conflict.Fix = ConflictOwnDir, "move that mount, or exclude the container"
 		return conflict
 	}
 	if dir := t.Settings.extraStorePath(); dir != "" && !t.Admission {
-		if conflict := overlapConflict(c, dir); conflict != nil {
+		if conflict := OverlapConflict(c, dir); conflict != nil {
 			return conflict
 		}
 	}
 	if len(c.Name) < longestWholeName {
 		return nil
 	}
-	for _, other := range t.pod.Spec.AllContainers() {
+	for _, other := range t.Pod.Spec.AllContainers() {
 		if other.Name != c.Name && StepName(other.Name) == StepName(c.Name) {
 			return &Conflict{
 				Kind:      ConflictName,
@@ -59,11 +59,11 @@ func (t target) additiveConflict(c pod.Container) *Conflict {
 	return nil
 }
 
-func (t target) additionFor(c pod.Container, notes *Notes) Addition {
-	for _, own := range t.Settings.variablesNamingOtherRoots(c) {
-		notes.warnVariableKept(c, own)
+func (t Target) additionFor(c pod.Container, notes *Notes) Addition {
+	for _, own := range t.Settings.VariablesNamingOtherRoots(c) {
+		notes.WarnVariableKept(c, own)
 	}
-	if dir := t.Settings.mountOverSystemBundle(c); dir != "" {
+	if dir := t.Settings.MountOverSystemBundle(c); dir != "" {
 		notes.warn(WarnOwnTrustKept, fmt.Sprintf("container %q: its own mount at %q hides the system's bundle; "+
 			"add the private CAs to what it mounts, or mount that elsewhere", c.Name, dir))
 	}
@@ -76,11 +76,11 @@ func (t target) additionFor(c pod.Container, notes *Notes) Addition {
 	}
 }
 
-func (t target) additiveMounts(c pod.Container, notes *Notes) []pod.Mount {
+func (t Target) additiveMounts(c pod.Container, notes *Notes) []pod.Mount {
 	volume := StepName(c.Name)
 	mounts := []pod.Mount{{Name: volume, MountPath: truststore.OwnDir, SubPath: OwnSubPath, ReadOnly: true}}
 	if dir := t.Settings.extraStorePath(); dir != "" {
-		if conflict := overlapConflict(c, dir); conflict != nil {
+		if conflict := OverlapConflict(c, dir); conflict != nil {
 			notes.warn(WarnMountLeftOut, fmt.Sprintf("%v; it has the store only at %s", conflict, truststore.OwnDir))
 		} else {
 			mounts = append(mounts, pod.Mount{Name: volume, MountPath: dir, SubPath: OwnSubPath, ReadOnly: true})
@@ -97,14 +97,14 @@ func (t target) additiveMounts(c pod.Container, notes *Notes) []pod.Mount {
 	return mounts
 }
 
-// isOurMount is also true of one that a webhook has copied from another container.
-func isOurMount(m pod.Mount) bool {
+// IsOurMount is also true of one that a webhook has copied from another container.
+func IsOurMount(m pod.Mount) bool {
 	isSlot := m.MountPath == truststore.OwnDir+"/."+m.SubPath
 	return strings.HasPrefix(m.Name, StepPrefix) && (isSlot || m.SubPath == OwnSubPath)
 }
 
 // additiveVariables leaves out each variable that the container sets itself.
-func (t target) additiveVariables(c pod.Container) (env []pod.EnvVar) {
+func (t Target) additiveVariables(c pod.Container) (env []pod.EnvVar) {
 	with := t.Settings.WithEnv
 	if c.Name == Worker {
 		with = append(slices.Clip(with), clientenv.Stargate)
@@ -122,9 +122,9 @@ func hasAdditiveValue(v pod.EnvVar) bool {
 	return strings.HasSuffix(v.Value, v.Name) && v.Value == clientenv.Variables().Define(v.Name).OwnValue(truststore.OwnDir)
 }
 
-// variablesNamingOtherRoots returns those of a container's own that name roots which are neither
+// VariablesNamingOtherRoots returns those of a container's own that name roots which are neither
 // the system's nor ours. It passes over those that the settings leave out on purpose.
-func (s Settings) variablesNamingOtherRoots(c pod.Container) []pod.EnvVar {
+func (s Settings) VariablesNamingOtherRoots(c pod.Container) []pod.EnvVar {
 	return only(c.Env, func(own pod.EnvVar) bool {
 		v, isKnown := clientenv.Variables().Lookup(own.Name)
 		if !isKnown || v.Target == clientenv.TheDirectory || slices.Contains(s.WithoutEnv, own.Name) {
@@ -141,11 +141,11 @@ func (s Settings) variablesNamingOtherRoots(c pod.Container) []pod.EnvVar {
 	})
 }
 
-// mountOverSystemBundle returns the path of a container's own mount that hides the bundle
+// MountOverSystemBundle returns the path of a container's own mount that hides the bundle
 // which most clients read, or "". It passes over what the settings leave alone on purpose.
-func (s Settings) mountOverSystemBundle(c pod.Container) string {
+func (s Settings) MountOverSystemBundle(c pod.Container) string {
 	holdsBundle := func(dir string) bool { return subpath.IsWithin(distro.UsualBundle, dir) }
-	paths := ownPaths(c)
+	paths := OwnPaths(c)
 	if i := slices.IndexFunc(paths, holdsBundle); i >= 0 && !slices.ContainsFunc(s.WithoutDirs, holdsBundle) {
 		return paths[i]
 	}

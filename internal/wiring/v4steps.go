@@ -9,6 +9,7 @@ import (
 
 	"github.com/trustbundle/installer/internal/files/subpath"
 	"github.com/trustbundle/installer/internal/store/clientenv"
+	"github.com/trustbundle/installer/internal/store/distro"
 	"github.com/trustbundle/installer/internal/store/truststore"
 	"github.com/trustbundle/installer/internal/wiring/pod"
 )
@@ -63,7 +64,8 @@ func DiffersByPod(arg string) bool {
 	return slices.ContainsFunc(flags, func(flag string) bool { return strings.HasPrefix(arg, flag) })
 }
 
-const distrustFlag = "--distrust"
+// DistrustFlag tells a step of a certificate to take out of its container's stores.
+const DistrustFlag = "--distrust"
 
 const trustEnvFlag = "--trust-bundle-env"
 
@@ -75,9 +77,9 @@ func SearchVariables() []string {
 	return append([]string{"PATH", "JAVA_HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "_JAVA_OPTIONS"}, clientenv.Variables().Names()...)
 }
 
-// isSeenByStep reports whether a container's step gets one of its variables. A value that
+// IsSeenByStep reports whether a container's step gets one of its variables. A value that
 // refers to another variable would mean something else there.
-func isSeenByStep(v pod.EnvVar) bool {
+func IsSeenByStep(v pod.EnvVar) bool {
 	return v.ValueFrom == nil && !strings.Contains(v.Value, "$(") && slices.Contains(searchVariables(), v.Name) && !hasAdditiveValue(v)
 }
 
@@ -106,7 +108,7 @@ func carriedCAs(step pod.Container) (text string) {
 
 // additiveSteps returns a step for each container. The first of all hands the others the
 // program or the CAs, if they need that.
-func (t target) additiveSteps(wired []pod.Container, additions Additions, notes *Notes) (steps []Step, err error) {
+func (t Target) additiveSteps(wired []pod.Container, additions Additions, notes *Notes) (steps []Step, err error) {
 	if !t.Settings.ImageVolume {
 		copier, err := t.copierStep(wired[0], notes)
 		if err != nil {
@@ -123,7 +125,7 @@ func (t target) additiveSteps(wired []pod.Container, additions Additions, notes 
 		}
 		steps = append(steps, step)
 	}
-	t.warnOfWatchingJob(notes)
+	t.WarnOfWatchingJob(notes)
 
 	if firstLeads := !t.Settings.ImageVolume || t.Settings.Source.Kind == Inline; firstLeads {
 		for _, step := range steps[1:] {
@@ -135,7 +137,7 @@ func (t target) additiveSteps(wired []pod.Container, additions Additions, notes 
 
 // asSidecar returns a step that stays, and keeps its container's slots current. Its hook
 // holds the next container. A hook runs at once, where a probe waits for its period.
-func (t target) asSidecar(step, wired pod.Container, count int, notes *Notes) (_ pod.Container, err error) {
+func (t Target) asSidecar(step, wired pod.Container, count int, notes *Notes) (_ pod.Container, err error) {
 	hook := new(pod.Action)
 	hook.Exec.Command = slices.Concat(step.Command, []string{"--ready", "--add-to", "/", "--overlay", overlayDir, "--wait", "1m"})
 	step.RestartPolicy, step.Lifecycle = pod.Always, &pod.Lifecycle{PostStart: hook}
@@ -144,9 +146,9 @@ func (t target) asSidecar(step, wired pod.Container, count int, notes *Notes) (_
 }
 
 // copierStep returns the step that copies the program out of the installer's image.
-func (t target) copierStep(first pod.Container, notes *Notes) (Step, error) {
-	c, err := t.installerBase(nil, notes)
-	c.Args = []string{"--system-bundle", systemBundle, "--copy-to", programDir}
+func (t Target) copierStep(first pod.Container, notes *Notes) (Step, error) {
+	c, err := t.InstallerBase(nil, notes)
+	c.Args = []string{"--system-bundle", distro.UsualBundle, "--copy-to", programDir}
 	c.VolumeMounts = []pod.Mount{{Name: ProgramVolume, MountPath: programDir}}
 	c.Resources = t.stepResources(first)
 	if existing, ok := t.found.Pod.Spec.InitContainer(Installer); ok && t.isAdmittedAgain() {
@@ -154,12 +156,12 @@ func (t target) copierStep(first pod.Container, notes *Notes) (Step, error) {
 	}
 	if t.Settings.Source.Kind == Inline {
 		c = t.carryingCAs(c)
-		c.Args = append(c.Args, t.Settings.checkFlags()...)
+		c.Args = append(c.Args, t.Settings.CheckFlags()...)
 	}
 	return Step{Container: c, Precedes: []string{first.Name}}, err
 }
 
-func (t target) carryingCAs(c pod.Container) pod.Container {
+func (t Target) carryingCAs(c pod.Container) pod.Container {
 	c.Args = append(c.Args, trustEnvFlag, CAVariable)
 	c.Env = append(c.Env, pod.EnvVar{Name: CAVariable, Value: string(t.CAs.PEM())})
 	return c
@@ -167,11 +169,11 @@ func (t target) carryingCAs(c pod.Container) pod.Container {
 
 // stepFor returns the step that sees what a container would see. With an image volume,
 // the step called carrier has the inline CAs.
-func (t target) stepFor(wired pod.Container, a Addition, carrier string) Step {
+func (t Target) stepFor(wired pod.Container, a Addition, carrier string) Step {
 	name := StepName(wired.Name)
 	program, roots := path.Join(programDir, Installer), path.Join(programDir, truststore.Bundle)
 	if t.Settings.ImageVolume {
-		program, roots = path.Join(programDir, installerCommand), path.Join(programDir, systemBundle)
+		program, roots = path.Join(programDir, installerCommand), path.Join(programDir, distro.UsualBundle)
 	}
 	c := pod.Container{
 		Name:            name,
@@ -181,7 +183,7 @@ func (t target) stepFor(wired pod.Container, a Addition, carrier string) Step {
 		Args:            []string{"--add-to", "/", "--overlay", overlayDir, "--fallback-system-bundle", roots, "--receipt", terminationLog},
 		WorkingDir:      wired.WorkingDir,
 		EnvFrom:         wired.EnvFrom,
-		Env:             append(only(wired.Env, isSeenByStep), pod.EnvVar{Name: noGPU, Value: "void"}),
+		Env:             append(only(wired.Env, IsSeenByStep), pod.EnvVar{Name: noGPU, Value: "void"}),
 		VolumeMounts: []pod.Mount{
 			{Name: ProgramVolume, MountPath: programDir, ReadOnly: true},
 			{Name: name, MountPath: overlayDir},
@@ -191,9 +193,9 @@ func (t target) stepFor(wired pod.Container, a Addition, carrier string) Step {
 		TerminationMessagePolicy: pod.FallbackToLogs,
 	}
 	c = t.withTrustSource(c, carrier)
-	c.Args = append(c.Args, t.Settings.checkFlags()...)
+	c.Args = append(c.Args, t.Settings.CheckFlags()...)
 	for _, sum := range t.Settings.Distrust {
-		c.Args = append(c.Args, distrustFlag+"="+sum.String())
+		c.Args = append(c.Args, DistrustFlag+"="+sum.String())
 	}
 	if t.Settings.Watch {
 		c.Args = append(c.Args, "--watch", "--json") // The audit reads a sidecar's log.
@@ -203,11 +205,11 @@ func (t target) stepFor(wired pod.Container, a Addition, carrier string) Step {
 	return Step{Container: c, Precedes: []string{wired.Name}, Follows: true}
 }
 
-func (t target) withTrustSource(step pod.Container, carrier string) pod.Container {
-	file := path.Join(trustDir, t.Settings.Source.file())
+func (t Target) withTrustSource(step pod.Container, carrier string) pod.Container {
+	file := path.Join(TrustDir, t.Settings.Source.FileName())
 	switch {
 	case t.Settings.Source.Kind != Inline:
-		step.VolumeMounts = append(step.VolumeMounts, pod.Mount{Name: TrustVolume, MountPath: trustDir, ReadOnly: true})
+		step.VolumeMounts = append(step.VolumeMounts, pod.Mount{Name: TrustVolume, MountPath: TrustDir, ReadOnly: true})
 	case !t.Settings.ImageVolume:
 		file = path.Join(programDir, truststore.TrustBundle)
 	case step.Name == carrier:
@@ -218,13 +220,13 @@ func (t target) withTrustSource(step pod.Container, carrier string) pod.Containe
 		step.VolumeMounts = append(step.VolumeMounts, pod.Mount{Name: carrier, MountPath: file, SubPath: cas, ReadOnly: true})
 	}
 	step.Args = append(step.Args, "--trust-bundle", file)
-	step.Args = append(step.Args, t.Settings.pinFileFlags()...)
+	step.Args = append(step.Args, t.Settings.PinFileFlags()...)
 	return step
 }
 
 // inExistingOrder returns some flags as a step has them after its first arguments, if it has
 // the same ones. They follow the order of the container's lists, which may have changed.
-func (t target) inExistingOrder(step string, after int, flags []string) []string {
+func (t Target) inExistingOrder(step string, after int, flags []string) []string {
 	existing, _ := t.found.Pod.Spec.InitContainer(step)
 	if len(existing.Args) > after && sameSet(existing.Args[after:], flags) {
 		return existing.Args[after:]
@@ -262,7 +264,7 @@ func flagsForMissing(flag string, values, others []string) (flags []string) {
 }
 
 // mountedFlags tell a step which of the image's files its container will not see.
-func (t target) mountedFlags(wired pod.Container) (flags []string) {
+func (t Target) mountedFlags(wired pod.Container) (flags []string) {
 	for _, m := range ownMounts(wired) {
 		switch mountPath := path.Join("/", m.MountPath); {
 		case subpath.IsWithin(mountPath, TokenDir):
@@ -277,8 +279,8 @@ func (t target) mountedFlags(wired pod.Container) (flags []string) {
 
 // mountsFile guesses whether a mount is of a single file. In a read-only slot the step must
 // make its mount point beforehand, and of the right kind.
-func (t target) mountsFile(m pod.Mount) bool {
-	v, _ := t.pod.Spec.Volume(m.Name)
+func (t Target) mountsFile(m pod.Mount) bool {
+	v, _ := t.Pod.Spec.Volume(m.Name)
 	hasSubPath := m.SubPath != "" || m.SubPathExpr != ""
 	holdsKeys := v.ConfigMap != nil || v.Secret != nil || v.Projected != nil || v.DownwardAPI != nil
 	isNamedLikeFile := strings.Contains(path.Base(path.Join("/", m.MountPath)), ".")

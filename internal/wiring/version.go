@@ -11,32 +11,32 @@ type Version interface {
 	// String returns the name that records give it.
 	String() string
 
-	// heedsPod reports whether a Pod's label and annotations count.
-	heedsPod() bool
-	// wire returns what the target should have.
-	wire(t target, notes *Notes) (Wiring, error)
-	// read returns the record of a Pod, if its text is a sound one of this version.
-	read(text string, p *pod.Pod) (Record, bool)
+	// HeedsPod reports whether a Pod's label and annotations count.
+	HeedsPod() bool
+	// Wire returns what the target should have.
+	Wire(t Target, notes *Notes) (Wiring, error)
+	// Read returns the record of a Pod, if its text is a sound one of this version.
+	Read(text string, p *pod.Pod) (Record, bool)
 }
 
-// versions returns them all, the oldest first.
-func versions() []Version { return []Version{V1{}, v2{}, v3{}, V4{}} }
+// AdditiveVersions returns the versions that this package has, the oldest first.
+func AdditiveVersions() []Version { return []Version{v2{}, v3{}, V4{}} }
 
-// A target is a Pod to wire.
-type target struct {
+// A Target is a Pod to wire.
+type Target struct {
 	Request
-	// pod has nothing of ours.
-	pod *pod.Pod
-	// asked are those of its containers that are to be wired.
-	asked []pod.Container
+	// Pod has nothing of ours.
+	Pod *pod.Pod
+	// Asked are those of its containers that are to be wired.
+	Asked []pod.Container
 	// found is the Pod as it came in.
 	found Found
 }
 
-// withoutConflicts returns the containers that can be wired. One that cannot is
+// WithoutConflicts returns the containers that can be wired. One that cannot is
 // an error or, in admission, is left out.
-func (t target) withoutConflicts(conflictIn func(pod.Container) *Conflict, notes *Notes) (wired []pod.Container, err error) {
-	for _, c := range t.asked {
+func (t Target) WithoutConflicts(conflictIn func(pod.Container) *Conflict, notes *Notes) (wired []pod.Container, err error) {
+	for _, c := range t.Asked {
 		conflict := conflictIn(c)
 		switch {
 		case conflict == nil:
@@ -51,11 +51,11 @@ func (t target) withoutConflicts(conflictIn func(pod.Container) *Conflict, notes
 	return wired, nil
 }
 
-// newPullSecrets returns those of the settings that the Pod lacks.
-func (t target) newPullSecrets() (secrets []pod.Reference) {
+// NewPullSecrets returns those of the settings that the Pod lacks.
+func (t Target) NewPullSecrets() (secrets []pod.Reference) {
 	for _, name := range t.Settings.ImagePullSecrets {
 		secret := pod.Reference{Name: name}
-		if !slices.Contains(t.pod.Spec.ImagePullSecrets, secret) {
+		if !slices.Contains(t.Pod.Spec.ImagePullSecrets, secret) {
 			secrets = append(secrets, secret)
 		}
 	}

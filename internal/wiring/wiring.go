@@ -6,6 +6,8 @@
 // containers to wire. The request's [Version] makes a [Wiring] for them, as if
 // the Pod had nothing of ours. [Found.PatchTo] compares the Pod with that.
 //
+// NVCF's wiring is in package nvcf, and package versions knows every version.
+//
 // Records are stored in users' manifests. A change of meaning needs a new
 // version, and every old version must stay readable.
 package wiring

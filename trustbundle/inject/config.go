@@ -8,6 +8,7 @@ import (
 	"github.com/trustbundle/installer/internal/store/distro"
 	"github.com/trustbundle/installer/internal/store/truststore"
 	"github.com/trustbundle/installer/internal/wiring"
+	"github.com/trustbundle/installer/internal/wiring/nvcf"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
@@ -156,7 +157,7 @@ func (c Config) version() wiring.Version {
 	if c.IsAdditive() {
 		return wiring.V4{}
 	}
-	return wiring.V1{}
+	return nvcf.V1{}
 }
 
 // additiveField returns the name of a field that is set and that NVCF's wiring lacks, or "".

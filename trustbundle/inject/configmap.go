@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/trustbundle/installer/internal/wiring"
+	"github.com/trustbundle/installer/internal/wiring/nvcf"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
@@ -39,6 +40,6 @@ func (in *Injector) ConfigMap(namespace string) []byte {
 	}
 	cm.Metadata.Name, cm.Metadata.Namespace = source.Name, namespace
 	// There is no helm.sh/resource-policy: keep, which makes Helm 3's rollback fail.
-	cm.Metadata.Annotations = map[string]string{Annotation: wiring.V1{}.String()}
+	cm.Metadata.Annotations = map[string]string{Annotation: nvcf.V1{}.String()}
 	return toJSON(cm)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/internal/wiring/pod"
+	"github.com/trustbundle/installer/internal/wiring/versions"
 )
 
 // Plan says what a Pod or a Pod template, given as JSON, needs. Along with an
@@ -14,7 +15,7 @@ func (in *Injector) Plan(podJSON []byte) (Plan, error) {
 	if p.Spec == nil {
 		return Plan{}, notAPod(typeErr)
 	}
-	found := wiring.Find(p)
+	found := versions.Find(p)
 	selection := in.request.Select(found)
 	failed := Plan{Served: selection.Containers}
 

@@ -7,7 +7,9 @@ import (
 
 	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/internal/wiring"
+	"github.com/trustbundle/installer/internal/wiring/nvcf"
 	"github.com/trustbundle/installer/internal/wiring/pod"
+	"github.com/trustbundle/installer/internal/wiring/versions"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
@@ -64,7 +66,7 @@ func ConfigOf(podJSON []byte) (Config, error) {
 	if err != nil || p.Spec == nil {
 		return Config{}, notAPod(err)
 	}
-	found := wiring.Find(p)
+	found := versions.Find(p)
 	if found.RecordErr != nil {
 		return Config{}, found.RecordErr
 	}
@@ -86,7 +88,7 @@ func configWithoutSource(r wiring.Record) Config {
 	s := r.Settings
 	c := Config{
 		Admission:        r.Admission,
-		Additive:         r.Version != wiring.V1{},
+		Additive:         r.Version != nvcf.V1{},
 		ConfigMapKey:     s.Source.File,
 		RunAsUser:        UID(s.RunAsUser),
 		Image:            s.Image,
@@ -127,7 +129,7 @@ func configWithSource(r wiring.Record) (Config, error) {
 		c.ConfigMapName = source.Name
 	case source.Kind == wiring.Inline:
 		c.Inline = true
-	case source.Kind == wiring.Secret && r.Version == wiring.V1{}:
+	case source.Kind == wiring.Secret && r.Version == nvcf.V1{}:
 		c.Secret = SecretKeyRef{Name: source.Name, Key: source.Key}
 	case source.Kind == wiring.Secret:
 		c.FromSecret = SecretKeyRef{Name: source.Name, Key: source.Key}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/internal/wiring/pod"
+	"github.com/trustbundle/installer/internal/wiring/versions"
 	"github.com/trustbundle/installer/trustbundle"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
@@ -69,7 +70,7 @@ func (p *planner) warnOfOverriddenVariables(namespace string, c *podChange) {
 	if err != nil {
 		return
 	}
-	record := wiring.Find(wired).Record
+	record := versions.Find(wired).Record
 	if record.Version == (wiring.V4{}) {
 		return // Its steps see those variables, and keep what they name.
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/internal/wiring/pod"
+	"github.com/trustbundle/installer/internal/wiring/versions"
 	"github.com/trustbundle/installer/trustbundle/inject"
 )
 
@@ -94,7 +95,7 @@ func wireModelPod(cfg inject.Config) (wiring.Request, wiring.Wiring, error) {
 	request := injector.Request()
 
 	containers := []pod.Container{{Name: "First", Image: "model"}, {Name: "Second", Image: "model"}}
-	plain := wiring.Find(&pod.Pod{Spec: &pod.Spec{Containers: containers}})
+	plain := versions.Find(&pod.Pod{Spec: &pod.Spec{Containers: containers}})
 	outcome, err := request.Decide(plain, wiring.Selection{Action: wiring.Wire, Containers: pod.Names(containers)})
 	return request, outcome.Wiring, err
 }

@@ -27,9 +27,9 @@ type Receipt struct {
 	// Version is the installer's.
 	Version string `json:"version,omitempty"`
 
-	// The rest is for an install into an image too. GaveWay names the variables whose
-	// clients may not see the CAs, and Variables those that lead to them.
-	GaveWay []string `json:"gaveWay,omitempty"`
+	// The rest is for an install into an image too. KeptFromCAs names the variables whose
+	// clients may not see the CAs, and Variables the ones that name the CAs.
+	KeptFromCAs []string `json:"gaveWay,omitempty"`
 	// Stores has those that were not reached first, and of those, the ones in use.
 	Stores    []trustbundle.Store `json:"stores,omitempty"`
 	Variables []string            `json:"variables,omitempty"`
@@ -91,7 +91,7 @@ func Of(report trustbundle.Report, isStep bool) Receipt {
 	slices.SortStableFunc(r.Stores, func(a, b trustbundle.Store) int { return rank(a) - rank(b) })
 	for _, v := range report.Variables {
 		if v.GaveWay != "" {
-			r.GaveWay = append(r.GaveWay, v.Name)
+			r.KeptFromCAs = append(r.KeptFromCAs, v.Name)
 		} else if !isStep {
 			r.Variables = append(r.Variables, v.Name)
 		}

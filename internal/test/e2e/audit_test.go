@@ -8,12 +8,12 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/trustbundle/installer/internal/kube/audit"
+	"github.com/trustbundle/installer/internal/kube/audit/judge"
 	"github.com/trustbundle/installer/internal/test/testca"
 )
 
 // awaitStates waits until the audit gives these workloads these states.
-func (ns namespace) awaitStates(want map[string]audit.State, flags ...string) {
+func (ns namespace) awaitStates(want map[string]judge.State, flags ...string) {
 	ns.Helper()
 	for name, state := range want {
 		ns.AwaitOutput(fmt.Sprintf(`"name":%q,"pods":[1-9],"state":%q`, name, state),
@@ -107,20 +107,20 @@ func TestTheAuditSeesEachState(t *testing.T) {
 	const flag = "--ca=ca.pem"
 	for _, name := range []string{"stranded", "refusing", "refusing-v1"} {
 		ns.kubectl("rollout", "status", "deployment/"+name)
-		ns.awaitStates(map[string]audit.State{name: audit.Current}, flag)
+		ns.awaitStates(map[string]judge.State{name: judge.Current}, flag)
 		ns.kubectl("patch", "configmap/"+name, "--patch",
 			`{"data": {"nvcf-ca-bundle.pem": `+string(must(json.Marshal(other)))+`}}`)
 	}
-	ns.awaitStates(map[string]audit.State{
-		"current": audit.Current,
-		"stale":   audit.Stale,
-		"unwired": audit.Unwired,
-		"skipped": audit.Skipped,
-		"failing": audit.Failing,
-		"partial": audit.Partial,
-		"secret":  audit.Current, "stranded": audit.Stranded, "refusing": audit.Failing, "refusing-v1": audit.Failing,
+	ns.awaitStates(map[string]judge.State{
+		"current": judge.Current,
+		"stale":   judge.Stale,
+		"unwired": judge.Unwired,
+		"skipped": judge.Skipped,
+		"failing": judge.Failing,
+		"partial": judge.Partial,
+		"secret":  judge.Current, "stranded": judge.Stranded, "refusing": judge.Failing, "refusing-v1": judge.Failing,
 	}, flag)
-	ns.awaitStates(map[string]audit.State{"secret": audit.Unknown})
+	ns.awaitStates(map[string]judge.State{"secret": judge.Unknown})
 	for _, format := range []string{"json", "yaml"} {
 		ns.Feed(ns.kubectl("get", "pods,configmaps", "--output="+format)).Fails(`Deployment/stranded +1 +stranded`,
 			"trustctl", "audit", flag, "-")

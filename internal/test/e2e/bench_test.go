@@ -78,7 +78,11 @@ func peakMB(sh shell, args ...string) float64 {
 // buildLastRelease returns the directory of its programs.
 func buildLastRelease(sh shell) string {
 	releases := testshell.Releases()
-	source := sourceOf(releases[len(releases)-1])
+	return buildRelease(sh, releases[len(releases)-1])
+}
+
+func buildRelease(sh shell, release testshell.Release) string {
+	source := sourceOf(release)
 	sh.Run("make", "-C", source, "build")
 	return source + "/bin/"
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/trustbundle/installer/internal/test/testca"
+	"github.com/trustbundle/installer/internal/test/testshell"
 )
 
 const lastInstallerImage = "registry.example/installer:3"
@@ -14,7 +15,7 @@ const lastInstallerImage = "registry.example/installer:3"
 func TestAnUpgradeFromRelease3(t *testing.T) {
 	sh, ca := onNode(t), testca.Root("Corp")
 	sh.Write("ca.pem", ca.PEM())
-	last, w := buildLastRelease(sh), newWorkshop(t)
+	last, w := buildRelease(sh, testshell.Releases()[2]), newWorkshop(t)
 	w.assemble(lastInstallerImage, withRoots+"install -D -t usr/bin "+last+installer, "--user=65532")
 	w.assemble("registry.example/trustctl:3", withRoots+"install -D -t usr/bin "+last+"trustctl", "--user=65532", `--entrypoint=["/usr/bin/trustctl"]`)
 	w.deliver(lastInstallerImage, "registry.example/trustctl:3")

@@ -12,7 +12,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"software.sslmate.com/src/go-pkcs12"
-	"software.sslmate.com/src/go-pkcs12"
 
 	"github.com/trustbundle/installer/internal/test/testca"
 	"github.com/trustbundle/installer/internal/test/testimage"

@@ -1,4 +1,6 @@
-package audit
+// Package objects reads Kubernetes objects, in YAML or JSON, into the inventory of the audit's judge.
+// It passes over a Secret.
+package objects
 
 import (
 	"bufio"
@@ -9,13 +11,14 @@ import (
 	"io"
 	"runtime"
 
+	"github.com/trustbundle/installer/internal/kube/audit/judge"
 	"github.com/trustbundle/installer/internal/kube/manifest"
 	"github.com/trustbundle/installer/internal/kube/yamldoc"
 	"github.com/trustbundle/installer/internal/message/hint"
 )
 
 // Read takes the objects in YAML or JSON. JSON is streamed. Errors start with name.
-func (inv *Inventory) Read(name string, r io.Reader) error {
+func Read(inv *judge.Inventory, name string, r io.Reader) error {
 	const peek = 64 << 10
 	buffered := bufio.NewReaderSize(r, peek)
 	start, err := buffered.Peek(peek)
@@ -28,16 +31,16 @@ func (inv *Inventory) Read(name string, r io.Reader) error {
 	case len(start) == 0 && err != nil:
 		return hint.With(fmt.Errorf("%s: the input is empty", name), "check that the command that wrote it did not fail")
 	case isBraced && bytes.HasPrefix(bytes.TrimSpace(inside), []byte(`"`)) && !bytes.Contains(start, []byte("\n---")):
-		next, err := inv.readJSON(name, buffered)
+		next, err := ReadJSON(inv, name, buffered)
 		if next != "" {
-			inv.Unseen = append(inv.Unseen, Unseen{What: "the further pages of the list in " + name})
+			inv.Unseen = append(inv.Unseen, judge.Unseen{What: "the further pages of the list in " + name})
 		}
 		return err
 	}
-	return inv.readYAML(name, buffered)
+	return readYAML(inv, name, buffered)
 }
 
-func (inv *Inventory) readYAML(name string, r io.Reader) error {
+func readYAML(inv *judge.Inventory, name string, r io.Reader) error {
 	const limit = 2 << 30
 	data, err := io.ReadAll(io.LimitReader(r, limit))
 	if err != nil {
@@ -60,16 +63,10 @@ func (inv *Inventory) readYAML(name string, r io.Reader) error {
 			if err != nil {
 				return fmt.Errorf("%s:%d: %w", name, d.LineOf(o.Node), err)
 			}
-			inv.add(entries)
+			inv.Add(entries...)
 		}
 	}
 	return nil
-}
-
-func (inv *Inventory) add(entries []entry) {
-	for _, e := range entries {
-		e.addTo(inv)
-	}
 }
 
 // A batch is some objects that one processor decodes.
@@ -78,7 +75,7 @@ type batch struct {
 	size    int
 
 	done    chan struct{}
-	entries []entry
+	entries []judge.Entry
 	err     error
 }
 
@@ -94,9 +91,9 @@ func (b *batch) decode(name string) {
 	}
 }
 
-// readJSON cuts the stream into batches, has those decoded on every processor, and
+// ReadJSON cuts the stream into batches, has those decoded on every processor, and
 // adds them in their order. It returns the token for a list's next page, or "".
-func (inv *Inventory) readJSON(name string, r *bufio.Reader) (next string, err error) {
+func ReadJSON(inv *judge.Inventory, name string, r *bufio.Reader) (next string, err error) {
 	s := yamldoc.NewJSONSplitter(r)
 	batches := make(chan *batch, runtime.GOMAXPROCS(0))
 	var splitErr error
@@ -108,7 +105,7 @@ func (inv *Inventory) readJSON(name string, r *bufio.Reader) (next string, err e
 	for b := range batches {
 		<-b.done
 		decodeErr = cmp.Or(decodeErr, b.err)
-		inv.add(b.entries)
+		inv.Add(b.entries...)
 	}
 	return s.NextPage, cmp.Or(decodeErr, splitErr)
 }

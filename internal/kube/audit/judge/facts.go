@@ -1,4 +1,4 @@
-package audit
+package judge
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/trustbundle/installer/internal/wiring"
+	"github.com/trustbundle/installer/internal/wiring/nvcf"
 	"github.com/trustbundle/installer/internal/wiring/pod"
 	"github.com/trustbundle/installer/trustbundle"
 )
@@ -47,9 +48,9 @@ type traits struct {
 	inline     content
 	// gap is what it lacks of its wiring, and doubt what nothing shows either way.
 	gap, doubt string
-	// byAdmission is whether admission wired it, and served names a container that got the CAs.
-	byAdmission bool
-	served      string
+	// byAdmission is whether admission wired it, and wiredContainer names a container that got the CAs.
+	byAdmission    bool
+	wiredContainer string
 	// needsReceipts is for the additive wiring, in which only they show what was reached.
 	needsReceipts bool
 	// refusal is why the workload of a template gets no Pods.
@@ -103,7 +104,7 @@ func factsOf(found wiring.Found, finished ...string) facts {
 		return f
 	}
 	if !r.Exists() {
-		r.Settings = wiring.Observe(p) // NVCF's agent keeps no record.
+		r.Settings = nvcf.Observe(p) // NVCF's agent keeps no record.
 	}
 
 	f.wired, f.source, f.watches = true, r.Settings.Source, installer.IsSidecar()
@@ -116,14 +117,14 @@ func factsOf(found wiring.Found, finished ...string) facts {
 	if files := installer.FlagValues("--trust-bundle"); len(files) > 0 && f.source.Kind == wiring.OwnConfigMap {
 		f.source.Key = cmp.Or(f.source.Key, path.Base(files[0]))
 	}
-	f.inlineText, f.gap = r.InlineCAs, found.Gap(finished...)
+	f.inlineText, f.gap = r.InlineCAs, gapIn(found, finished...)
 	f.byAdmission, f.needsReceipts = r.Admission, r.Version == wiring.V4{}
 	if len(r.Settings.Containers) > 0 {
-		f.served = r.Settings.Containers[0]
+		f.wiredContainer = r.Settings.Containers[0]
 	}
 	if f.needsReceipts {
 		f.distrusted = distrustedByAll(p.Spec.InitContainers)
-		f.addDetours(found.Detours(), finished)
+		f.addOwnVariables(ownVariablesIn(found), finished)
 	}
 	return f
 }
@@ -134,7 +135,7 @@ func distrustedByAll(initContainers []pod.Container) (common []trustbundle.Finge
 		if !strings.HasPrefix(c.Name, wiring.StepPrefix) {
 			continue
 		}
-		own := wiring.DistrustedBy(c)
+		own := distrustedBy(c)
 		if isFirst {
 			common, isFirst = own, false
 		}
@@ -143,14 +144,14 @@ func distrustedByAll(initContainers []pod.Container) (common []trustbundle.Finge
 	return common
 }
 
-// addDetours notes the containers' own variables. Where a step sees one, its receipt settles the doubt.
-func (f *facts) addDetours(detours []wiring.Detour, finished []string) {
-	for _, d := range detours {
+// addOwnVariables notes the containers' own variables. Where a step sees one, its receipt settles the doubt.
+func (f *facts) addOwnVariables(variables []ownVariable, finished []string) {
+	for _, d := range variables {
 		what := fmt.Sprintf("container %q has its own %s", d.Container, d.Variable)
 		switch {
 		case slices.Contains(finished, d.Container):
 		case d.IsSeenByStep:
-			f.doubt = cmp.Or(f.doubt, what+", and only a Pod that has run shows whether that leads to the CAs")
+			f.doubt = cmp.Or(f.doubt, what+", and only a Pod that has run shows whether that has the CAs")
 		default:
 			f.gap = cmp.Or(f.gap, what+", which its step cannot follow")
 		}

@@ -1,17 +1,21 @@
-package audit
+// Package cluster asks a cluster for what the audit's judge needs: its objects, the logs of sidecars,
+// and dry runs of the next Pods. It stores nothing, and never reads a Secret.
+package cluster
 
 import (
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
+	"io"
 	"net/url"
 	"os/exec"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/trustbundle/installer/internal/kube/audit/judge"
 	"github.com/trustbundle/installer/internal/message/hint"
-	"github.com/trustbundle/installer/internal/wiring"
 )
 
 // A Cluster is read through the user's own kubectl, so that every kind of login
@@ -26,14 +30,13 @@ type Cluster struct {
 	Progress func(done, total int)
 }
 
-// Read takes the cluster's objects. What it may not see goes into [Inventory.Unseen],
+// Read takes the cluster's objects. What it may not see goes into [judge.Inventory.Unseen],
 // unless that is the Pods.
-func (c Cluster) Read(ctx context.Context) (inv *Inventory, err error) {
+func (c Cluster) Read(ctx context.Context) (inv *judge.Inventory, err error) {
 	// The pages of a list that has expired do not fit with those of a new one.
 	const attempts = 3
 	for range attempts {
-		inv = NewInventory()
-		inv.isCluster = true
+		inv = judge.NewInventoryOfCluster()
 		if err = (clusterReader{c, inv}).read(ctx); !errors.Is(err, errExpired) {
 			break
 		}
@@ -43,7 +46,7 @@ func (c Cluster) Read(ctx context.Context) (inv *Inventory, err error) {
 
 type clusterReader struct {
 	Cluster
-	inv *Inventory
+	inv *judge.Inventory
 }
 
 func (r clusterReader) read(ctx context.Context) error {
@@ -52,11 +55,11 @@ func (r clusterReader) read(ctx context.Context) error {
 	}
 	// A workload and its Pods need not have the same labels, so all of both were read.
 	if r.Selector != "" {
-		chosen := clusterReader{r.Cluster, NewInventory()}
+		chosen := clusterReader{r.Cluster, judge.NewInventory()}
 		if err := chosen.readWorkloads(ctx, r.Selector); err != nil {
 			return err
 		}
-		r.inv.keepOnly(chosen.inv)
+		r.inv.KeepOnly(chosen.inv)
 		r.inv.Unseen = append(r.inv.Unseen, chosen.inv.Unseen...)
 	}
 	if err := r.readNamespaces(ctx); err != nil {
@@ -64,16 +67,26 @@ func (r clusterReader) read(ctx context.Context) error {
 	}
 	r.readAdmitters(ctx)
 	if r.TriesNextPods {
-		r.tryTemplates(ctx)
-		r.tryNamespaces(ctx)
+		r.try(ctx, r.inv.DryRunsOfTemplates(r.AsProfile))
+		r.try(ctx, r.inv.DryRunsOfNamespaces(r.AsProfile, r.scope()))
 	}
 	r.readSources(ctx)
 	if r.AsProfile == "" {
 		r.readSidecars(ctx)
 	}
-	slices.SortFunc(r.inv.Unseen, func(a, b Unseen) int { return cmp.Compare(a.What, b.What) })
-	r.inv.Unseen = slices.CompactFunc(r.inv.Unseen, func(a, b Unseen) bool { return a.What == b.What })
+	slices.SortFunc(r.inv.Unseen, func(a, b judge.Unseen) int { return cmp.Compare(a.What, b.What) })
+	r.inv.Unseen = slices.CompactFunc(r.inv.Unseen, func(a, b judge.Unseen) bool { return a.What == b.What })
 	return context.Cause(ctx)
+}
+
+func (r clusterReader) scope() judge.Scope {
+	switch {
+	case r.Selector != "":
+		return judge.NoNamespace
+	case r.Namespace != "":
+		return judge.EveryNamespace // Only that one was read.
+	}
+	return judge.LabelledNamespaces
 }
 
 func (r clusterReader) readWorkloads(ctx context.Context, selector string) error {
@@ -116,14 +129,7 @@ func (r clusterReader) readNamespaces(ctx context.Context) error {
 
 // readAdmitters asks for no rights that the verdicts do not need.
 func (r clusterReader) readAdmitters(ctx context.Context) {
-	isNeeded := r.AsProfile != "" || len(r.inv.workloads) == 0
-	for _, label := range r.inv.namespaceLabels {
-		isNeeded = isNeeded || label != "" && r.TriesNextPods
-	}
-	for _, f := range r.inv.allFacts() {
-		isNeeded = isNeeded || f.byAdmission || !f.wired
-	}
-	if !isNeeded {
+	if r.AsProfile == "" && !r.inv.NeedsAdmitters(r.TriesNextPods) {
 		return
 	}
 	sawAll := true
@@ -132,13 +138,13 @@ func (r clusterReader) readAdmitters(ctx context.Context) {
 		isTooOld := says(err, "doesn't have a resource type")
 		sawAll = sawAll && (isTooOld || r.sawList(resource, err))
 	}
-	r.inv.listed[kindWebhooks] = sawAll
+	r.inv.SawAll(judge.KindWebhooks, sawAll)
 }
 
 // saw notes a failure to read something, and the right that it takes.
 func (r clusterReader) saw(what, right string, err error) bool {
 	if err != nil {
-		r.inv.Unseen = append(r.inv.Unseen, Unseen{What: what, Cause: err.Error(), Right: right})
+		r.inv.Unseen = append(r.inv.Unseen, judge.Unseen{What: what, Cause: err.Error(), Right: right})
 	}
 	return err == nil
 }
@@ -149,18 +155,30 @@ func (r clusterReader) sawList(resource string, err error) bool {
 
 // readSources asks only for the ConfigMaps that are mounted as CAs.
 func (r clusterReader) readSources(ctx context.Context) {
-	configMaps, needsBundles := map[string]bool{}, false
-	for _, f := range r.inv.allFacts() {
-		if f.source.Kind == wiring.OwnConfigMap || f.source.Kind == wiring.ConfigMap {
-			configMaps[f.source.Name] = true
-		}
-		needsBundles = needsBundles || f.source.Kind == wiring.ClusterTrustBundle
-	}
+	configMaps, needsBundles := r.inv.SourcesInUse()
 	sawAll := true
-	for _, name := range slices.Sorted(maps.Keys(configMaps)) {
+	for _, name := range configMaps {
 		named := list{"/api/v1", "configmaps", url.Values{"fieldSelector": {"metadata.name=" + name}}}
 		sawAll = sawAll && r.sawList(named.resource, r.page(ctx, named))
 	}
-	r.inv.listed[kindConfigMap] = sawAll
-	r.inv.listed[kindClusterTrustBundle] = needsBundles && r.sawList("clustertrustbundles", r.get(ctx, "clustertrustbundles"))
+	r.inv.SawAll(judge.KindConfigMap, sawAll)
+	r.inv.SawAll(judge.KindClusterTrustBundle, needsBundles && r.sawList("clustertrustbundles", r.get(ctx, "clustertrustbundles")))
+}
+
+func (r clusterReader) readSidecars(ctx context.Context) {
+	var group errgroup.Group
+	group.SetLimit(mostAtOnce)
+	logs := r.inv.SidecarLogs()
+	for i, log := range logs {
+		args := []string{"logs", "--tail=200", "--namespace=" + log.Namespace, "--container=" + log.Container, "pod/" + log.Pod}
+		group.Go(func() error {
+			return r.kubectl(ctx, "", args, func(out io.Reader) error {
+				text, err := io.ReadAll(out)
+				logs[i].Read(string(text))
+				return err
+			})
+		})
+	}
+	r.saw("the logs of sidecars", "get pods/log", group.Wait())
+	r.inv.AddSidecarLogs(logs)
 }

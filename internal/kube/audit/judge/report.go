@@ -1,6 +1,6 @@
-// Package audit says which workloads trust which private CAs, from the objects
-// of a cluster or of manifests. It stores nothing, and never reads a Secret.
-package audit
+// Package judge says which workloads trust which private CAs. It is given what the objects of a
+// cluster or of manifests say, and does no I/O. Nothing that it is given comes from a Secret.
+package judge
 
 import (
 	"cmp"
@@ -80,7 +80,7 @@ type Demand struct {
 
 // Report returns a row for each workload, problems first.
 func (inv *Inventory) Report(demand Demand) []Workload {
-	j := newJudge(inv, demand)
+	j := newAssessor(inv, demand)
 	rows := make([]Workload, 0, len(inv.workloads))
 	for id, w := range inv.byOwner() {
 		rows = append(rows, j.row(id, w))
@@ -102,11 +102,11 @@ func compareRows(a, b Workload) int {
 }
 
 // newRow has no list that would be null in JSON.
-func newRow(id objectID, pods int) Workload {
-	return Workload{Namespace: id.namespace, Kind: id.kind, Name: id.name, Pods: pods, Pins: []trustbundle.BundleFingerprint{}, CAs: []CA{}}
+func newRow(id ID, pods int) Workload {
+	return Workload{Namespace: id.Namespace, Kind: id.Kind, Name: id.Name, Pods: pods, Pins: []trustbundle.BundleFingerprint{}, CAs: []CA{}}
 }
 
-func (j judge) row(id objectID, w workload) Workload {
+func (j assessor) row(id ID, w workload) Workload {
 	row := newRow(id, w.running)
 	worst := verdict{state: Skipped, reason: "it has finished"}
 	consider := func(v verdict) {
@@ -120,7 +120,7 @@ func (j judge) row(id objectID, w workload) Workload {
 	for _, t := range w.templates {
 		// Beside Pods a template counts only where it has something to say. One with no
 		// wiring says nothing of Pods that admission has wired.
-		v := j.assess(id.namespace, t.facts, false)
+		v := j.assess(id.Namespace, t.facts, false)
 		if len(w.pods) == 0 || t.wired && v.state != Unknown || v.state == Stranded {
 			consider(v)
 			restartHelps = restartHelps && !v.state.IsProblem()
@@ -131,7 +131,7 @@ func (j judge) row(id objectID, w workload) Workload {
 	}
 	hasWiredTemplate := slices.ContainsFunc(w.templates, func(t template) bool { return t.wired })
 	for _, p := range w.pods {
-		v := j.assess(id.namespace, p, hasWiredTemplate)
+		v := j.assess(id.Namespace, p, hasWiredTemplate)
 		differsFromNext := v.pin != noPin && len(nextPins) > 0 && !slices.Contains(nextPins, v.pin)
 		if differsFromNext && j.want == noPin && v.state.rank() > Stale.rank() {
 			v.state, v.reason = Stale, "it trusts other CAs than its next Pod will"
@@ -152,7 +152,7 @@ func (j judge) row(id objectID, w workload) Workload {
 	return row
 }
 
-func (j judge) addTrust(row *Workload, v verdict) {
+func (j assessor) addTrust(row *Workload, v verdict) {
 	if v.pin == noPin || slices.Contains(row.Pins, v.pin) {
 		return
 	}
@@ -174,20 +174,20 @@ func (j judge) addTrust(row *Workload, v verdict) {
 	)
 }
 
-func (j judge) casOf(pin trustbundle.BundleFingerprint) []CA {
+func (j assessor) casOf(pin trustbundle.BundleFingerprint) []CA {
 	if pin == j.want {
 		return j.wantedCAs
 	}
 	return j.inv.cas[pin]
 }
 
-func restartCommand(id objectID) string {
-	if id.kind != "Deployment" && id.kind != "StatefulSet" && id.kind != "DaemonSet" {
+func restartCommand(id ID) string {
+	if id.Kind != "Deployment" && id.Kind != "StatefulSet" && id.Kind != "DaemonSet" {
 		return ""
 	}
-	command := "kubectl rollout restart " + printable.ShellWord(strings.ToLower(id.kind)+"/"+id.name)
-	if id.namespace != "" {
-		command += " -n " + printable.ShellWord(id.namespace)
+	command := "kubectl rollout restart " + printable.ShellWord(strings.ToLower(id.Kind)+"/"+id.Name)
+	if id.Namespace != "" {
+		command += " -n " + printable.ShellWord(id.Namespace)
 	}
 	return command
 }

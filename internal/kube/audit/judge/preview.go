@@ -1,4 +1,4 @@
-package audit
+package judge
 
 import (
 	"fmt"
@@ -33,7 +33,7 @@ func answerFor(isSo bool) Answer {
 // Preview returns a row for each Pod template, and for each namespace in which only a
 // plain Pod was tried. Problems come first.
 func (inv *Inventory) Preview(demand Demand) (rows []NextPod) {
-	j := newJudge(inv, demand)
+	j := newAssessor(inv, demand)
 	for id, w := range inv.byOwner() {
 		for _, t := range w.templates {
 			rows = append(rows, j.nextPod(newRow(id, w.running), t))
@@ -46,7 +46,7 @@ func (inv *Inventory) Preview(demand Demand) (rows []NextPod) {
 	return rows
 }
 
-func (j judge) nextPod(row Workload, t template) NextPod {
+func (j assessor) nextPod(row Workload, t template) NextPod {
 	t.doubt = "" // Only a Pod that runs can settle that.
 	v := j.assess(row.Namespace, t.facts, false)
 	if isUnproved := !t.wired && !v.state.IsProblem() && j.inv.exemption(row.Namespace, t.facts) == ""; isUnproved {
@@ -67,8 +67,8 @@ func (j judge) nextPod(row Workload, t template) NextPod {
 	return next
 }
 
-func (j judge) nextPodOfNamespace(t trial) NextPod {
-	next := j.nextPod(newRow(objectID{"Namespace", t.namespace, t.namespace}, 0), template{facts: t.result, wasTried: true})
+func (j assessor) nextPodOfNamespace(t trial) NextPod {
+	next := j.nextPod(newRow(ID{"Namespace", t.namespace, t.namespace}, 0), template{facts: t.result, wasTried: true})
 	what := "a plain Pod"
 	if t.podLabel != "" {
 		what += fmt.Sprintf(" of the profile %q", t.podLabel)

@@ -1,4 +1,4 @@
-package audit
+package cluster
 
 import (
 	"bufio"
@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/trustbundle/installer/internal/kube/audit/objects"
 )
 
 // mostAtOnce is how many kubectls run at a time. Each takes some 45 MB.
@@ -65,7 +67,7 @@ func (c Cluster) kubectl(ctx context.Context, stdin string, args []string, read 
 // get reads a list that is always short.
 func (r clusterReader) get(ctx context.Context, what ...string) error {
 	args := append([]string{"get", "--output=json"}, what...)
-	return r.kubectl(ctx, "", args, func(out io.Reader) error { return r.inv.Read("kubectl get "+what[0], out) })
+	return r.kubectl(ctx, "", args, func(out io.Reader) error { return objects.Read(r.inv, "kubectl get "+what[0], out) })
 }
 
 // A list is the objects of one resource that match a query.
@@ -94,7 +96,7 @@ func (r clusterReader) page(ctx context.Context, l list) error {
 	for {
 		var next string
 		err := r.kubectl(ctx, "", []string{"get", "--raw", path + "?" + query.Encode()}, func(out io.Reader) (err error) {
-			next, err = r.inv.readJSON("the list of "+l.resource, bufio.NewReaderSize(out, 64<<10))
+			next, err = objects.ReadJSON(r.inv, "the list of "+l.resource, bufio.NewReaderSize(out, 64<<10))
 			return err
 		})
 		switch {

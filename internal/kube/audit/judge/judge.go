@@ -1,4 +1,4 @@
-package audit
+package judge
 
 import (
 	"cmp"
@@ -13,8 +13,8 @@ import (
 // noPin stands for CAs that are not known.
 var noPin = trustbundle.BundleFingerprint{}
 
-// A judge gives Pods their state.
-type judge struct {
+// An assessor gives Pods their state.
+type assessor struct {
 	inv *Inventory
 	// want is the pin of the CAs that every Pod should trust, and wantedCAs are those.
 	want      trustbundle.BundleFingerprint
@@ -22,8 +22,8 @@ type judge struct {
 	demand    Demand
 }
 
-func newJudge(inv *Inventory, demand Demand) judge {
-	j := judge{inv: inv, wantedCAs: casIn(demand.CAs), demand: demand}
+func newAssessor(inv *Inventory, demand Demand) assessor {
+	j := assessor{inv: inv, wantedCAs: casIn(demand.CAs), demand: demand}
 	if demand.CAs.Len() > 0 {
 		j.want = demand.CAs.Fingerprint()
 	}
@@ -40,7 +40,7 @@ type verdict struct {
 }
 
 // assess leaves the question of the next Pod alone if a template answers it.
-func (j judge) assess(namespace string, f facts, hasWiredTemplate bool) verdict {
+func (j assessor) assess(namespace string, f facts, hasWiredTemplate bool) verdict {
 	switch {
 	case f.unreadable != "":
 		return verdict{state: Unknown, reason: f.unreadable}
@@ -98,7 +98,7 @@ func containsAll(have, want []trustbundle.Fingerprint) bool {
 
 const notWiredByAdmission = "its next Pod will not be wired, as a dry run shows"
 
-func (j judge) assessUnwired(namespace string, f facts) verdict {
+func (j assessor) assessUnwired(namespace string, f facts) verdict {
 	optedIn := j.inv.profileOf(namespace, f) != ""
 	exemption, noAdmission := j.inv.exemption(namespace, f), j.inv.whyNoAdmission(namespace, f)
 	switch {
@@ -120,8 +120,8 @@ func (j judge) assessUnwired(namespace string, f facts) verdict {
 
 // assessNext returns a verdict on a workload's next Pod, if that is in trouble and only
 // admission can wire it. like is one of its Pods.
-func (j judge) assessNext(id objectID, w workload, like facts) (verdict, bool) {
-	if !like.byAdmission || id.kind == "Pod" {
+func (j assessor) assessNext(id ID, w workload, like facts) (verdict, bool) {
+	if !like.byAdmission || id.Kind == "Pod" {
 		return verdict{}, false
 	}
 	reason := ""
@@ -134,12 +134,12 @@ func (j judge) assessNext(id objectID, w workload, like facts) (verdict, bool) {
 	if hasChosenSo := like.label == wiring.Disabled || like.leftAlone != ""; hasChosenSo {
 		return verdict{}, false
 	}
-	reason = cmp.Or(reason, j.inv.whyNoAdmission(id.namespace, like))
+	reason = cmp.Or(reason, j.inv.whyNoAdmission(id.Namespace, like))
 	return verdict{state: Stranded, reason: reason}, reason != ""
 }
 
 // trusted returns the fingerprint of what a Pod has installed, or will.
-func (j judge) trusted(f facts, source content) trustbundle.BundleFingerprint {
+func (j assessor) trusted(f facts, source content) trustbundle.BundleFingerprint {
 	switch {
 	case f.installed.pin != noPin:
 		return f.installed.pin
@@ -151,13 +151,13 @@ func (j judge) trusted(f facts, source content) trustbundle.BundleFingerprint {
 	return source.pin
 }
 
-func (j judge) contentOf(namespace string, f facts) content {
-	id := objectID{kindConfigMap, namespace, f.source.Name}
+func (j assessor) contentOf(namespace string, f facts) content {
+	id := ID{KindConfigMap, namespace, f.source.Name}
 	switch f.source.Kind {
 	case wiring.Inline:
 		return f.inline
 	case wiring.ClusterTrustBundle:
-		id.kind, id.namespace = kindClusterTrustBundle, ""
+		id.Kind, id.Namespace = KindClusterTrustBundle, ""
 	case wiring.OwnConfigMap, wiring.ConfigMap:
 	default:
 		return content{}
@@ -166,14 +166,14 @@ func (j judge) contentOf(namespace string, f facts) content {
 	switch {
 	case found:
 		return cmp.Or(keys[f.source.Key], content{problem: fmt.Sprintf("has no CAs under the key %q", f.source.Key)})
-	case j.inv.listed[id.kind] && (f.isLive || f.source.Kind == wiring.OwnConfigMap):
+	case j.inv.listed[id.Kind] && (f.isLive || f.source.Kind == wiring.OwnConfigMap):
 		return content{problem: "is gone"} // a manifest need not hold what others keep
 	}
 	return content{}
 }
 
 // whyNoStart says what would keep a new Pod like f from starting, or is "".
-func (j judge) whyNoStart(f facts, source content) string {
+func (j assessor) whyNoStart(f facts, source content) string {
 	pinFile, _ := trustbundle.ParseBundleFingerprint(source.pinFile) // if it is none, it matches nothing
 	failsPin := len(f.pins) > 0 && !slices.Contains(f.pins, source.pin) || f.readsPinFile && pinFile != source.pin
 	switch pullFailure := j.inv.pullFailures[f.installerImage]; {

@@ -1,8 +1,9 @@
-package audit
+package cluster
 
 // This file has the API server say what it would make of some Pods. Nothing is stored.
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,6 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/trustbundle/installer/internal/kube/audit/judge"
 	"github.com/trustbundle/installer/internal/message/printable"
 	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/internal/wiring/pod"
@@ -24,11 +26,27 @@ import (
 type dryRun struct {
 	pod draft
 
-	// result is the Pod as it would be stored, if that was seen.
-	result *facts
-	// refusal is why it would not be stored, and err why there is no answer.
-	refusal string
-	err     error
+	judge.Reply
+	// err says why there is no reply.
+	err error
+}
+
+// try makes some dry runs, and gives their replies to the inventory. Equal Pods share one.
+func (r clusterReader) try(ctx context.Context, asked []judge.DryRun) {
+	byPod, runs := map[string]*dryRun{}, make([]*dryRun, len(asked))
+	for i, question := range asked {
+		d := draftOf(question)
+		key := string(printable.JSONValue(d))
+		byPod[key] = cmp.Or(byPod[key], &dryRun{pod: d})
+		runs[i] = byPod[key]
+	}
+	r.tryAll(ctx, slices.Collect(maps.Values(byPod)))
+	for i, run := range runs {
+		if r.saw("the next Pods in "+asked[i].Namespace, "create pods there", run.err) {
+			asked[i].Reply = run.Reply
+		}
+	}
+	r.inv.AddReplies(asked)
 }
 
 // A draft is a Pod with no name yet. Its spec keeps the fields that we do not know.
@@ -49,22 +67,34 @@ func (f fields) list(name string) (items []fields) {
 	return items
 }
 
-// draftOf returns the Pod that a controller would make of a template. A label that is not "" takes the place of ours.
-func draftOf(namespace string, t template, label string) (d draft) {
-	d.Spec = fields{}
-	_ = json.Unmarshal(t.podJSON, &d) // It has been decoded before.
-	d.Metadata.Name, d.Metadata.Namespace = "", namespace
-	if label != "" {
-		d.Metadata.Labels = maps.Collect(maps.All(d.Metadata.Labels)) // That is never nil.
-		d.Metadata.Labels[wiring.Label] = label
+// draftOf returns the Pod that a controller would make of a template.
+func draftOf(run judge.DryRun) (d draft) {
+	if run.PodJSON == nil {
+		run.PodJSON = plainPod(run.Container)
 	}
-	for _, c := range t.claims {
-		name := printable.JSONValue(c.Metadata.Name)
+	d.Spec = fields{}
+	_ = json.Unmarshal(run.PodJSON, &d) // It has been decoded before.
+	d.Metadata.Name, d.Metadata.Namespace = "", run.Namespace
+	if run.Label != "" {
+		d.Metadata.Labels = maps.Collect(maps.All(d.Metadata.Labels)) // That is never nil.
+		d.Metadata.Labels[wiring.Label] = run.Label
+	}
+	for _, claim := range run.Claims {
+		name := printable.JSONValue(claim)
 		volumes := slices.DeleteFunc(d.Spec.list("volumes"), func(v fields) bool { return slices.Equal(v["name"], name) })
 		volume := fields{"name": name, "persistentVolumeClaim": fmt.Appendf(nil, `{"claimName": %s}`, name)}
 		d.Spec["volumes"] = printable.JSONValue(append(volumes, volume))
 	}
 	return d
+}
+
+// plainPod returns one of a single container that passes Pod Security's restricted level.
+func plainPod(container string) []byte {
+	return fmt.Appendf(nil, `{"spec": {
+		"securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
+		"containers": [{"name": %s, "image": "registry.example/never-pulled:1",
+			"securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}}}]}}`,
+		printable.JSONValue(container))
 }
 
 // askingForNothing returns a Pod that has room in any quota of CPU and memory.
@@ -119,13 +149,13 @@ func (c Cluster) tryBatch(ctx context.Context, batch []*dryRun) {
 	}
 	results, err := c.create(ctx, drafts...)
 	for i, run := range batch {
-		run.result = results[draftName(i)]
+		run.Stored = results[draftName(i)]
 		switch {
-		case run.result != nil:
+		case run.Stored != nil:
 		case len(batch) > 1 && isAnswer(err):
 			c.tryBatch(ctx, batch[i:i+1]) // Not every refusal names its Pod.
 		case isAnswer(err):
-			run.refusal = withoutPreamble(err.Error())
+			run.Refusal = withoutPreamble(err.Error())
 		case err == nil:
 			run.err = refusal("the dry run has returned no Pod")
 		default:
@@ -133,9 +163,9 @@ func (c Cluster) tryBatch(ctx context.Context, batch []*dryRun) {
 		}
 	}
 	// A quota is asked last. What admission had made of the Pod shows in one that takes none of it.
-	if only := batch[0]; len(batch) == 1 && strings.Contains(only.refusal, "quota") {
+	if only := batch[0]; len(batch) == 1 && strings.Contains(only.Refusal, "quota") {
 		results, _ := c.create(ctx, only.pod.askingForNothing()) // The first refusal is the one that counts.
-		only.result = results[draftName(0)]
+		only.Stored = results[draftName(0)]
 	}
 }
 
@@ -155,26 +185,30 @@ func withoutPreamble(text string) string {
 }
 
 // create returns by name the Pods that would be stored, also if some others fail.
-func (c Cluster) create(ctx context.Context, drafts ...draft) (map[string]*facts, error) {
+func (c Cluster) create(ctx context.Context, drafts ...draft) (map[string]*judge.StoredPod, error) {
 	var manifest strings.Builder
 	for i, d := range drafts {
 		d.Metadata.Name = draftName(i)
 		fmt.Fprintf(&manifest, `{"apiVersion": "v1", "kind": "Pod", "metadata": %s, "spec": %s}`+"\n",
 			printable.JSONValue(d.Metadata), printable.JSONValue(d.Spec))
 	}
-	results := map[string]*facts{}
+	results := map[string]*judge.StoredPod{}
 	args := []string{"create", "--dry-run=server", "--validate=false", "--output=json", "--filename=-"}
 	err := c.kubectl(ctx, manifest.String(), args, func(out io.Reader) error {
 		for decoder := json.NewDecoder(out); ; {
-			var o object
+			var o struct {
+				Metadata struct {
+					pod.Metadata
+					Name string `json:"name"`
+				} `json:"metadata"`
+				Spec pod.Spec `json:"spec"`
+			}
 			if err := decoder.Decode(&o); errors.Is(err, io.EOF) {
 				return nil
 			} else if err != nil {
 				return err
 			}
-			f := factsOf(wiring.Find(&pod.Pod{Metadata: &o.Metadata.Metadata, Spec: &o.Spec.Spec}))
-			f.isTemplate, f.isLive, f.isDryRun = true, true, true
-			results[o.Metadata.Name] = &f
+			results[o.Metadata.Name] = judge.StoredPodOf(&pod.Pod{Metadata: &o.Metadata.Metadata, Spec: &o.Spec})
 		}
 	})
 	return results, err

@@ -1,4 +1,4 @@
-package wiring
+package judge
 
 import (
 	"fmt"
@@ -9,29 +9,31 @@ import (
 	"github.com/trustbundle/installer/internal/files/subpath"
 	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/internal/store/distro"
+	"github.com/trustbundle/installer/internal/wiring"
+	"github.com/trustbundle/installer/internal/wiring/nvcf"
 	"github.com/trustbundle/installer/internal/wiring/pod"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
-// Gap says what a wired Pod lacks of its wiring, or what keeps the common clients of a
+// gapIn says what a wired Pod lacks of its wiring, or what keeps the common clients of a
 // wired container from the CAs. It returns "" if there is nothing of the kind.
 //
-// Unlike [Found.PatchTo] it passes over what does no harm. It leaves the CAs, their pins
+// Unlike [wiring.Found.PatchTo] it passes over what does no harm. It leaves the CAs, their pins
 // and a retired wiring to the caller. finished names init containers that have done their
 // work, and so need nothing any more.
-func (f Found) Gap(finished ...string) string {
+func gapIn(f wiring.Found, finished ...string) string {
 	hasFinished := func(name string) bool { return slices.Contains(finished, name) }
 	if !f.Record.Exists() {
-		return f.gapWithoutRecord()
+		return gapWithoutRecord(f)
 	}
 	if f.Record.IsRetired() {
 		return ""
 	}
-	want, err := f.rewired()
+	want, err := rewired(f)
 	if err != nil {
 		return err.Error()
 	}
-	if unwired := without(f.unwired(), hasFinished); len(unwired) > 0 {
+	if unwired := without(f.Unwired(), hasFinished); len(unwired) > 0 {
 		return fmt.Sprintf("container %q is neither wired nor excluded", unwired[0])
 	}
 	for _, name := range without(f.Record.Additions.Names(), hasFinished) {
@@ -44,59 +46,53 @@ func (f Found) Gap(finished ...string) string {
 	}
 	for _, a := range want.Additions {
 		c, exists := f.Pod.Spec.Container(a.Container)
-		if gap := f.gapInContainer(c, a); exists && gap != "" && !hasFinished(c.Name) {
+		if gap := gapInContainer(f, c, a); exists && gap != "" && !hasFinished(c.Name) {
 			return fmt.Sprintf("container %q %s", c.Name, gap)
 		}
 	}
 	isSpent := func(name string) bool {
-		return slices.ContainsFunc(finished, func(container string) bool { return StepName(container) == name })
+		return slices.ContainsFunc(finished, func(container string) bool { return wiring.StepName(container) == name })
 	}
 	for _, v := range want.Volumes {
-		if existing, _ := f.Pod.Spec.Volume(v.Name); !isSpent(v.Name) && !sameJSON(withoutOptions(existing), withoutOptions(v)) {
+		if existing, _ := f.Pod.Spec.Volume(v.Name); !isSpent(v.Name) && !wiring.SameJSON(withoutOptions(existing), withoutOptions(v)) {
 			return fmt.Sprintf("volume %q is missing, or is not the wiring's", v.Name)
 		}
 	}
 	for _, step := range want.Steps {
 		step.Precedes = without(step.Precedes, hasFinished)
-		if gap := f.gapInStep(step); gap != "" && !isSpent(step.Name) {
+		if gap := gapInStep(f, step); gap != "" && !isSpent(step.Name) {
 			return fmt.Sprintf("init container %q %s", step.Name, gap)
 		}
 	}
 	return ""
 }
 
-// rewired returns what the Pod's own settings would give it now.
-func (f Found) rewired() (Wiring, error) {
-	request := f.Record.Request()
-	request.Admission = true // What is in the way then leaves a container out.
-	if hasLostItsMounts := request.Version == (V1{}) && request.Settings.MountPath == ""; hasLostItsMounts {
-		return Wiring{}, nil
+// rewired returns what a Pod's own settings would give it now.
+func rewired(f wiring.Found) (wiring.Wiring, error) {
+	if hasLostItsMounts := f.Record.Version == (nvcf.V1{}) && f.Record.Settings.MountPath == ""; hasLostItsMounts {
+		return wiring.Wiring{}, nil
 	}
-	asked, _ := request.selectContainers(f)
-	return request.wire(f, &Selection{Action: Wire, Containers: asked})
+	return f.Rewired()
+}
+
+// without returns a copy of a list that lacks the items for which drop is true.
+func without[T any](items []T, drop func(T) bool) []T {
+	if !slices.ContainsFunc(items, drop) {
+		return slices.Clip(items)
+	}
+	return slices.DeleteFunc(slices.Clone(items), drop)
 }
 
 // gapWithoutRecord is for a Pod that NVCF's agent has wired.
-func (f Found) gapWithoutRecord() string {
-	if store, _ := f.Pod.Spec.Volume(MergedVolume); store.EmptyDir == nil {
-		return fmt.Sprintf("volume %q is missing, or is not the wiring's", MergedVolume)
+func gapWithoutRecord(f wiring.Found) string {
+	if store, _ := f.Pod.Spec.Volume(wiring.MergedVolume); store.EmptyDir == nil {
+		return fmt.Sprintf("volume %q is missing, or is not the wiring's", wiring.MergedVolume)
 	}
-	mountsStore := func(c pod.Container) bool { return c.Name != Installer && storePathIn(c) != "" }
+	mountsStore := func(c pod.Container) bool { return c.Name != wiring.Installer && nvcf.StorePathIn(c) != "" }
 	if !slices.ContainsFunc(f.Pod.Spec.AllContainers(), mountsStore) {
 		return "no container has the wiring's mounts"
 	}
 	return ""
-}
-
-// unwired names the containers that are asked for, and that were never given anything.
-func (f Found) unwired() []string {
-	asked, notes := f.Record.Request().selectContainers(f)
-	for _, skip := range notes.Skips {
-		if skip.Reason == SkipNoImage {
-			asked = append(asked, skip.Container)
-		}
-	}
-	return without(asked, f.Record.Additions.Has)
 }
 
 // withoutOptions leaves of a volume what decides its files.
@@ -110,7 +106,7 @@ func withoutOptions(v pod.Volume) pod.Volume {
 	return v
 }
 
-func (f Found) gapInContainer(c pod.Container, want Addition) string {
+func gapInContainer(f wiring.Found, c pod.Container, want wiring.Addition) string {
 	has := f.Record.Additions.Of(c.Name)
 	own := without(c.VolumeMounts, has.HasMount)
 	for _, m := range want.Mounts {
@@ -122,41 +118,41 @@ func (f Found) gapInContainer(c pod.Container, want Addition) string {
 		return "has a mount of its own over our files"
 	}
 	for _, v := range slices.Concat(want.Env, has.Env) {
-		if last, _ := lastVariable(c, v.Name); last.Value != v.Value {
+		if last, _ := wiring.LastVariable(c, v.Name); last.Value != v.Value {
 			return "no longer has our " + v.Name
 		}
 	}
 
-	if f.Record.Version == (V1{}) {
-		return f.gapInOwnVariables(c, want.Mounts[0].MountPath)
+	if f.Record.Version == (nvcf.V1{}) {
+		return gapInOwnVariables(f, c, want.Mounts[0].MountPath)
 	}
-	return f.gapInOwnMounts(c)
+	return gapInOwnMounts(f, c)
 }
 
 // gapInOwnVariables is for NVCF's wiring, whose store is at dir.
-func (f Found) gapInOwnVariables(c pod.Container, dir string) string {
-	leadsToUs := func(name string) bool {
-		v, _ := lastVariable(c, name)
+func gapInOwnVariables(f wiring.Found, c pod.Container, dir string) string {
+	namesOurStore := func(name string) bool {
+		v, _ := wiring.LastVariable(c, name)
 		return subpath.IsWithin(v.Value, dir)
 	}
 	switch {
-	case !leadsToUs(clientenv.Stargate):
+	case !namesOurStore(clientenv.Stargate):
 		return "has a " + clientenv.Stargate + " of its own"
-	case f.Record.Settings.Store && !leadsToUs(clientenv.CertFile):
+	case f.Record.Settings.Store && !namesOurStore(clientenv.CertFile):
 		return "has an " + clientenv.CertFile + " of its own, so common clients do not see the CAs"
 	}
 	return ""
 }
 
 // gapInOwnMounts is for the additive wiring. A step reports on the mounts that it was told of.
-func (f Found) gapInOwnMounts(c pod.Container) string {
-	c.VolumeMounts = without(c.VolumeMounts, isOurMount)
-	if dir := f.chosenSettings().mountOverSystemBundle(c); dir != "" {
+func gapInOwnMounts(f wiring.Found, c pod.Container) string {
+	c.VolumeMounts = without(c.VolumeMounts, wiring.IsOurMount)
+	if dir := f.ChosenSettings().MountOverSystemBundle(c); dir != "" {
 		return fmt.Sprintf("has a mount of its own at %q, over the system's bundle", dir)
 	}
-	step, _ := f.Pod.Spec.InitContainer(StepName(c.Name))
-	for _, dir := range ownPaths(c) {
-		isKnownToStep := slices.Contains(step.Args, MountedFlag+dir) || slices.Contains(step.Args, MountedFileFlag+dir)
+	step, _ := f.Pod.Spec.InitContainer(wiring.StepName(c.Name))
+	for _, dir := range wiring.OwnPaths(c) {
+		isKnownToStep := slices.Contains(step.Args, wiring.MountedFlag+dir) || slices.Contains(step.Args, wiring.MountedFileFlag+dir)
 		if !isKnownToStep && mayHideStore(dir) {
 			return fmt.Sprintf("has a mount at %q that its step was not told of, and that may hide a store", dir)
 		}
@@ -172,41 +168,33 @@ func mayHideStore(dir string) bool {
 		slices.ContainsFunc([]string{"/cacert", "/certifi/", "/lib/security/", "-packages/", "venv/"}, isInPath)
 }
 
-// chosenSettings returns those of the record, after the Pod's own choices.
-func (f Found) chosenSettings() Settings {
-	t := target{Request: f.Record.Request(), pod: f.Pod}
-	t.Admission = true // A wrong choice is then passed over.
-	t, _ = t.withChoices(new(Notes))
-	return t.Settings
-}
-
-// A Detour is a container's own variable that may lead its clients away from the CAs.
-type Detour struct {
+// An ownVariable is one that a container sets itself, and that may name roots which lack the CAs.
+type ownVariable struct {
 	Container, Variable string
 	// IsSeenByStep is whether the step has the same value, so that its receipt tells.
 	IsSeenByStep bool
 }
 
-// Detours returns those of a Pod with the additive wiring.
-func (f Found) Detours() (detours []Detour) {
-	if f.Record.Version != (V4{}) {
+// ownVariablesIn returns those of a Pod with the additive wiring.
+func ownVariablesIn(f wiring.Found) (variables []ownVariable) {
+	if f.Record.Version != (wiring.V4{}) {
 		return nil
 	}
-	settings := f.chosenSettings()
+	settings := f.ChosenSettings()
 	for _, name := range f.Record.Additions.Names() {
 		c, _ := f.Pod.Spec.Container(name)
-		step, _ := f.Pod.Spec.InitContainer(StepName(name))
-		for _, own := range settings.variablesNamingOtherRoots(c) {
-			inStep, _ := lastVariable(step, own.Name)
-			detours = append(detours, Detour{Container: name, Variable: own.Name, IsSeenByStep: isSeenByStep(own) && inStep.Value == own.Value})
+		step, _ := f.Pod.Spec.InitContainer(wiring.StepName(name))
+		for _, own := range settings.VariablesNamingOtherRoots(c) {
+			inStep, _ := wiring.LastVariable(step, own.Name)
+			variables = append(variables, ownVariable{Container: name, Variable: own.Name, IsSeenByStep: wiring.IsSeenByStep(own) && inStep.Value == own.Value})
 		}
 	}
-	return detours
+	return variables
 }
 
-// DistrustedBy returns the certificates that a step takes out of its container's stores.
-func DistrustedBy(step pod.Container) (sums []trustbundle.Fingerprint) {
-	for _, text := range step.FlagValues(distrustFlag) {
+// distrustedBy returns the certificates that a step takes out of its container's stores.
+func distrustedBy(step pod.Container) (sums []trustbundle.Fingerprint) {
+	for _, text := range step.FlagValues(wiring.DistrustFlag) {
 		if sum, err := trustbundle.ParseFingerprint(text); err == nil {
 			sums = append(sums, sum)
 		}
@@ -214,13 +202,8 @@ func DistrustedBy(step pod.Container) (sums []trustbundle.Fingerprint) {
 	return sums
 }
 
-// Declined returns the variables that the settings or the Pod leave out on purpose.
-func (f Found) Declined() []string {
-	return slices.Concat(f.Record.Settings.WithoutEnv, listIn(f.Pod, WithoutEnvAnnotation))
-}
-
 func hasMount(c pod.Container, m pod.Mount) bool {
-	return slices.ContainsFunc(c.VolumeMounts, Addition{Mounts: []pod.Mount{m}}.HasMount)
+	return slices.ContainsFunc(c.VolumeMounts, wiring.Addition{Mounts: []pod.Mount{m}}.HasMount)
 }
 
 func hidesAFileOf(own []pod.Mount, ours pod.Mount) bool {
@@ -229,21 +212,11 @@ func hidesAFileOf(own []pod.Mount, ours pod.Mount) bool {
 	})
 }
 
-// lastVariable returns the one that counts, of those with a name.
-func lastVariable(c pod.Container, name string) (pod.EnvVar, bool) {
-	for _, v := range slices.Backward(c.Env) {
-		if v.Name == name {
-			return v, true
-		}
-	}
-	return pod.EnvVar{}, false
-}
-
-func (f Found) gapInStep(want Step) string {
+func gapInStep(f wiring.Found, want wiring.Step) string {
 	existing, ok := f.Pod.Spec.InitContainer(want.Name)
 	order := pod.Names(f.Pod.Spec.InitContainers)
 	mustFollow := func(name string) bool { return slices.Contains(want.Precedes, name) }
-	hasLostItsPins := len(PinsOf(want.Container)) > 0 && len(PinsOf(existing)) == 0
+	hasLostItsPins := len(wiring.PinsOf(want.Container)) > 0 && len(wiring.PinsOf(existing)) == 0
 	switch {
 	case !ok:
 		return "is missing"
@@ -254,7 +227,7 @@ func (f Found) gapInStep(want Step) string {
 	case want.Follows && existing.Image != want.Image:
 		return "has another image than the container that it is for"
 	}
-	isOurs := Addition{Mounts: want.VolumeMounts}.HasMount
+	isOurs := wiring.Addition{Mounts: want.VolumeMounts}.HasMount
 	for _, m := range want.VolumeMounts {
 		if !hasMount(existing, m) || hidesAFileOf(without(existing.VolumeMounts, isOurs), m) {
 			return "no longer has its mount at " + m.MountPath
@@ -268,9 +241,9 @@ func (f Found) gapInStep(want Step) string {
 func essentialWords(step pod.Container) (words []string) {
 	all := slices.Concat(step.Command, step.Args)
 	for i, word := range all {
-		isPin := word == pinFlag || i > 0 && all[i-1] == pinFlag
+		isPin := word == wiring.PinFlag || i > 0 && all[i-1] == wiring.PinFlag
 		flag, _, _ := strings.Cut(word, "=")
-		if !isPin && !slices.Contains([]string{MountedFlag, MountedFileFlag, WithoutEnvFlag}, flag+"=") {
+		if !isPin && !slices.Contains([]string{wiring.MountedFlag, wiring.MountedFileFlag, wiring.WithoutEnvFlag}, flag+"=") {
 			words = append(words, word)
 		}
 	}

@@ -1,24 +1,20 @@
-package audit
+package judge
 
 import (
-	"encoding/base64"
-	"encoding/json"
-
 	"github.com/trustbundle/installer/internal/wiring"
-	"github.com/trustbundle/installer/internal/wiring/pod"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
 // The kinds of object that hold CAs and that the audit reads.
 const (
-	kindConfigMap          = "ConfigMap"
-	kindClusterTrustBundle = "ClusterTrustBundle"
+	KindConfigMap          = "ConfigMap"
+	KindClusterTrustBundle = "ClusterTrustBundle"
 )
 
 // sources are the CAs that the input shows.
 type sources struct {
 	// contents has what each ConfigMap and ClusterTrustBundle holds, by its key.
-	contents map[objectID]map[string]content
+	contents map[ID]map[string]content
 	// listed has the kinds of which a missing object is gone, and not just unseen.
 	listed map[string]bool
 	// cas has the certificates behind each pin.
@@ -29,7 +25,7 @@ type sources struct {
 
 func newSources() sources {
 	return sources{
-		contents: map[objectID]map[string]content{},
+		contents: map[ID]map[string]content{},
 		listed:   map[string]bool{},
 		cas:      map[trustbundle.BundleFingerprint][]CA{},
 		parsed:   map[string]content{},
@@ -44,42 +40,24 @@ type content struct {
 	pinFile string
 }
 
-// A sourceEntry is a ConfigMap or a ClusterTrustBundle.
-type sourceEntry struct {
-	id objectID
-	// texts are its values that may be CAs.
-	texts   map[string]string
-	pinFile string
+// A Source is an [Entry] for a ConfigMap or a ClusterTrustBundle.
+type Source struct {
+	ID ID
+	// Texts are its values that may be CAs, by their keys, and PinFile is the pin that it holds.
+	Texts   map[string]string
+	PinFile string
 }
 
-func configMapEntryOf(id objectID, data []byte) sourceEntry {
-	var configMap struct{ Data, BinaryData pod.Strings }
-	_ = json.Unmarshal(data, &configMap) // What is of the wrong type holds no CAs.
-	e := sourceEntry{id: id, texts: map[string]string{}, pinFile: configMap.Data.Get(wiring.PinKey)}
-	for key, raw := range configMap.Data {
-		// A Pod may name any key, and the installer reads CAs in many forms.
-		const smallestCertificate = 100
-		if len(raw) >= smallestCertificate {
-			e.texts[key] = configMap.Data.Get(key)
-		}
-	}
-	for key := range configMap.BinaryData {
-		binary, _ := base64.StdEncoding.DecodeString(configMap.BinaryData.Get(key)) // What is left fails to parse.
-		e.texts[key] = string(binary)
-	}
-	return e
-}
-
-func (e sourceEntry) addTo(inv *Inventory) {
-	keys := make(map[string]content, len(e.texts))
-	for key, text := range e.texts {
+func (e Source) addTo(inv *Inventory) {
+	keys := make(map[string]content, len(e.Texts))
+	for key, text := range e.Texts {
 		c := inv.parse(text)
-		c.pinFile = e.pinFile
+		c.pinFile = e.PinFile
 		keys[key] = c
 	}
-	inv.contents[e.id] = keys
+	inv.contents[e.ID] = keys
 	if !inv.isCluster {
-		inv.listed[e.id.kind] = true
+		inv.listed[e.ID.Kind] = true
 	}
 }
 

@@ -1,8 +1,7 @@
-package audit
+package judge
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,9 +12,9 @@ import (
 
 // The kinds of object by which admission wires Pods.
 const (
-	kindWebhooks = "MutatingWebhookConfiguration"
-	kindPolicy   = "MutatingAdmissionPolicy"
-	kindBinding  = "MutatingAdmissionPolicyBinding"
+	KindWebhooks = "MutatingWebhookConfiguration"
+	KindPolicy   = "MutatingAdmissionPolicy"
+	KindBinding  = "MutatingAdmissionPolicyBinding"
 )
 
 // An admitter is a policy or a configuration of webhooks.
@@ -30,17 +29,21 @@ type admitter struct {
 	servesUnlabelled bool
 }
 
-type admitters map[objectID]admitter
+type admitters map[ID]admitter
 
-type selector struct {
+// A Selector is one of labels.
+type Selector struct {
 	MatchLabels      map[string]string
-	MatchExpressions []struct {
-		Key, Operator string
-		Values        []string
-	}
+	MatchExpressions []Requirement
 }
 
-func (s selector) valuesOf(key, operator string) (values []string) {
+// A Requirement is a part of a [Selector].
+type Requirement struct {
+	Key, Operator string
+	Values        []string
+}
+
+func (s Selector) valuesOf(key, operator string) (values []string) {
 	if value, ok := s.MatchLabels[key]; ok && operator == "In" {
 		values = append(values, value)
 	}
@@ -52,7 +55,7 @@ func (s selector) valuesOf(key, operator string) (values []string) {
 	return values
 }
 
-func (s selector) rulesOut(key string) bool {
+func (s Selector) rulesOut(key string) bool {
 	for _, e := range s.MatchExpressions {
 		if e.Key == key && e.Operator == "DoesNotExist" {
 			return true
@@ -61,39 +64,23 @@ func (s selector) rulesOut(key string) bool {
 	return false
 }
 
-// A match is a webhook, or what a policy or a binding selects.
-type match struct {
-	NamespaceSelector, ObjectSelector selector
+// A Match is a webhook, or what a policy or a binding selects.
+type Match struct {
+	NamespaceSelector, ObjectSelector Selector
 }
 
-type admitterEntry struct {
-	id      objectID
-	exists  bool
-	matches []match
+// An Admitter is an [Entry] for a policy, one of its bindings, or a configuration of webhooks.
+type Admitter struct {
+	// ID is the policy's, also for a binding. Exists is false for a binding.
+	ID      ID
+	Exists  bool
+	Matches []Match
 }
 
-func decodeAdmission(id objectID, data []byte) ([]entry, error) {
-	var o struct {
-		Webhooks []match
-		Spec     struct {
-			PolicyName                       string
-			MatchConstraints, MatchResources match
-		}
-	}
-	if err := json.Unmarshal(data, &o); err != nil {
-		return nil, fmt.Errorf("%s %q: %w", id.kind, id.name, err)
-	}
-	e := admitterEntry{id: id, exists: true, matches: append(o.Webhooks, o.Spec.MatchConstraints, o.Spec.MatchResources)}
-	if id.kind == kindBinding {
-		e.id, e.exists = objectID{kind: kindPolicy, name: o.Spec.PolicyName}, false
-	}
-	return []entry{e}, nil
-}
-
-func (e admitterEntry) addTo(inv *Inventory) {
-	a := inv.admitters[e.id]
-	a.exists = a.exists || e.exists
-	for _, m := range e.matches {
+func (e Admitter) addTo(inv *Inventory) {
+	a := inv.admitters[e.ID]
+	a.exists = a.exists || e.Exists
+	for _, m := range e.Matches {
 		profiles := slices.Concat(
 			m.NamespaceSelector.valuesOf(wiring.Label, "In"),
 			m.ObjectSelector.valuesOf(wiring.Label, "In"),
@@ -102,7 +89,7 @@ func (e admitterEntry) addTo(inv *Inventory) {
 		a.skips = withItems(a.skips, m.NamespaceSelector.valuesOf("kubernetes.io/metadata.name", "NotIn")...)
 		a.servesUnlabelled = a.servesUnlabelled || m.NamespaceSelector.rulesOut(wiring.Label)
 	}
-	inv.admitters[e.id] = a
+	inv.admitters[e.ID] = a
 }
 
 // serves reports whether some policy or webhook selects the Pods of a profile.
@@ -141,7 +128,7 @@ func (inv *Inventory) Warnings() (warnings []string) {
 	for _, id := range slices.SortedFunc(maps.Keys(inv.admitters), compareIDs) {
 		for _, profile := range inv.admitters[id].profiles {
 			if inv.admitters[id].exists {
-				claims[profile] = append(claims[profile], id.kind+"/"+id.name)
+				claims[profile] = append(claims[profile], id.Kind+"/"+id.Name)
 			}
 		}
 	}
@@ -186,7 +173,7 @@ func (inv *Inventory) whyNoAdmission(namespace string, f facts) string {
 	_, sawNamespace := inv.namespaceLabels[namespace]
 	profile := inv.profileOf(namespace, f)
 	switch {
-	case !inv.listed[kindWebhooks], !sawNamespace && profile == "", inv.admitters.serves(namespace, profile):
+	case !inv.listed[KindWebhooks], !sawNamespace && profile == "", inv.admitters.serves(namespace, profile):
 		return ""
 	case inv.wiredInDryRun[optIn{namespace, f.label}]:
 		return "" // A webhook may select Pods in a way of its own.

@@ -1,4 +1,7 @@
-package wiring
+// Package nvcf is the wiring that NVCF's agent gives a worker: one init container merges the CAs into
+// a bundle, which the worker mounts in the place of its own. It never changes, since stored
+// manifests and NVCF's own installer depend on it.
+package nvcf
 
 import (
 	"cmp"
@@ -8,6 +11,7 @@ import (
 
 	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/internal/store/truststore"
+	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
@@ -23,42 +27,46 @@ type V1 struct{}
 
 const pullSecretPrefix = "pull/"
 
+// String implements [wiring.Version].
 func (V1) String() string { return "v1" }
-func (V1) heedsPod() bool { return false }
 
-func (v V1) wire(t target, notes *Notes) (Wiring, error) {
-	if err := checkNamesFree(t.pod, []string{Installer}, []string{TrustVolume, MergedVolume}); err != nil {
-		return Wiring{}, err
+// HeedsPod implements [wiring.Version].
+func (V1) HeedsPod() bool { return false }
+
+// Wire implements [wiring.Version].
+func (v V1) Wire(t wiring.Target, notes *wiring.Notes) (wiring.Wiring, error) {
+	if err := wiring.CheckNamesFree(t.Pod, []string{wiring.Installer}, []string{wiring.TrustVolume, wiring.MergedVolume}); err != nil {
+		return wiring.Wiring{}, err
 	}
-	wired, err := t.withoutConflicts(t.workerConflict, notes)
+	wired, err := t.WithoutConflicts(func(c pod.Container) *wiring.Conflict { return workerConflict(t, c) }, notes)
 	if err != nil || len(wired) == 0 {
-		return Wiring{}, err
+		return wiring.Wiring{}, err
 	}
-	installer, err := t.mergingInstaller(wired, notes)
+	installer, err := mergingInstaller(t, wired, notes)
 	if err != nil {
-		return Wiring{}, err
+		return wiring.Wiring{}, err
 	}
 
-	w := Wiring{
-		Steps:       []Step{{Container: installer, Precedes: pod.Names(wired)}},
-		Volumes:     []pod.Volume{t.Settings.sourceVolume(), inMemory(MergedVolume)},
-		PullSecrets: t.newPullSecrets(),
+	w := wiring.Wiring{
+		Steps:       []wiring.Step{{Container: installer, Precedes: pod.Names(wired)}},
+		Volumes:     []pod.Volume{t.Settings.SourceVolume(), wiring.InMemory(wiring.MergedVolume)},
+		PullSecrets: t.NewPullSecrets(),
 	}
-	mounts := []pod.Mount{{Name: MergedVolume, MountPath: t.Settings.MountPath, ReadOnly: true}}
+	mounts := []pod.Mount{{Name: wiring.MergedVolume, MountPath: t.Settings.MountPath, ReadOnly: true}}
 	for _, c := range wired {
-		w.Additions = append(w.Additions, Addition{Container: c.Name, Env: t.Settings.storeVariablesFor(c, notes), Mounts: mounts})
+		w.Additions = append(w.Additions, wiring.Addition{Container: c.Name, Env: storeVariablesFor(t.Settings, c, notes), Mounts: mounts})
 	}
 	w.Record = v.recordOf(w)
 	return w, nil
 }
 
-func (t target) workerConflict(c pod.Container) *Conflict {
-	return cmp.Or(overlapConflict(c, t.Settings.MountPath), t.Settings.stargateConflict(c))
+func workerConflict(t wiring.Target, c pod.Container) *wiring.Conflict {
+	return cmp.Or(wiring.OverlapConflict(c, t.Settings.MountPath), stargateConflict(t.Settings, c))
 }
 
-func (v V1) recordOf(w Wiring) string {
+func (v V1) recordOf(w wiring.Wiring) string {
 	words := []string{v.String()}
-	byName := func(a, b Addition) int { return cmp.Compare(a.Container, b.Container) }
+	byName := func(a, b wiring.Addition) int { return cmp.Compare(a.Container, b.Container) }
 	for _, wired := range slices.SortedFunc(slices.Values(w.Additions), byName) {
 		var letters strings.Builder
 		for _, added := range wired.Env {
@@ -73,13 +81,13 @@ func (v V1) recordOf(w Wiring) string {
 	return strings.Join(words, " ")
 }
 
-// read takes what the record leaves unsaid from the Pod itself.
-func (v V1) read(text string, p *pod.Pod) (Record, bool) {
+// Read implements [wiring.Version]. It takes what the record leaves unsaid from the Pod itself.
+func (v V1) Read(text string, p *pod.Pod) (wiring.Record, bool) {
 	name, rest, _ := strings.Cut(text, " ")
 	if name != v.String() {
-		return Record{}, false
+		return wiring.Record{}, false
 	}
-	r := Record{Version: v, Settings: Observe(p), Steps: []string{Installer}, Volumes: []string{TrustVolume, MergedVolume}}
+	r := wiring.Record{Version: v, Settings: Observe(p), Steps: []string{wiring.Installer}, Volumes: []string{wiring.TrustVolume, wiring.MergedVolume}}
 	for word := range strings.FieldsSeq(rest) {
 		if secret, isSecret := strings.CutPrefix(word, pullSecretPrefix); isSecret {
 			r.PullSecrets = append(r.PullSecrets, secret)
@@ -87,7 +95,7 @@ func (v V1) read(text string, p *pod.Pod) (Record, bool) {
 		}
 		container, letters, isContainer := strings.Cut(word, "=")
 		if !isContainer {
-			return Record{}, false
+			return wiring.Record{}, false
 		}
 		c, _ := p.Spec.Container(container)
 		c.Name = container // The Pod may have lost it since.
@@ -98,18 +106,18 @@ func (v V1) read(text string, p *pod.Pod) (Record, bool) {
 	r.Settings.ImagePullSecrets = r.PullSecrets
 	for _, c := range p.Spec.AllContainers() {
 		if r.Additions.Has(c.Name) {
-			r.Settings.MountPath = cmp.Or(r.Settings.MountPath, storePathIn(c))
+			r.Settings.MountPath = cmp.Or(r.Settings.MountPath, StorePathIn(c))
 		}
 	}
 	return r, true
 }
 
 // additionTo returns what a container has of ours, given the letters of its variables.
-func (V1) additionTo(c pod.Container, letters string) Addition {
-	a := Addition{Container: c.Name}
-	dir := storePathIn(c)
+func (V1) additionTo(c pod.Container, letters string) wiring.Addition {
+	a := wiring.Addition{Container: c.Name}
+	dir := StorePathIn(c)
 	if dir != "" {
-		a.Mounts = []pod.Mount{{Name: MergedVolume, MountPath: dir}}
+		a.Mounts = []pod.Mount{{Name: wiring.MergedVolume, MountPath: dir}}
 	}
 	for _, v := range c.Env {
 		variable, _ := clientenv.Variables().Lookup(v.Name)
@@ -123,12 +131,12 @@ func (V1) additionTo(c pod.Container, letters string) Addition {
 	return a
 }
 
-// storePathIn returns where the store was mounted in c, or "". The user may have
+// StorePathIn returns where the store was mounted in c, or "". The user may have
 // mounted it too, so NVCF's variable decides, and failing that the order.
-func storePathIn(c pod.Container) string {
+func StorePathIn(c pod.Container) string {
 	var first string
 	for _, m := range c.VolumeMounts {
-		if m.Name != MergedVolume || m.SubPath != "" || m.SubPathExpr != "" {
+		if m.Name != wiring.MergedVolume || m.SubPath != "" || m.SubPathExpr != "" {
 			continue
 		}
 		pointsThere := func(v pod.EnvVar) bool {

@@ -1,4 +1,4 @@
-package audit
+package judge
 
 import (
 	"cmp"
@@ -13,21 +13,33 @@ import (
 	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
-type containerStatus struct {
+// A PodStatus is what the kubelet says of a Pod.
+type PodStatus struct {
+	Phase string `json:"phase"`
+	// Reason is set if the cluster has ended the Pod.
+	Reason         string            `json:"reason"`
+	InitContainers []ContainerStatus `json:"initContainerStatuses"`
+	Containers     []ContainerStatus `json:"containerStatuses"`
+}
+
+// A ContainerStatus is what the kubelet says of a container.
+type ContainerStatus struct {
 	Name      string         `json:"name"`
 	ImageID   string         `json:"imageID"`
 	Started   bool           `json:"started"`
-	State     containerState `json:"state"`
-	LastState containerState `json:"lastState"`
+	State     ContainerState `json:"state"`
+	LastState ContainerState `json:"lastState"`
 }
 
-type containerState struct {
+// A ContainerState has one of its fields.
+type ContainerState struct {
 	Running    *struct{} `json:"running"`
-	Waiting    *ending   `json:"waiting"`
-	Terminated *ending   `json:"terminated"`
+	Waiting    *Ending   `json:"waiting"`
+	Terminated *Ending   `json:"terminated"`
 }
 
-type ending struct {
+// An Ending says why a container waits, or how it has ended.
+type Ending struct {
 	ExitCode int    `json:"exitCode"`
 	Reason   string `json:"reason"`
 	Message  string `json:"message"`
@@ -37,21 +49,21 @@ type ending struct {
 const unknownVersion = "unknown"
 
 // of returns what the kubelet says of a container of either kind, which may be nothing.
-func (s *status) of(name string) containerStatus {
-	for _, statuses := range [][]containerStatus{s.InitContainers, s.Containers} {
-		if i := slices.IndexFunc(statuses, func(c containerStatus) bool { return c.Name == name }); i >= 0 {
+func (s *PodStatus) of(name string) ContainerStatus {
+	for _, statuses := range [][]ContainerStatus{s.InitContainers, s.Containers} {
+		if i := slices.IndexFunc(statuses, func(c ContainerStatus) bool { return c.Name == name }); i >= 0 {
 			return statuses[i]
 		}
 	}
-	return containerStatus{}
+	return ContainerStatus{}
 }
 
-func (s containerStatus) hasSucceeded() bool {
+func (s ContainerStatus) hasSucceeded() bool {
 	return s.State.Terminated != nil && s.State.Terminated.ExitCode == 0
 }
 
 // finished names those of the Pod's own init containers that have done their work.
-func (s *status) finished(spec *pod.Spec) (names []string) {
+func (s *PodStatus) finished(spec *pod.Spec) (names []string) {
 	for _, c := range spec.InitContainers {
 		if !wiring.IsStep(c.Name) && !c.IsSidecar() && s.of(c.Name).hasSucceeded() {
 			names = append(names, c.Name)
@@ -61,7 +73,7 @@ func (s *status) finished(spec *pod.Spec) (names []string) {
 }
 
 // addStatus notes what the kubelet says of each of a live Pod's steps.
-func (f *facts) addStatus(found wiring.Found, podStatus *status, finished []string) {
+func (f *facts) addStatus(found wiring.Found, podStatus *PodStatus, finished []string) {
 	f.doubt = "" // The receipts decide.
 	f.declined = found.Declined()
 	containerOf := map[string]string{}
@@ -84,7 +96,7 @@ func (f *facts) addStatus(found wiring.Found, podStatus *status, finished []stri
 			f.sidecars = append(f.sidecars, step.Name)
 		}
 
-		if served := podStatus.of(container); followsContainer && served.ImageID != "" && s.ImageID != "" && served.ImageID != s.ImageID {
+		if own := podStatus.of(container); followsContainer && own.ImageID != "" && s.ImageID != "" && own.ImageID != s.ImageID {
 			f.gap = cmp.Or(f.gap, fmt.Sprintf("container %q runs another image than its step did, and so has the stores of that one", container))
 		}
 		var message string
@@ -102,7 +114,7 @@ func (f *facts) addStatus(found wiring.Found, podStatus *status, finished []stri
 	}
 }
 
-func (f *facts) notePullFailure(step pod.Container, s containerStatus) {
+func (f *facts) notePullFailure(step pod.Container, s ContainerStatus) {
 	waiting := s.State.Waiting
 	if waiting == nil || !slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}, waiting.Reason) {
 		return
@@ -141,10 +153,10 @@ func (f *facts) addReceipt(step string, r receipt.Receipt) {
 	if r.MoreStores > 0 {
 		f.unreached = append(f.unreached, fmt.Sprintf("%s: %d more, which the log of %s lists", container, r.MoreStores, step))
 	}
-	for _, name := range r.GaveWay {
+	for _, name := range r.KeptFromCAs {
 		// Whoever reads a directory of roots also reads the bundle.
 		if !slices.Contains(f.declined, name) && clientenv.Variables().Define(name).Target != clientenv.TheDirectory {
-			f.gap = cmp.Or(f.gap, fmt.Sprintf("%s leads the clients of container %q to roots that lack the CAs", name, container))
+			f.gap = cmp.Or(f.gap, fmt.Sprintf("%s names roots that lack the CAs, for the clients of container %q", name, container))
 		}
 	}
 }
@@ -154,7 +166,7 @@ func withItems(set []string, more ...string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(set, more))))
 }
 
-func (s containerStatus) failure() string {
+func (s ContainerStatus) failure() string {
 	end, waiting := cmp.Or(s.State.Terminated, s.LastState.Terminated), s.State.Waiting
 	// The kubelet makes up this ending for a container that it has lost sight of.
 	const lost = "ContainerStatusUnknown"

@@ -1,10 +1,12 @@
-package audit
+package judge
 
 import (
 	"cmp"
 	"iter"
 	"maps"
 	"slices"
+
+	"github.com/trustbundle/installer/internal/wiring"
 )
 
 // An Inventory is what is kept of the objects that were read: little for each
@@ -17,9 +19,9 @@ type Inventory struct {
 	Unseen    []Unseen
 	isCluster bool
 
-	workloads map[objectID]*workload
+	workloads map[ID]*workload
 	// owners are those of ReplicaSets and Jobs.
-	owners map[objectID]objectID
+	owners map[ID]ID
 
 	namespaceLabels map[string]string
 	admitters       admitters
@@ -50,14 +52,48 @@ func (u Unseen) String() string {
 // NewInventory returns an empty Inventory.
 func NewInventory() *Inventory {
 	return &Inventory{
-		workloads:       map[objectID]*workload{},
-		owners:          map[objectID]objectID{},
+		workloads:       map[ID]*workload{},
+		owners:          map[ID]ID{},
 		namespaceLabels: map[string]string{},
 		admitters:       admitters{},
 		wiredInDryRun:   map[optIn]bool{},
 		pullFailures:    map[string]string{},
 		sources:         newSources(),
 	}
+}
+
+// NewInventoryOfCluster returns an empty Inventory for the objects that a cluster lists.
+func NewInventoryOfCluster() *Inventory {
+	inv := NewInventory()
+	inv.isCluster = true
+	return inv
+}
+
+// SawAll says whether all objects of a kind that matter were listed, so that a missing one is gone.
+func (inv *Inventory) SawAll(kind string, sawAll bool) { inv.listed[kind] = sawAll }
+
+// SourcesInUse returns the names of the ConfigMaps that are mounted as CAs, and whether a ClusterTrustBundle is.
+func (inv *Inventory) SourcesInUse() (configMaps []string, hasBundles bool) {
+	names := map[string]bool{}
+	for _, f := range inv.allFacts() {
+		if f.source.Kind == wiring.OwnConfigMap || f.source.Kind == wiring.ConfigMap {
+			names[f.source.Name] = true
+		}
+		hasBundles = hasBundles || f.source.Kind == wiring.ClusterTrustBundle
+	}
+	return slices.Sorted(maps.Keys(names)), hasBundles
+}
+
+// NeedsAdmitters reports whether a verdict depends on the policies and the webhooks.
+func (inv *Inventory) NeedsAdmitters(triesNextPods bool) bool {
+	isNeeded := len(inv.workloads) == 0
+	for _, label := range inv.namespaceLabels {
+		isNeeded = isNeeded || label != "" && triesNextPods
+	}
+	for _, f := range inv.allFacts() {
+		isNeeded = isNeeded || f.byAdmission || !f.wired
+	}
+	return isNeeded
 }
 
 type workload struct {
@@ -71,14 +107,12 @@ type workload struct {
 // A template is that of a workload's Pods. After a dry run its facts are those of the next Pod.
 type template struct {
 	facts
-	// These are kept for a dry run.
-	podJSON []byte
-	claims  []claim
-	// wasTried is whether the API server has answered one.
+	draft Draft
+	// wasTried is whether the API server has answered a dry run.
 	wasTried bool
 }
 
-func (inv *Inventory) workload(id objectID) *workload {
+func (inv *Inventory) workload(id ID) *workload {
 	if inv.workloads[id] == nil {
 		inv.workloads[id] = new(workload)
 	}
@@ -101,7 +135,7 @@ func (inv *Inventory) allFacts() iter.Seq2[string, facts] {
 				all = append(all, t.facts)
 			}
 			for _, f := range all {
-				if !yield(id.namespace, f) {
+				if !yield(id.Namespace, f) {
 					return
 				}
 			}
@@ -115,8 +149,8 @@ func (inv *Inventory) allFacts() iter.Seq2[string, facts] {
 }
 
 // byOwner returns the workloads, with the Pods of ReplicaSets and Jobs given to their owners.
-func (inv *Inventory) byOwner() map[objectID]workload {
-	merged := make(map[objectID]workload, len(inv.workloads))
+func (inv *Inventory) byOwner() map[ID]workload {
+	merged := make(map[ID]workload, len(inv.workloads))
 	for _, id := range slices.SortedFunc(maps.Keys(inv.workloads), compareIDs) {
 		w, owner := inv.workloads[id], inv.ownerOf(id)
 		sum, isKnown := merged[owner]
@@ -133,25 +167,25 @@ func (inv *Inventory) byOwner() map[objectID]workload {
 	return merged
 }
 
-func (inv *Inventory) ownerOf(id objectID) objectID {
+func (inv *Inventory) ownerOf(id ID) ID {
 	if owner, isOwned := inv.owners[id]; isOwned {
 		return owner
 	}
 	if w := inv.workloads[id]; w != nil && w.guessedOwner != "" {
-		return objectID{"Deployment", id.namespace, w.guessedOwner}
+		return ID{"Deployment", id.Namespace, w.guessedOwner}
 	}
 	return id
 }
 
-// keepOnly drops each workload of which chosen has neither the object nor a Pod.
-func (inv *Inventory) keepOnly(chosen *Inventory) {
-	isChosen := map[objectID]bool{}
+// KeepOnly drops each workload of which chosen has neither the object nor a Pod.
+func (inv *Inventory) KeepOnly(chosen *Inventory) {
+	isChosen := map[ID]bool{}
 	for id := range chosen.workloads {
 		isChosen[inv.ownerOf(id)] = true
 	}
-	maps.DeleteFunc(inv.workloads, func(id objectID, _ *workload) bool { return !isChosen[inv.ownerOf(id)] })
+	maps.DeleteFunc(inv.workloads, func(id ID, _ *workload) bool { return !isChosen[inv.ownerOf(id)] })
 }
 
-func compareIDs(a, b objectID) int {
-	return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name), cmp.Compare(a.kind, b.kind))
+func compareIDs(a, b ID) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
 }

@@ -1,13 +1,9 @@
-package audit
+package judge
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
-	"io"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/trustbundle/installer/internal/message/receipt"
 	"github.com/trustbundle/installer/trustbundle"
@@ -21,32 +17,39 @@ type sidecarReport struct {
 	refusal string
 }
 
-func (r clusterReader) readSidecars(ctx context.Context) {
-	var group errgroup.Group
-	group.SetLimit(mostAtOnce)
-	reports := map[*facts][]sidecarReport{}
-	for id, w := range r.inv.workloads {
+// A SidecarLog is that of one step that runs. Whoever asks the cluster passes its text to Read.
+type SidecarLog struct {
+	Namespace, Pod, Container string
+
+	of     *facts
+	report sidecarReport
+}
+
+// Read keeps what counts of the log's text.
+func (l *SidecarLog) Read(text string) { l.report = readSidecarLog(l.Container, text) }
+
+// SidecarLogs returns the ones that can say more than a Pod's status.
+func (inv *Inventory) SidecarLogs() (logs []SidecarLog) {
+	for id, w := range inv.workloads {
 		for i, f := range w.pods {
-			if f.podName == "" {
-				continue
-			}
-			ofPod := make([]sidecarReport, len(f.sidecars))
-			reports[&w.pods[i]] = ofPod
-			for j, step := range f.sidecars {
-				args := []string{"logs", "--tail=200", "--namespace=" + id.namespace, "--container=" + step, "pod/" + f.podName}
-				group.Go(func() error {
-					return r.kubectl(ctx, "", args, func(out io.Reader) error {
-						log, err := io.ReadAll(out)
-						ofPod[j] = readSidecarLog(step, string(log))
-						return err
-					})
-				})
+			for _, step := range f.sidecars {
+				if f.podName != "" {
+					logs = append(logs, SidecarLog{Namespace: id.Namespace, Pod: f.podName, Container: step, of: &w.pods[i]})
+				}
 			}
 		}
 	}
-	r.saw("the logs of sidecars", "get pods/log", group.Wait())
+	return logs
+}
+
+// AddSidecarLogs takes the logs of [Inventory.SidecarLogs], once they have been read.
+func (inv *Inventory) AddSidecarLogs(logs []SidecarLog) {
+	reports := map[*facts][]sidecarReport{}
+	for _, log := range logs {
+		reports[log.of] = append(reports[log.of], log.report)
+	}
 	for f, ofPod := range reports {
-		r.inv.addSidecarReports(f, ofPod)
+		inv.addSidecarReports(f, ofPod)
 	}
 }
 
