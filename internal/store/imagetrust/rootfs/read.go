@@ -172,7 +172,7 @@ func (f *FS) RightsForCopy(name string) access.Rights {
 	if err != nil {
 		return access.Public().Private()
 	}
-	for dir := path.Dir(resolved); dir != "/"; dir = path.Dir(dir) {
+	for dir := path.Dir(resolved); dir != "/" && dir != "."; dir = path.Dir(dir) {
 		if above, err := f.RightsOf(dir); err != nil || !above.IsOpenToAll() {
 			return rights.Private()
 		}

@@ -100,6 +100,9 @@ func (f *FS) locate(resolved string) (dir *os.Root, name string, err error) {
 
 // dirAt returns a directory, which stays open until the next call.
 func (f *FS) dirAt(key dirKey) (*os.Root, error) {
+	if !path.IsAbs(key.path) {
+		return nil, fs.ErrNotExist // It stands for a path that could not be resolved.
+	}
 	if strings.Count(key.path, "/") > f.meter.Depth {
 		return nil, f.meter.refuse(fmt.Sprintf("a path is more than %d directories deep", f.meter.Depth))
 	}

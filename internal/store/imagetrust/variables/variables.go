@@ -302,7 +302,7 @@ func (p *planner) names(absolute, name string) bool {
 // linkTo returns a link's target that leads from a variable's file to a file of the image. It is
 // relative where it can be, so that it also holds for one who looks at the image from outside.
 func (p *planner) linkTo(file finder.File) string {
-	isElsewhere := p.Place.LinksFrom == "" || p.Form == Pod && !subpath.IsWithinAny(file.Path, p.Place.Copies)
+	isElsewhere := p.Place.LinksFrom == "" || file.Path == "" || p.Form == Pod && !subpath.IsWithinAny(file.Path, p.Place.Copies)
 	switch {
 	case isElsewhere && p.isInOurDir(file.Name) && file.Path != "":
 		return file.Path // The link would lead to itself.
