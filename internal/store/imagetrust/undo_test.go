@@ -1,13 +1,16 @@
 package imagetrust_test
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
 	"errors"
+	"os"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"software.sslmate.com/src/go-pkcs12"
 
@@ -269,5 +272,77 @@ func TestRetiringOneCAOfTwoLeavesTheOtherWhole(t *testing.T) {
 			img.undo()
 			img.wantSnapshot("an undo", original)
 		})
+	}
+}
+
+func TestAFileThatHadTheCABeforeDoesNotFailAnUndo(t *testing.T) {
+	corp := testca.Root("Corp")
+	img := newImage(t)
+	img.Debian(testca.Root("Root"))
+	img.Write("/given.pem", corp.PEM(), 0o644)
+	img.Write("/app/settings.json", strconv.Quote(corp.PEM()), 0o644)
+	original := img.Snapshot()
+	if _, err := trustbundle.Install(t.Context(), trustbundle.Options{AddTo: img.Dir, TrustBundles: []string{img.Path("/given.pem")}}); err != nil {
+		t.Fatal(err)
+	}
+	img.Write("/given.pem", corp.PEM(), 0o644) // A later layer has brought it again.
+
+	// A date alone proves nothing, since a copy may keep an old one.
+	img.Write("/app/later.pem", corp.PEM(), 0o644)
+	if err := os.Chtimes(img.Path("/app/later.pem"), time.Unix(1, 0), time.Unix(1, 0)); err != nil {
+		t.Fatal(err)
+	}
+	if err := img.tryToUndo(); err == nil || !strings.Contains(err.Error(), "gone: /app/later.pem: ") || strings.Contains(err.Error(), "more)") {
+		t.Errorf("err = %v", err)
+	}
+	img.opts.WithoutDirs = []string{"/app/later.pem"}
+	img.undo()
+	img.Remove("/app/later.pem")
+	img.wantSnapshot("the second undo", original)
+}
+
+func TestACopyOfAWholeDirectoryIsUndone(t *testing.T) {
+	corp := testca.Root("Corp")
+	img := newImage(t)
+	img.Alpine(testca.Root("Root"))
+	img.add(corp)
+	for from, to := range map[string]string{"/etc/ssl/certs": "/backup", "/etc/trustbundle": "/ours"} {
+		if err := os.CopyFS(img.Path(to), os.DirFS(img.Path(from))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	img.undo()
+	if _, hasLink := img.Snapshot()["/backup/"+img.HashName(corp)]; hasLink || len(img.filesWith(corp)) > 0 {
+		t.Errorf("the CA is in %q, and its hash name is there: %v", img.filesWith(corp), hasLink)
+	}
+}
+
+func TestAStoreThatWeHaveGrownPastTheLimitIsUndone(t *testing.T) {
+	const limit = 16 << 20
+	root := testca.Root("Root")
+	text := root.PEM() + strings.Repeat("\n", limit-len(root.PEM()))
+	img := newImage(t)
+	img.Write(usualBundle, text, 0o644)
+	img.add(testca.Root("Corp"))
+	img.undo()
+	if img.Read(usualBundle) != text {
+		t.Error("the bundle has changed")
+	}
+}
+
+func TestAFileStandsForEachCertificateWithItsSubjectAndKey(t *testing.T) {
+	key := testca.NewKey()
+	given, reissued, namesake := testca.RootWithKey("Old", key), testca.RootWithKey("Old", key), testca.Root("Old")
+	img := newImage(t)
+	img.Debian(reissued)
+	img.Write(usualBundle, reissued.PEM()+namesake.PEM(), 0o644)
+	img.opts.DistrustFiles = []string{testca.WriteFile(t, t.TempDir(), "old.pem", given.PEM())}
+
+	report := img.add(testca.Root("Corp"))
+	if want := []trustbundle.TakenOut{{Fingerprint: sha256.Sum256(given.DER), Stores: 3}}; !slices.Equal(report.TakenOut, want) {
+		t.Errorf("it reports %v, want %v", report.TakenOut, want)
+	}
+	if bundle := img.Read(usualBundle); isIn(bundle, reissued) || !isIn(bundle, namesake) {
+		t.Errorf("the bundle is\n%s", bundle)
 	}
 }
