@@ -8,7 +8,10 @@ import (
 	"testing"
 	"time"
 
+	"software.sslmate.com/src/go-pkcs12"
+
 	"github.com/trustbundle/installer/internal/test/testca"
+	"github.com/trustbundle/installer/internal/test/testimage"
 )
 
 // debianWithRuntimes has two JDKs, three virtual environments, and /corp.pem. What is
@@ -66,6 +69,57 @@ func BenchmarkAddTo(b *testing.B) {
 			kilobytes, _, _ := strings.Cut(r.sh(addCorp+" --quiet --overlay /tmp/overlay --slots 12; du -sk /tmp/overlay"), "\t")
 			b.ReportMetric(must(strconv.ParseFloat(kilobytes, 64))*1024/1e6, "slots-MB")
 			b.ReportMetric(peakMB(r.shell, r.inside("exec "+addCorp)...), "MB")
+		})
+	}
+}
+
+// BenchmarkUndo compares an undo with one search of the same files.
+func BenchmarkUndo(b *testing.B) {
+	r := debianWithRuntimes(b, true)
+	const search = "grep -r -D skip --exclude-dir=proc --exclude-dir=dev -l 'Added by someone else' / || true"
+	r.sh(addCorp + "; " + search)
+	ours := r.medianMS(7, undo, addCorp)
+	b.ReportMetric(ours, "ms")
+	b.ReportMetric(ours/r.medianMS(7, search, "true"), "x-grep")
+	b.ReportMetric(peakMB(r.shell, r.inside("exec "+undo)...), "MB")
+}
+
+// hostileImages returns scripts that make a small image costly. Each runs in the image's root, and
+// finds the public roots in $ROOTS and a keystore with many rounds of hashing in $KEYSTORE.
+func hostileImages() map[string]string {
+	const large = `for i in $(seq 16000000 -$(stat -c %s $ROOTS) 1 | tail -n +2); do cat $ROOTS; done >large; `
+	const policy = `mkdir -p etc/chromium/policies/managed; cd etc/chromium/policies/managed; printf '{"CACertificates":[' >p.json; `
+	return map[string]string{
+		"circles":        `for i in $(seq 300); do ln -s . usr/local/share/ca-certificates/l$i; done`,
+		"symbolic-links": large + `for i in $(seq 2000); do ln -s /large etc/ssl/certs/l$i.pem; ln -s /large usr/local/share/ca-certificates/l$i.crt; done`,
+		"hard-links":     large + `for i in $(seq 300); do mkdir d$i; ln large d$i/cacert.pem; done`,
+		"deep-policy":    policy + `head -c 4000000 /dev/zero | tr '\0' '[' >>p.json`,
+		"long-policy":    policy + `seq -f '"%.0f",' 1000000 >>p.json; echo ']}' >>p.json`,
+		"deep-store":     `d=$(printf 'd/%.0s' $(seq 400)); mkdir -p $d; cp $ROOTS $d/cacert.pem`,
+		"keystores":      `for i in $(seq 200); do install -D $KEYSTORE j$i/lib/security/cacerts; done`,
+	}
+}
+
+// BenchmarkHostileImages reports the slowest and the largest of an add, an undo and an overlay.
+func BenchmarkHostileImages(b *testing.B) {
+	for name, script := range hostileImages() {
+		b.Run(name, func(b *testing.B) {
+			sh := newShell(b)
+			sh.Write("corp.pem", testca.Root("Corp").PEM())
+			keystore := sh.Write("keystore", testca.PKCS12(pkcs12.Modern2023.WithIterations(100_000), "changeit", testca.Root("Own")))
+			roots := sh.Write("roots.pem", testca.PEM(slices.Concat(testimage.PublicRoots(), rsaRoots(90))...))
+			testimage.Image{TB: b, Dir: sh.Path("root")}.Debian(testca.Root("Root"))
+			sh.Cd(sh.Path("root")).With("ROOTS="+roots, "KEYSTORE="+keystore).Run("sh", "-ec", script)
+
+			var slowest, largest float64
+			for _, flags := range []string{"--trust-bundle=corp.pem --overlay=overlay --slots=12", "--trust-bundle=corp.pem", "--undo"} {
+				start := time.Now()
+				largest = max(largest, peakMB(sh, append([]string{installer, "--add-to=root"}, strings.Fields(flags)...)...))
+				slowest = max(slowest, time.Since(start).Seconds())
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(slowest, "s")
+			b.ReportMetric(largest, "MB")
 		})
 	}
 }

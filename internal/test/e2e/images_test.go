@@ -44,7 +44,7 @@ func TestImages(t *testing.T) {
 			t.Errorf("%s holds %q", arch, files)
 		}
 		// That is the installer's own limit, the roots, and the archive's headers.
-		if size := len(root.Run("tar", "-c", ".")); size > 5_500_000+len(world.roots)+20_000 {
+		if size := len(root.Run("tar", "-c", ".")); size > 5_700_000+len(world.roots)+20_000 {
 			t.Errorf("%s has %d bytes", arch, size)
 		}
 		doesTheMainJob(

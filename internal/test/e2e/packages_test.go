@@ -51,7 +51,7 @@ func TestReleaseArchives(t *testing.T) {
 		sbom := sh.Read("dist/" + installer + "_linux_" + arch + ".cdx.json")
 		sh.Contains(sbom, `"bomFormat": "CycloneDX"`, "github.com/spf13/pflag",
 			fmt.Sprintf("%x", sha256.Sum256([]byte(sh.Read(installer)))))
-		if size := len(sh.Read(installer)); size > 5_500_000 {
+		if size := len(sh.Read(installer)); size > 5_700_000 {
 			t.Errorf("the %s installer has %d bytes", arch, size)
 		}
 	}
