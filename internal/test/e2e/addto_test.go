@@ -130,7 +130,8 @@ func TestDebiansToolKeepsOurCAsUntilTheyAreUndone(t *testing.T) {
 
 // fetchWithChromium fails unless it gets $URL. Chromium exits 0 also with an error page, which names the error.
 const fetchWithChromium = `page=$(chromium --headless --no-sandbox --disable-gpu --disable-quic --no-first-run --disable-background-networking \
-	--disable-component-update --disable-dev-shm-usage --user-data-dir=$(mktemp -d) --dump-dom $URL 2>&1)
+	--disable-component-update --disable-dev-shm-usage --user-data-dir=/tmp/profile --dump-dom $URL 2>&1 || true)
+	rm -rf /tmp/profile # Its cache keeps the CA that it has seen.
 	case $page in *ERR_CERT*) echo "$page" | grep -o 'ERR_CERT[A-Z_]*'; exit 1 ;; *"<body>"*) ;; *) echo "$page"; exit 1 ;; esac`
 
 // Firefox prints nothing about a refusal, so the server says whether it was asked.
@@ -271,7 +272,7 @@ func TestVariablesCoverWhatAUserCannotWrite(t *testing.T) {
 	r.sh(bakeOwnRoot)
 	hearing.want("as an entrypoint", "corp", true)
 	hearing.want("as an entrypoint", "own", true)
-	r.Fails("(?s)hint: run it as a user who can write.*/etc/ssl/certs/ca-certificates.crt", r.inside(asUser)...)
+	r.Fails("(?s)hint: run it as a user who can write.*/etc/trustbundle: permission denied", r.inside(asUser)...)
 }
 
 // imageWithCAs returns a shell with system.pem, old.pem and new.pem, and an image in a small file system.
@@ -360,16 +361,16 @@ func TestEachFaultOfAStoreHasItsName(t *testing.T) {
 		{
 			"a bind mount",
 			func(sh shell, img testimage.Image) { bind(sh, sh.Write("own.pem", root.PEM()), img.Path(bundle)) },
-			"bind-mounted file",
+			"/etc/ssl/cert.*bind-mounted file",
 		},
-		{"a full disk", func(sh shell, _ testimage.Image) { sh.Try("sh", "-c", "cat /dev/zero >root/filler") }, "no space left"},
-		{"a FIFO", func(sh shell, _ testimage.Image) { sh.Run("mkfifo", "root/etc/ssl/cert.pem") }, "not a regular file"},
+		{"a full disk", func(sh shell, _ testimage.Image) { sh.Try("sh", "-c", "cat /dev/zero >root/filler") }, "/etc/trustbundle: no space left"},
+		{"a FIFO", func(sh shell, _ testimage.Image) { sh.Run("mkfifo", "root/etc/ssl/cert.pem") }, "/etc/ssl/cert.*not a regular file"},
 		{
 			"a read-only root",
 			func(sh shell, img testimage.Image) {
 				sh.Check(syscall.Mount("", img.Dir, "", syscall.MS_REMOUNT|syscall.MS_RDONLY, ""))
 			},
-			"read-only file system",
+			"/etc/trustbundle: read-only file system",
 		},
 	}
 	for _, test := range tests {
@@ -377,7 +378,7 @@ func TestEachFaultOfAStoreHasItsName(t *testing.T) {
 			sh, img := imageWithCAs(t)
 			img.Debian(root)
 			test.prepare(sh, img)
-			sh.Fails("/etc/ssl/cert.*"+test.want, installer, "--trust-bundle=new.pem", "--add-to=root")
+			sh.Fails(test.want, installer, "--trust-bundle=new.pem", "--add-to=root")
 			if img.Read(bundle) != root.PEM() {
 				t.Error("the bundle has changed")
 			}

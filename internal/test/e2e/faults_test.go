@@ -88,6 +88,9 @@ func TestAFaultAtAnySystemCallLeavesOldOrNew(t *testing.T) {
 							break
 						}
 						hit[call] = true
+						if hitsGosRuntime := strings.Contains(r.Stderr, "netpollBreak"); hitsGosRuntime {
+							r.Code = -1 // It ends the process at once, as a signal does.
+						}
 						got := visible(sh)
 						isOld, isNew := maps.Equal(got, before), maps.Equal(got, after)
 						if ok := map[int]bool{0: isNew, 1: isOld, -1: isOld || isNew}; !ok[r.Code] {
