@@ -6,8 +6,5 @@ import "io/fs"
 
 func ownersOf(fs.FileInfo) (uid, gid int) { return anyOwner, anyOwner }
 
-// SameDevice reports whether two directories are on one file system.
-func SameDevice(_, _ fs.FileInfo) bool { return true }
-
 // IdentityOf returns what tells a file from every other, which this system does not show.
 func IdentityOf(fs.FileInfo) Identity { return Identity{} }

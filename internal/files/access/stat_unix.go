@@ -12,11 +12,6 @@ func ownersOf(info fs.FileInfo) (uid, gid int) {
 	return int(stat.Uid), int(stat.Gid)
 }
 
-// SameDevice reports whether two directories are on one file system.
-func SameDevice(a, b fs.FileInfo) bool {
-	return a.Sys().(*syscall.Stat_t).Dev == b.Sys().(*syscall.Stat_t).Dev
-}
-
 // IdentityOf returns what tells a file from every other.
 func IdentityOf(info fs.FileInfo) Identity {
 	stat := info.Sys().(*syscall.Stat_t)

@@ -198,6 +198,9 @@ func (s *search) addCopy(resolved string, showsSought bool) {
 	hasMarks := slices.ContainsFunc(store.Entries, func(e kinds.Entry) bool { return e.IsMarked() })
 	isOpenKeystore := store.Kind == kinds.Java && store.Err == nil && !showsSought
 	if !hasMarks && !isOpenKeystore && !errors.Is(store.Err, rootfs.ErrOverBudget) {
+		if errors.Is(store.Err, keystore.ErrFormat) {
+			store.Kind = kinds.Bundle // It only starts as a keystore does.
+		}
 		store.Format = kinds.UnknownFile{}
 		s.load(store)
 	}

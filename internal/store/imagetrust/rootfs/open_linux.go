@@ -35,7 +35,7 @@ func openRegularAt(dir *os.File, name string) (*os.File, fs.FileInfo, error) {
 	if checked.Mode&unix.S_IFMT != unix.S_IFREG {
 		return nil, nil, ErrNotRegular
 	}
-	fd, err := openAt(unix.AT_FDCWD, "/proc/self/fd/"+strconv.Itoa(handle), forReading)
+	fd, err := reopen(handle, forReading)
 	if IsMissing(err) || errors.Is(err, fs.ErrPermission) {
 		fd, err = openAt(int(dir.Fd()), name, forReading|unix.O_NOFOLLOW)
 	}
@@ -43,6 +43,15 @@ func openRegularAt(dir *os.File, name string) (*os.File, fs.FileInfo, error) {
 		return nil, nil, err
 	}
 	return ifRegular(os.NewFile(uintptr(fd), name))
+}
+
+// reopen opens the file of a handle. Inside an image, /proc may be a directory of the image's.
+func reopen(handle, flags int) (int, error) {
+	var system unix.Statfs_t
+	if unix.Statfs("/proc", &system) != nil || system.Type != unix.PROC_SUPER_MAGIC {
+		return -1, fs.ErrNotExist
+	}
+	return openAt(unix.AT_FDCWD, "/proc/self/fd/"+strconv.Itoa(handle), flags)
 }
 
 // openDirAt opens a directory, and follows no link.
