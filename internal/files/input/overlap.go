@@ -12,6 +12,9 @@ func Overlaps(path, output string, outputIsDir bool) bool {
 		return false
 	}
 	path, output = Clean(path), Clean(output)
+	if outputIsDir && !IsDir(output) {
+		return false // Nothing lies in it yet.
+	}
 	read := []string{path}
 	if IsDir(path) {
 		if !outputIsDir && skipByName(filepath.Base(output), anyExtension) == "" && same(path, filepath.Dir(output)) {

@@ -72,23 +72,13 @@ func Of(report trustbundle.Report, isStep bool) Receipt {
 		BundleFingerprint: report.BundleFingerprint,
 		Installed:         report.Counts.Installed,
 		Version:           version.String(),
-		Stores:            slices.Clone(report.Stores),
+		Stores:            mostPressingFirst(report.Stores),
 	}
 	for i, c := range report.Certificates {
 		if i == 0 || c.NotAfter.Before(r.EarliestExpiry) {
 			r.EarliestExpiry = c.NotAfter
 		}
 	}
-	rank := func(s trustbundle.Store) int {
-		switch {
-		case s.Reached:
-			return 2
-		case s.InUse:
-			return 0
-		}
-		return 1
-	}
-	slices.SortStableFunc(r.Stores, func(a, b trustbundle.Store) int { return rank(a) - rank(b) })
 	for _, v := range report.Variables {
 		if v.GaveWay != "" {
 			r.KeptFromCAs = append(r.KeptFromCAs, v.Name)
@@ -127,4 +117,20 @@ func Parse(message string) (r Receipt, ok bool) {
 		}
 	}
 	return Receipt{}, false
+}
+
+// mostPressingFirst puts the unreached stores in use first, and the reached ones last.
+func mostPressingFirst(stores []trustbundle.Store) []trustbundle.Store {
+	var missed, unused, reached []trustbundle.Store
+	for _, store := range stores {
+		switch {
+		case store.Reached:
+			reached = append(reached, store)
+		case store.InUse:
+			missed = append(missed, store)
+		default:
+			unused = append(unused, store)
+		}
+	}
+	return append(append(missed, unused...), reached...)
 }

@@ -19,7 +19,7 @@ type shell struct {
 	environ clientenv.Environ
 }
 
-func (s *shell) install(cas ...*testca.Cert) trustbundle.Report {
+func (s *shell) install(cas ...*testca.Cert) {
 	s.Helper()
 	report, err := trustbundle.Install(s.Context(), trustbundle.Options{
 		SystemBundle: s.Path("/system.pem"), Trust: bundleOf(s, cas...), OutputDir: s.Path("/out"), Environ: s.environ, SetsVariables: true,
@@ -32,7 +32,6 @@ func (s *shell) install(cas ...*testca.Cert) trustbundle.Report {
 			s.environ = s.environ.With(v.Name, v.Value)
 		}
 	}
-	return report
 }
 
 func (s *shell) wantTrust(variable string, want ...*testca.Cert) {

@@ -1,9 +1,9 @@
 package truststore
 
 import (
-	"cmp"
 	"io"
 	"iter"
+	"maps"
 	"slices"
 
 	"github.com/trustbundle/installer/internal/cert/certfields"
@@ -15,17 +15,20 @@ import (
 // option set. Entries are named by fingerprint. Java refuses a whole keystore over
 // one certificate that it cannot parse, so those stay out.
 func writeJKS(w io.Writer, certificates iter.Seq[[]byte], marked markedSet) error {
-	var entries []keystore.Entry
+	byAlias := map[string][]byte{}
 	for der := range certificates {
 		fields, err := certfields.Parse(der)
 		if err != nil {
 			return err
 		}
 		if len(clientfit.Java.LoadFaults(fields)) == 0 {
-			entries = append(entries, keystore.Entry{Alias: marked.aliasOf(der), DER: der})
+			byAlias[marked.aliasOf(der)] = der
 		}
 	}
-	slices.SortFunc(entries, func(a, b keystore.Entry) int { return cmp.Compare(a.Alias, b.Alias) })
+	var entries []keystore.Entry
+	for _, alias := range slices.Sorted(maps.Keys(byAlias)) {
+		entries = append(entries, keystore.Entry{Alias: alias, DER: byAlias[alias]})
+	}
 
 	store := keystore.NewJKS()
 	store.Add(entries...)
