@@ -25,6 +25,9 @@ func (o *Options) container(root string) finder.Container {
 		Root: root, Environ: o.Environ, Command: o.Command,
 		Mounts: slices.Concat(o.Overlay.Mounted, o.Overlay.MountedFiles, o.Overlay.StorePaths),
 	}
+	if o.isBuild() {
+		c.Environ = imagetrust.WithoutEngine(c.Environ)
+	}
 	if imagetrust.IsOwnRoot(root) {
 		c.WorkingDir, _ = input.Abs(".") // Without one, paths are taken from the root.
 		c.UID = os.Geteuid()

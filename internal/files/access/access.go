@@ -62,6 +62,9 @@ func rightsIn(info fs.FileInfo) Rights {
 // Mode returns the permissions and the special bits.
 func (r Rights) Mode() fs.FileMode { return r.mode }
 
+// Attribute returns an extended attribute, or nil.
+func (r Rights) Attribute(name string) []byte { return r.attributes[name] }
+
 // Private returns the rights with none left for the group and for others.
 func (r Rights) Private() Rights {
 	r.mode &^= groupBits | otherBits

@@ -104,8 +104,9 @@ func Tools() []Tool {
 	}
 }
 
-// Debian's tool takes those files of DebianRoots that DebianSelection lists.
+// DebianTool takes those files of DebianRoots that DebianSelection lists.
 const (
+	DebianTool      = "/usr/sbin/update-ca-certificates"
 	DebianSelection = "/etc/ca-certificates.conf"
 	DebianRoots     = "/usr/share/ca-certificates"
 )

@@ -5,6 +5,7 @@
 //	             ->  plan, variables   an edit for each store, and   no I/O
 //	                                   a value for each variable
 //	             ->  inplace, overlay  both through apply            the only writes
+//	                 temporary         for an engine's wrapper
 //
 // All of them use rootfs for an image's files, and kinds for each format of store.
 package imagetrust
@@ -12,6 +13,7 @@ package imagetrust
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -21,6 +23,7 @@ import (
 	"github.com/trustbundle/installer/internal/files/atomicfs"
 	"github.com/trustbundle/installer/internal/message/hint"
 	"github.com/trustbundle/installer/internal/message/printable"
+	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/internal/store/distro"
 	"github.com/trustbundle/installer/internal/store/imagetrust/apply"
 	"github.com/trustbundle/installer/internal/store/imagetrust/finder"
@@ -113,6 +116,17 @@ func IsOwnRoot(dir string) bool {
 	given, err := os.Stat(dir)
 	own, ownErr := os.Stat("/")
 	return err == nil && ownErr == nil && os.SameFile(given, own)
+}
+
+// WithoutEngine returns this process's variables as they were before an engine's wrapper started
+// its container. A build then gives the image that it would give on any other machine.
+func WithoutEngine(environ clientenv.Environ) clientenv.Environ {
+	var changes variables.Changes
+	text, _ := os.ReadFile(variables.ChangesFile) // Without the file, there is no wrapper.
+	if json.Unmarshal(text, &changes) != nil {
+		return environ
+	}
+	return changes.Revert(environ)
 }
 
 // Close lets other runs in.

@@ -21,10 +21,15 @@ const (
 	ImageMark
 	// ShellMark is on what was added to a copy that only a shell's variables name.
 	ShellMark
+	// EngineMark is on what a container engine's wrapper has added, for as long as a container runs.
+	EngineMark
 )
 
+// EngineDir is where a container has the files that the wrapper's variables name.
+const EngineDir = "/.trustbundle-engine"
+
 // Marks returns all but [Unmarked].
-func Marks() []Mark { return []Mark{ImageMark, ShellMark} }
+func Marks() []Mark { return []Mark{ImageMark, ShellMark, EngineMark} }
 
 const (
 	// MarkPrefix starts the name of each file and each alias of ours.
@@ -36,9 +41,10 @@ const (
 // Comment returns the line that stands before a certificate in a text file.
 func (m Mark) Comment() string {
 	return [...]string{
-		Unmarked:  "",
-		ImageMark: MarkCommentPrefix + ".\n",
-		ShellMark: MarkCommentPrefix + ", for a shell.\n",
+		Unmarked:   "",
+		ImageMark:  MarkCommentPrefix + ".\n",
+		ShellMark:  MarkCommentPrefix + ", for a shell.\n",
+		EngineMark: MarkCommentPrefix + ", while this container runs.\n",
 	}[m]
 }
 
@@ -48,7 +54,7 @@ func (m Mark) NameOf(der []byte) string {
 	if m == Unmarked {
 		return hex.EncodeToString(sum[:])
 	}
-	return MarkPrefix + [...]string{ImageMark: "", ShellMark: "shell-"}[m] + hex.EncodeToString(sum[:8])
+	return MarkPrefix + [...]string{ImageMark: "", ShellMark: "shell-", EngineMark: "engine-"}[m] + hex.EncodeToString(sum[:8])
 }
 
 // A markedSet has the DER of the certificates that a store marks.

@@ -42,7 +42,8 @@ type FileWithCertificates struct {
 
 // FindCopies reads every regular file of up to 16 MiB, but for those in the places to leave alone.
 func (f *Finder) FindCopies(ctx context.Context) Copies {
-	w := &copyWalk{leftOut: slices.Concat(f.leftOut, f.files.Mounts()), byIdentity: map[access.Identity]FileWithCertificates{}}
+	leftOut := slices.Concat(f.leftOut, f.files.Mounts(), []string{truststore.EngineDir})
+	w := &copyWalk{leftOut: leftOut, byIdentity: map[access.Identity]FileWithCertificates{}}
 	w.copies.Files = map[string]FileWithCertificates{}
 	w.buffers.New = func() any { return new([chunkSize]byte) }
 	w.copies.Unseen = f.files.Walk(ctx, "/", w.visit)
@@ -154,7 +155,7 @@ func (f *Finder) WithCopies(found Findings, copies Copies, isSought func(kinds.S
 	inDirectories := map[string]bool{}
 	for _, store := range s.stores {
 		for _, entry := range store.Entries {
-			inDirectories[entry.File] = inDirectories[entry.File] || store.Kind != kinds.Firefox || entry.IsMarked()
+			inDirectories[entry.File] = inDirectories[entry.File] || store.Kind != kinds.Firefox || entry.Mark != truststore.Unmarked
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(copies.Files)) {
@@ -194,8 +195,7 @@ func (s *search) addCopy(resolved string, showsSought bool) {
 		store.Format = kinds.ProgramFile{}
 	}
 	store.OnlyLoses, store.Age = true, s.ageOf(resolved)
-	s.load(store)
-	hasMarks := slices.ContainsFunc(store.Entries, func(e kinds.Entry) bool { return e.IsMarked() })
+	hasMarks := slices.ContainsFunc(s.load(store).Certificates, func(c kinds.Certificate) bool { return c.IsMarked() || c.IsTemporary() })
 	isOpenKeystore := store.Kind == kinds.Java && store.Err == nil && !showsSought
 	if !hasMarks && !isOpenKeystore && !errors.Is(store.Err, rootfs.ErrOverBudget) {
 		if errors.Is(store.Err, keystore.ErrFormat) {

@@ -46,6 +46,11 @@ type Options struct {
 	WithDirs, WithoutDirs []string
 	// Distrust are the certificates to point out wherever a store has one.
 	Distrust distrust.List
+	// SeesTemporary is for an engine's wrapper. Everyone else sees a store as it will be once the
+	// wrapper has taken its copies out.
+	SeesTemporary bool
+	// Index, unless it is nil, spares the walk the directories that have nothing for it.
+	Index Index
 }
 
 // A Finder looks at one container.

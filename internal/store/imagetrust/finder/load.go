@@ -18,11 +18,14 @@ import (
 // very many. The returned content has them.
 func (f *Finder) load(store *Store) kinds.Content {
 	content, err := f.read(*store)
-	store.Entries, store.IsDamaged, store.Err = make([]kinds.Entry, len(content.Certificates)), content.IsDamaged, err
+	store.Entries, store.IsDamaged, store.Err = make([]kinds.Entry, 0, len(content.Certificates)), content.IsDamaged, err
 	store.Distrusted, store.LeftOutFiles = map[kinds.Sum][]distrust.Sum{}, nil
 	store.ListedStores, store.MarkedAt = map[kinds.Sum][]string{}, map[kinds.Sum]access.Age{}
-	for i, c := range content.Certificates {
-		store.Entries[i] = c.Entry
+	for _, c := range content.Certificates {
+		if c.IsTemporary() && !f.opts.SeesTemporary {
+			continue
+		}
+		store.Entries = append(store.Entries, c.Entry)
 		if items := f.opts.Distrust.Matches(c.Sum, c.DER); len(items) > 0 {
 			store.Distrusted[c.Sum] = items
 		}
@@ -72,7 +75,7 @@ func (f *Finder) read(store Store) (kinds.Content, error) {
 
 // isTooLarge is false for a file that has grown past the limit by what we added.
 func (f *Finder) isTooLarge(store Store, content kinds.Content) bool {
-	isMarked := func(c kinds.Certificate) bool { return c.IsMarked() }
+	isMarked := func(c kinds.Certificate) bool { return c.IsMarked() || c.IsTemporary() }
 	if store.IsDir || slices.ContainsFunc(content.Certificates, isMarked) {
 		return false
 	}

@@ -59,7 +59,8 @@ func (s *search) isNew(store *Store) bool {
 		known.InUse = known.InUse || store.InUse && !known.OnlyLoses
 		return false
 	}
-	return !s.isLeftOut(store.Name) && !s.isLeftOut(store.Path) && !subpath.IsWithin(store.Path, truststore.OwnDir)
+	isOurs := subpath.IsWithinAny(store.Path, []string{truststore.OwnDir, truststore.EngineDir})
+	return !s.isLeftOut(store.Name) && !s.isLeftOut(store.Path) && !isOurs
 }
 
 func (f *Finder) isLeftOut(name string) bool { return subpath.IsWithinAny(name, f.leftOut) }

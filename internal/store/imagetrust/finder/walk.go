@@ -18,7 +18,7 @@ import (
 
 // walkFrom takes the stores below a resolved directory, by their names.
 func (s *search) walkFrom(ctx context.Context, dir string) {
-	w := nameWalk{start: dir, leftOut: slices.Concat(s.leftOut, s.cacheDirs(), s.files.Mounts())}
+	w := nameWalk{start: dir, index: s.opts.Index, leftOut: slices.Concat(s.leftOut, s.cacheDirs(), s.files.Mounts())}
 	for _, onPath := range s.container.Environ.Dirs("PATH") {
 		w.onPath = append(w.onPath, s.resolved(onPath))
 	}
@@ -98,6 +98,7 @@ func (s *search) noteFallbackDir(dir string) {
 // A nameWalk looks through an image for names that matter. It reads no file.
 type nameWalk struct {
 	start string
+	index Index
 	// leftOut and onPath are resolved directories.
 	leftOut, onPath []string
 
@@ -129,7 +130,9 @@ func (w *nameWalk) visit(dir *rootfs.Directory) (subdirectories []string) {
 		w.note(dir.Path, l.files)
 	}
 	return slices.DeleteFunc(l.subdirectories, func(name string) bool {
-		return l.skips(name) || len(w.leftOut) > 0 && slices.Contains(w.leftOut, path.Join(dir.Path, name))
+		subdirectory := path.Join(dir.Path, name)
+		hasNothing := w.index != nil && !w.index[subdirectory]
+		return hasNothing || l.skips(name) || slices.Contains(w.leftOut, subdirectory)
 	})
 }
 

@@ -85,7 +85,7 @@ func (FirefoxPolicies) Edit(files Files, dir string, edit Edit) (writes []Write,
 		if c.Mark != truststore.Unmarked && !isUnwanted {
 			toList[c.File] = true
 		}
-		has[c.Sum] = has[c.Sum] || !isUnwanted
+		has[c.Sum] = has[c.Sum] || !isUnwanted && c.standsInFor(edit.Wanted)
 	}
 	for _, ca := range lacking(edit.Wanted, has) {
 		file := path.Join(dir, ca.name()+".crt")

@@ -105,7 +105,7 @@ func (k Keystore) Edited(data []byte, wanted []CA, isUnwanted func(Certificate) 
 			isChanged = true
 			return true
 		}
-		isKept[c.Sum] = true
+		isKept[c.Sum] = isKept[c.Sum] || c.standsInFor(wanted)
 		return false
 	})
 

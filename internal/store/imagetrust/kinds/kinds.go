@@ -81,6 +81,15 @@ type Copy struct {
 // IsMarked reports whether the copy says that we added it to an image.
 func (c Copy) IsMarked() bool { return c.Mark == truststore.ImageMark }
 
+// IsTemporary reports whether an engine's wrapper will take the copy out when its container stops.
+func (c Copy) IsTemporary() bool { return c.Mark == truststore.EngineMark }
+
+// standsInFor reports whether a store that has the copy need not gain the same CA among some
+// wanted ones. A temporary copy is no substitute for one that is to stay.
+func (c Copy) standsInFor(wanted []CA) bool {
+	return !c.IsTemporary() || len(wanted) > 0 && wanted[0].Mark == c.Mark
+}
+
 // An Entry is a copy of a certificate, and what its place shows about it.
 type Entry struct {
 	Copy

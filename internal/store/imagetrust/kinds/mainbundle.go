@@ -46,7 +46,8 @@ func (MainBundle) Edit(files Files, store string, edit Edit) ([]Write, error) {
 	if err != nil && !isMissing {
 		return nil, err
 	}
-	isOurFile := isMissing || bytes.HasPrefix(old, []byte(seedStartInNewFile))
+	isTheEngines := len(old) > 0 && len(WithoutCertificates(old, store, Certificate.IsTemporary)) == 0
+	isOurFile := isMissing || isTheEngines || bytes.HasPrefix(old, []byte(seedStartInNewFile))
 
 	edited := edit.withoutUnwanted(old, store)
 	if !edit.Seed.KeepsEarlier {
@@ -85,7 +86,7 @@ func cutSeed(text []byte) (seed, rest []byte) {
 }
 
 // RootsIn returns the plain certificates of a main bundle: the ones that an earlier run has given
-// an image with none, and the others.
+// an image with none, and the others. It leaves out the temporary ones.
 func RootsIn(text []byte) (seeded, others []Certificate) {
 	seed, _ := cutSeed(text)
 	for b := range blocksIn(text, "") {
@@ -94,7 +95,7 @@ func RootsIn(text []byte) (seeded, others []Certificate) {
 			return nil, nil // Reading it as a store reports that.
 		case b.end <= len(seed):
 			seeded = append(seeded, b.Certificate)
-		case b.isPlain:
+		case b.isPlain && !b.IsTemporary():
 			others = append(others, b.Certificate)
 		}
 	}

@@ -151,7 +151,7 @@ func WithoutCertificates(text []byte, file string, isUnwanted func(Certificate) 
 func WithCAs(text []byte, cas []CA) []byte {
 	has := map[Sum]bool{}
 	for b := range blocksIn(text, "") {
-		has[b.Sum] = true
+		has[b.Sum] = has[b.Sum] || b.standsInFor(cas)
 	}
 	return appendCAs(text, lacking(cas, has))
 }
@@ -162,8 +162,10 @@ func appendCAs(text []byte, cas []CA) []byte {
 	}
 	var added []byte
 	notes := ""
-	if bytes.Contains(text, []byte(cas[0].Mark.Comment()+noteLineBreak)) {
-		notes = noteLineBreak
+	for _, mark := range []truststore.Mark{cas[0].Mark, truststore.EngineMark} {
+		if bytes.Contains(text, []byte(mark.Comment()+noteLineBreak)) {
+			notes = noteLineBreak
+		}
 	}
 	if len(text) > 0 && !bytes.HasSuffix(text, []byte("\n")) {
 		added, notes = []byte("\n"), noteLineBreak

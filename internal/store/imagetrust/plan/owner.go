@@ -7,6 +7,7 @@ import (
 	"github.com/trustbundle/installer/internal/store/imagetrust/finder"
 	"github.com/trustbundle/installer/internal/store/imagetrust/kinds"
 	"github.com/trustbundle/installer/internal/store/imagetrust/ledger"
+	"github.com/trustbundle/installer/internal/store/truststore"
 )
 
 // An owner is who has put a certificate into a store.
@@ -29,16 +30,18 @@ type judge struct {
 	found        finder.Findings
 	known        ledger.Ledger
 	keepsEarlier bool
+	// mark is the one on our copies.
+	mark truststore.Mark
 	// isAnchored has the certificates that someone else has made anchors.
 	isAnchored map[kinds.Sum]bool
 	// anchorsDirs are the resolved paths of the stores of that kind.
 	anchorsDirs []string
 }
 
-func newJudge(found finder.Findings, known ledger.Ledger, keepsEarlier bool) *judge {
-	j := &judge{found: found, known: known, keepsEarlier: keepsEarlier, isAnchored: map[kinds.Sum]bool{}}
+func newJudge(found finder.Findings, known ledger.Ledger, goal Goal) *judge {
+	j := &judge{found: found, known: known, keepsEarlier: goal.KeepsEarlier, mark: goal.mark(), isAnchored: map[kinds.Sum]bool{}}
 	for _, entry := range found.LeftOutAnchors {
-		j.isAnchored[entry.Sum] = j.isAnchored[entry.Sum] || !entry.IsMarked()
+		j.isAnchored[entry.Sum] = j.isAnchored[entry.Sum] || entry.Mark != j.mark
 	}
 	anchors := slices.DeleteFunc(slices.Clone(found.Stores), func(s finder.Store) bool { return s.Kind != kinds.Anchors })
 	for _, store := range anchors {
@@ -60,14 +63,14 @@ func (j *judge) ownersIn(store finder.Store) []owner {
 	// of several unmarked ones only the last.
 	hasOurCopy := map[kinds.Sum]bool{}
 	for _, entry := range store.Entries {
-		if entry.IsMarked() && !store.IsDir {
+		if entry.Mark == j.mark && !store.IsDir {
 			hasOurCopy[entry.Sum] = true
 		}
 	}
 	owners := make([]owner, len(store.Entries))
 	for i, entry := range slices.Backward(store.Entries) {
 		owners[i] = j.ownerOf(store, entry)
-		if owners[i] != us || entry.IsMarked() || store.IsDir {
+		if owners[i] != us || entry.Mark == j.mark || store.IsDir {
 			continue
 		}
 		if hasOurCopy[entry.Sum] {
@@ -81,11 +84,13 @@ func (j *judge) ownersIn(store finder.Store) []owner {
 func (j *judge) ownerOf(store finder.Store, entry kinds.Entry) owner {
 	record, isAdded := j.known.CAs[entry.Sum]
 	switch {
-	case entry.IsMarked() && !j.keepsEarlier:
+	case entry.Mark == j.mark && !j.keepsEarlier:
 		return us
 	case !isAdded, slices.Contains(record.HadIn, store.Path):
 		return theImage
-	case entry.IsMarked():
+	case j.mark == truststore.EngineMark && entry.IsMarked():
+		return theImage // A step has added it for good.
+	case entry.Mark == j.mark:
 		return us
 	case slices.Contains(record.ImagesFiles, store.Path), slices.Contains(record.ImagesFiles, entry.File), j.isFromTheImage(store, record):
 		return theImage

@@ -30,6 +30,15 @@ type Goal struct {
 	KeepsEarlier bool
 	// InputFiles are the resolved paths in the image that the CAs were read from.
 	InputFiles []string
+	// IsTemporary is for an engine's wrapper, which has a mark of its own.
+	IsTemporary bool
+}
+
+func (g Goal) mark() truststore.Mark {
+	if g.IsTemporary {
+		return truststore.EngineMark
+	}
+	return truststore.ImageMark
 }
 
 // A Plan has an edit for each store.
@@ -64,12 +73,12 @@ func (e Edit) WithoutGains() Edit {
 
 // Make plans a run. known is what earlier runs have added.
 func Make(found finder.Findings, known ledger.Ledger, goal Goal) *Plan {
-	wanted := kinds.CAsOf(goal.CAs, truststore.ImageMark)
+	wanted := kinds.CAsOf(goal.CAs, goal.mark())
 	p := &Plan{Unseen: found.Unseen.CutOff, isWanted: map[kinds.Sum]bool{}}
 	for _, ca := range wanted {
 		p.isWanted[ca.Sum] = true
 	}
-	j := newJudge(found, known, goal.KeepsEarlier)
+	j := newJudge(found, known, goal)
 	p.Ledger = j.entered(wanted, goal.InputFiles)
 	hadIn := map[kinds.Sum][]string{}
 	for _, ca := range wanted {
@@ -155,7 +164,7 @@ func ImagesOwn(found finder.Findings, known ledger.Ledger, keepsEarlier bool, in
 		main.Entries[i] = c.Entry
 	}
 	var own []kinds.Certificate
-	for i, owner := range newJudge(found, known, keepsEarlier).ownersIn(main) {
+	for i, owner := range newJudge(found, known, Goal{KeepsEarlier: keepsEarlier}).ownersIn(main) {
 		if owner != us {
 			own = append(own, inMain[i])
 		}

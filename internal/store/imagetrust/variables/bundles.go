@@ -16,7 +16,7 @@ import (
 
 // alwaysHasFile reports whether a Dockerfile may name the variable's file, whatever the image has.
 func (p *planner) alwaysHasFile(v clientenv.Definition) bool {
-	return p.Form != Shell && (v.Program != "" || slices.Contains(p.With, v.Name))
+	return p.Form != Shell && !p.Form.isOfAnEngine() && (v.Program != "" || slices.Contains(p.With, v.Name))
 }
 
 func (p *planner) assignBundle(v clientenv.Definition) (a Assignment) {
@@ -101,7 +101,7 @@ func (p *planner) isNeedless(v clientenv.Definition) bool {
 	case v.Otherwise == clientenv.SystemStore:
 		return p.allHaveCAs(func(s finder.Store) bool { return s.Kind == kinds.Bundle && s.IsGenerated })
 	case v.Otherwise == clientenv.Certifi:
-		return p.allHaveCAs(finder.Store.IsPEMBundle) && p.Found.Unseen.CutOff == nil
+		return p.Form != EngineStep && p.allHaveCAs(finder.Store.IsPEMBundle) && p.Found.Unseen.CutOff == nil
 	}
 	return false
 }

@@ -1,6 +1,6 @@
 // Package variables chooses a value for each variable whose clients read no store that has the
-// CAs, and the files that those values name. One planner serves a shell, a command, a build and a
-// Pod. It does no I/O.
+// CAs, and the files that those values name. One planner serves a shell, a command, a build, a
+// Pod and an engine. It does no I/O.
 //
 // A variable that is set already keeps all that it named, and gains the CAs. Where a client has a
 // setting that ranks below the program's own, that setting is used, and not the client's variable.
@@ -38,7 +38,13 @@ const (
 	Build
 	// Pod has variables that were set before anyone saw the image. Each names a file of its own.
 	Pod
+	// Engine is a container that an engine's wrapper starts, once its stores have changed.
+	Engine
+	// EngineStep is such a container for a step of a build, which may install a client and use it at once.
+	EngineStep
 )
+
+func (f Form) isOfAnEngine() bool { return f == Engine || f == EngineStep }
 
 // A Selection says which variables are to be set beside the usual ones, and which are not to be.
 type Selection struct{ With, Without []string }
@@ -184,6 +190,9 @@ func newPlanner(r Request) *planner {
 	if r.Form == Shell {
 		p.mark = truststore.ShellMark
 	}
+	if r.Form.isOfAnEngine() {
+		p.mark = truststore.EngineMark
+	}
 	p.wanted = kinds.CAsOf(r.Trust.CAs, p.mark)
 	for _, root := range kinds.CAsOf(r.Trust.All, truststore.Unmarked) {
 		p.inOutput[root.Sum] = true
@@ -227,6 +236,8 @@ func (p *planner) assign(v clientenv.Definition) Assignment {
 	switch {
 	case p.Form == Pod:
 		return p.assignInPod(v)
+	case p.Form.isOfAnEngine() && p.isLeftAloneByEngine(v):
+		return Assignment{}
 	case v.Target == clientenv.TheBundle:
 		return p.assignBundle(v)
 	case slices.Contains(p.Without, v.Name):
@@ -246,9 +257,9 @@ func (p *planner) isWanted(sum kinds.Sum) bool {
 }
 
 // isRetired reports whether a copy is one that an earlier run of this form has added, and that is
-// not wanted any more. A Pod keeps all that its image was built with.
+// not wanted any more. A Pod and an engine keep all that the image was built with.
 func (p *planner) isRetired(sum kinds.Sum, mark truststore.Mark) bool {
-	return p.Form != Pod && mark == p.mark && !p.isWanted(sum)
+	return p.Form != Pod && !p.Form.isOfAnEngine() && mark == p.mark && !p.isWanted(sum)
 }
 
 // isUnwanted reports whether a certificate stays out of our copy of a program's file. Any other
