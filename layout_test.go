@@ -99,7 +99,7 @@ func TestImportsGoOneWay(t *testing.T) {
 func stages() map[string][][]string {
 	return map[string][][]string{
 		"./internal/store/imagetrust/": {
-			{"rootfs", "ledger"}, {"kinds"}, {"finder"}, {"plan"}, {"variables"}, {"apply"}, {"inplace", "overlay"},
+			{"rootfs", "ledger"}, {"kinds"}, {"finder"}, {"plan"}, {"variables"}, {"apply"}, {"inplace", "overlay", "temporary"},
 		},
 		"./internal/kube/audit/": {{"judge"}, {"objects"}, {"cluster"}},
 	}

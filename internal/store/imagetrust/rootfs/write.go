@@ -32,6 +32,11 @@ func (f *FS) Alter(resolved string, change atomicfs.Change) error {
 		return f.notedWrite(resolved, err)
 	}
 	f.changed, f.unsynced[dirKey{f.rootOf(resolved), path.Dir(resolved)}] = true, true
+	if f.isOpenDir(resolved) {
+		if _, err := dir.Lstat(name); err != nil {
+			f.forgetDirs() // Another directory may get its name.
+		}
+	}
 	return nil
 }
 
