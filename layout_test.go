@@ -51,8 +51,9 @@ func allowedImports() map[string][]string {
 		"store":    {"message", "files", "cert"},
 		"wiring":   inEveryPod,
 		"probe":    inEveryPod,
+		"engine":   inEveryPod,
 		"kube":     slices.Concat(inEveryPod, []string{"wiring"}),
-		"trustctl": slices.Concat(inEveryPod, []string{"wiring", "probe", "kube"}),
+		"trustctl": slices.Concat(inEveryPod, []string{"wiring", "probe", "kube", "engine"}),
 		"release":  {},
 		"test":     inEveryPod,
 	}
@@ -101,6 +102,7 @@ func stages() map[string][][]string {
 		"./internal/store/imagetrust/": {
 			{"rootfs", "ledger"}, {"kinds"}, {"finder"}, {"plan"}, {"variables"}, {"apply"}, {"inplace", "overlay", "temporary"},
 		},
+		"./internal/engine/":     {{"oci", "rootmount", "setup"}, {"records", "status"}, {"worker"}, {"wrapper"}},
 		"./internal/kube/audit/": {{"judge"}, {"objects"}, {"cluster"}},
 	}
 }
@@ -138,7 +140,7 @@ func TestOnlySomeStagesReachTheMachine(t *testing.T) {
 }
 
 func TestWhatRunsInEveryPodNeedsNothingOfTheOperators(t *testing.T) {
-	operators := regexp.MustCompile(`^\./(internal/(kube|wiring|trustctl|probe|release|test)|cmd/trustctl|trustbundle/inject)\b`)
+	operators := regexp.MustCompile(`^\./(internal/(engine|kube|wiring|trustctl|probe|release|test)|cmd/trustctl|trustbundle/inject)\b`)
 	for _, p := range listPackages(t) {
 		i := slices.IndexFunc(p.Deps, operators.MatchString)
 		if i >= 0 && !operators.MatchString(p.ImportPath) {
@@ -178,7 +180,7 @@ func TestEachPackageSaysItsJob(t *testing.T) {
 
 func TestLibrariesNameNoFlag(t *testing.T) {
 	// These are front ends, or write the arguments of the installer or of kubectl.
-	allowed := regexp.MustCompile(`^\./(trustbundle/installcmd|internal/trustctl|` +
+	allowed := regexp.MustCompile(`^\./(trustbundle/installcmd|internal/trustctl|internal/engine/status/|` +
 		`internal/wiring/(installer|v[0-9]+steps|nvcf/installer|nvcf/observe).go|internal/kube/audit/(cluster/|judge/facts.go))`)
 	flag := regexp.MustCompile(`(^|[^-])--(image|mount-path|run-as-user|configmap|output|trust-bundle|system-bundle|` +
 		`expected|strict|watch|server-name|chain|ca\b|password|inline|container|with-|without-|for-client)`)
