@@ -1,4 +1,4 @@
-// Command trustctl wires a private CA into Kubernetes workloads, and explains
+// Command trustctl wires a private CA into containers and Kubernetes workloads, and explains
 // why a connection is not trusted. Run it with --help for its subcommands.
 package main
 
@@ -9,4 +9,4 @@ import (
 	"github.com/trustbundle/installer/internal/trustctl"
 )
 
-func main() { os.Exit(trustctl.Main(context.Background(), os.Args[1:])) }
+func main() { os.Exit(trustctl.Start(context.Background(), os.Args)) }

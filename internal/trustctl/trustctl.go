@@ -51,6 +51,14 @@ type app struct {
 	password string // what that file holds, once it is read
 }
 
+// Start is [Main] for a whole command line. Under the name of a runtime, it is the engines' wrapper.
+func Start(ctx context.Context, commandLine []string) int {
+	if code, isPart := runEnginePart(ctx, commandLine); isPart {
+		return code
+	}
+	return Main(ctx, commandLine[1:])
+}
+
 // Main runs trustctl on the process's own streams and returns the exit code.
 func Main(ctx context.Context, args []string) int {
 	a := &app{terminal: newTerminal(), stdin: os.Stdin}
@@ -76,7 +84,8 @@ func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "trustctl",
 		Short: "Wire a private CA into workloads, and find out why a connection is not trusted",
-		Example: `  trustctl policy --ca corp-ca.pem --image registry.example/installer:4 | kubectl apply -f -
+		Example: `  sudo trustctl engine install --ca corp-ca.pem
+  trustctl policy --ca corp-ca.pem --image registry.example/installer:4 | kubectl apply -f -
   trustctl audit --ca corp-ca.pem
   trustctl probe server.example:443 --bundle /etc/ssl/certs/ca-certificates.crt`,
 		Version:            version.String(),
@@ -88,21 +97,31 @@ func (a *app) rootCommand() *cobra.Command {
 		a.fingerprintCommand(), a.inspectCommand(), a.diffCommand(), a.convertCommand(), a.probeCommand(),
 		a.injectCommand(), a.policyCommand(), a.webhookCommand(), a.previewCommand(), a.auditCommand(), a.valuesCommand(),
 	} {
-		cmd.Flags().SortFlags = false
-		cmd.Flags().StringVar(&a.passwordFile, "password-file", "", "open PKCS#12 files with the password in `FILE`")
-		cmd.Flags().BoolVar(&a.json, "json", false, "print JSON")
-		run := cmd.RunE
-		cmd.RunE = func(cmd *cobra.Command, args []string) error {
-			err := run(cmd, args)
-			if err != nil && !errors.As(err, new(exitError)) {
-				return exitError{exitFailure, err}
-			}
-			return err
-		}
-		root.AddCommand(cmd)
+		root.AddCommand(a.withSharedFlags(cmd))
 	}
-	root.AddCommand(installCommand())
+	root.AddCommand(a.engineCommand(), installCommand())
 	return root
+}
+
+// withSharedFlags is for a subcommand that reads CAs.
+func (a *app) withSharedFlags(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().StringVar(&a.passwordFile, "password-file", "", "open PKCS#12 files with the password in `FILE`")
+	return a.withJSONFlag(cmd)
+}
+
+// withJSONFlag also tells a subcommand's own failures from cobra's.
+func (a *app) withJSONFlag(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().SortFlags = false
+	cmd.Flags().BoolVar(&a.json, "json", false, "print JSON")
+	run := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		err := run(cmd, args)
+		if err != nil && !errors.As(err, new(exitError)) {
+			return exitError{exitFailure, err}
+		}
+		return err
+	}
+	return cmd
 }
 
 func installCommand() *cobra.Command {
