@@ -1,6 +1,8 @@
-package node
+// Package cgroups gives a sandbox cgroups of its own, which its root may divide further.
+package cgroups
 
 import (
+	"crypto/rand"
 	"fmt"
 	"io/fs"
 	"os"
@@ -11,30 +13,33 @@ import (
 	"time"
 )
 
-func controllers() []string {
+// Controllers returns the hierarchies of cgroup v1 that a sandbox needs.
+func Controllers() []string {
 	return []string{"blkio", "cpu", "cpuacct", "cpuset", "devices", "freezer", "memory", "pids", "systemd"}
 }
 
-// cgroups are the node's directories, one below the caller's own in each hierarchy.
-type cgroups []string
+// A Set has one directory below the caller's own in each hierarchy.
+type Set []string
 
-func (c *cgroups) create() error {
+// Create makes the directories for a user. Even after an error, the caller removes them.
+func (c *Set) Create(owner int) error {
 	memberships, err := os.ReadFile("/proc/self/cgroup")
 	if err != nil {
 		return err
 	}
+	name := "test-sandbox-" + rand.Text()
 	own := map[string]string{}
 	for line := range strings.FieldsSeq(string(memberships)) {
 		if fields := strings.SplitN(line, ":", 3); len(fields) == 3 {
 			own[strings.TrimPrefix(fields[1], "name=")] = fields[2]
 		}
 	}
-	for _, controller := range controllers() {
+	for _, controller := range Controllers() {
 		if own[controller] == "" {
 			return fmt.Errorf("%s has no hierarchy of its own", controller)
 		}
 		parent := filepath.Join("/sys/fs/cgroup", controller, own[controller])
-		dir := filepath.Join(parent, "test-node-"+strconv.Itoa(os.Getpid()))
+		dir := filepath.Join(parent, name)
 		if err := os.Mkdir(dir, 0o755); err != nil {
 			return err
 		}
@@ -44,7 +49,7 @@ func (c *cgroups) create() error {
 				return err
 			}
 		}
-		if err := giveToNode(dir); err != nil {
+		if err := Give(dir, owner); err != nil {
 			return err
 		}
 	}
@@ -65,16 +70,18 @@ func inheritCPUs(parent, dir string) error {
 	return nil
 }
 
-func giveToNode(dir string) error {
+// Give makes a user the owner of all in a directory.
+func Give(dir string, owner int) error {
 	return filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
-		return os.Lchown(path, rootUID, rootUID)
+		return os.Lchown(path, owner, owner)
 	})
 }
 
-func (c cgroups) enter(pid int) error {
+// Enter moves a process into each.
+func (c Set) Enter(pid int) error {
 	for _, dir := range c {
 		if err := os.WriteFile(filepath.Join(dir, "cgroup.procs"), []byte(strconv.Itoa(pid)), 0); err != nil {
 			return err
@@ -83,8 +90,8 @@ func (c cgroups) enter(pid int) error {
 	return nil
 }
 
-// remove waits while the kernel still counts a dying process.
-func (c cgroups) remove() error {
+// Remove waits while the kernel still counts a dying process.
+func (c Set) Remove() error {
 	var dirs []string
 	for _, top := range c {
 		_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/trustbundle/installer/internal/test/e2e/cgroups"
 	"github.com/trustbundle/installer/internal/test/testca"
 )
 
@@ -85,5 +86,5 @@ func (n *Node) writeConfig(context.Context) error {
 			return err
 		}
 	}
-	return giveToNode(n.Dir)
+	return cgroups.Give(n.Dir, rootUID)
 }

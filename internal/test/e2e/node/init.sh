@@ -13,6 +13,7 @@ build_root() {
 	ln -s usr/bin usr/sbin usr/lib usr/lib64 .
 	ln -s /run var/run
 	mount --rbind -o ro /usr usr
+	mount -t tmpfs -o mode=755 none usr/local
 	mount --rbind -o ro "$TOOLS" ".$TOOLS"
 	mount --bind "$STATE" ".$STATE"
 	mount -t proc none proc

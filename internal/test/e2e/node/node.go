@@ -20,6 +20,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/trustbundle/installer/internal/test/e2e/cgroups"
 )
 
 // The Pods' network. The caller's own network namespace joins it, at CallerIP.
@@ -35,7 +37,7 @@ const PauseImage = "registry.example/pause:1"
 const rootUID = 2_000_000
 
 // nodePath is where the node finds its programs.
-const nodePath = "$TOOLS/main/bin:$TOOLS/containerd/bin:$TOOLS/runtime/usr/bin:$TOOLS/runtime/usr/sbin:/usr/sbin:/usr/bin"
+const nodePath = "/usr/local/sbin:$TOOLS/main/bin:$TOOLS/containerd/bin:$TOOLS/runtime/usr/bin:$TOOLS/runtime/usr/sbin:/usr/sbin:/usr/bin"
 
 //go:embed init.sh
 var initScript string
@@ -45,7 +47,7 @@ type Node struct {
 	// Dir holds its state, and its logs in log/.
 	Dir     string
 	Tools   string
-	cgroups cgroups
+	cgroups cgroups.Set
 	init    *exec.Cmd
 	leash   io.WriteCloser // the node ends when this closes, also if the caller dies
 }
@@ -85,6 +87,13 @@ func FindTools() (string, error) {
 // Kubeconfig returns the path of an administrator's.
 func (n *Node) Kubeconfig() string { return filepath.Join(n.Dir, "kubeconfig") }
 
+// Inside returns a command line that runs a program as the node's root.
+func (n *Node) Inside(args ...string) []string {
+	path := "PATH=" + strings.ReplaceAll(nodePath, "$TOOLS", n.Tools)
+	address := "CONTAINERD_ADDRESS=" + filepath.Join(n.Dir, "containerd.sock")
+	return append([]string{"nsenter", "--all", "--target", strconv.Itoa(n.init.Process.Pid), "env", "-i", path, address}, args...)
+}
+
 // Import loads an image from an archive in Docker's format.
 func (n *Node) Import(ctx context.Context, archive string) error {
 	_, err := run(ctx, "ctr", "--address", filepath.Join(n.Dir, "containerd.sock"), "--namespace=k8s.io", "images", "import", archive)
@@ -98,12 +107,12 @@ func (n *Node) Stop() error {
 		_ = n.init.Process.Kill() // as PID 1 it takes all the others along
 		_ = n.init.Wait()
 	}
-	return n.cgroups.remove()
+	return n.cgroups.Remove()
 }
 
 func (n *Node) launch(ctx context.Context) error {
-	if err := n.cgroups.create(); err != nil {
-		return fmt.Errorf("the node needs cgroup v1, writable, with %s: %w", strings.Join(controllers(), ", "), err)
+	if err := n.cgroups.Create(rootUID); err != nil {
+		return fmt.Errorf("the node needs cgroup v1, writable, with %s: %w", strings.Join(cgroups.Controllers(), ", "), err)
 	}
 	log, err := os.Create(filepath.Join(n.Dir, "log", "init.log"))
 	if err != nil {
@@ -116,7 +125,7 @@ func (n *Node) launch(ctx context.Context) error {
 	cmd.Dir, cmd.Stdout, cmd.Stderr = n.Dir, log, log
 	cmd.Env = []string{
 		"PATH=" + strings.ReplaceAll(nodePath, "$TOOLS", n.Tools), "HOME=/tmp",
-		"STATE=" + n.Dir, "TOOLS=" + n.Tools, "IP=" + IP, "CONTROLLERS=" + strings.Join(controllers(), " "),
+		"STATE=" + n.Dir, "TOOLS=" + n.Tools, "IP=" + IP, "CONTROLLERS=" + strings.Join(cgroups.Controllers(), " "),
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS | syscall.CLONE_NEWNET | syscall.CLONE_NEWPID | syscall.CLONE_NEWIPC | syscall.CLONE_NEWUTS,
@@ -130,7 +139,7 @@ func (n *Node) launch(ctx context.Context) error {
 		return fmt.Errorf("the node needs root and user namespaces: %w", err)
 	}
 	n.init = cmd
-	return n.cgroups.enter(cmd.Process.Pid)
+	return n.cgroups.Enter(cmd.Process.Pid)
 }
 
 // connect gives the node one end of a cable, and lets it go on.

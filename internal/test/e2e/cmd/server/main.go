@@ -1,8 +1,9 @@
-// Command server answers HTTPS on port 8443, with the certificate and the key that
+// Command server answers HTTPS on port 8443 or on $PORT, with the certificate and the key that
 // are in the variable IDENTITY as PEM.
 package main
 
 import (
+	"cmp"
 	"crypto/tls"
 	"log"
 	"net/http"
@@ -17,8 +18,9 @@ func main() {
 		log.Fatal(err)
 	}
 	server := &http.Server{
-		Addr:              ":8443",
+		Addr:              ":" + cmp.Or(os.Getenv("PORT"), "8443"),
 		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{certificate}},
+		Handler:           http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}),
 		ReadHeaderTimeout: time.Minute,
 	}
 	log.Fatal(server.ListenAndServeTLS("", ""))
