@@ -100,13 +100,17 @@ func hostileImages() map[string]string {
 	}
 }
 
+func costlyKeystore() string {
+	return testca.PKCS12(pkcs12.Modern2023.WithIterations(100_000), "changeit", testca.Root("Own"))
+}
+
 // BenchmarkHostileImages reports the slowest and the largest of an add, an undo and an overlay.
 func BenchmarkHostileImages(b *testing.B) {
 	for name, script := range hostileImages() {
 		b.Run(name, func(b *testing.B) {
 			sh := newShell(b)
 			sh.Write("corp.pem", testca.Root("Corp").PEM())
-			keystore := sh.Write("keystore", testca.PKCS12(pkcs12.Modern2023.WithIterations(100_000), "changeit", testca.Root("Own")))
+			keystore := sh.Write("keystore", costlyKeystore())
 			roots := sh.Write("roots.pem", testca.PEM(slices.Concat(testimage.PublicRoots(), rsaRoots(90))...))
 			testimage.Image{TB: b, Dir: sh.Path("root")}.Debian(testca.Root("Root"))
 			sh.Cd(sh.Path("root")).With("ROOTS="+roots, "KEYSTORE="+keystore).Run("sh", "-ec", script)

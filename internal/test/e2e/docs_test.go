@@ -16,9 +16,10 @@ import (
 )
 
 var (
-	codeBlock  = regexp.MustCompile("(?ms)^```(\\w+)\n(.*?)^```$")
-	ofTheRoots = regexp.MustCompile(`installed \d+|\d+ system|bundle +sha256:\w+`)
-	date       = regexp.MustCompile(`\d{4}-\d\d-\d\d`)
+	codeBlock   = regexp.MustCompile("(?ms)^```(\\w+)\n(.*?)^```$")
+	ofTheRoots  = regexp.MustCompile(`installed \d+|\d+ system|bundle +sha256:\w+`)
+	needsEngine = regexp.MustCompile(`(?m)trustctl engine|^(sudo|docker|podman) `)
+	date        = regexp.MustCompile(`\d{4}-\d\d-\d\d`)
 )
 
 const operatorChart = "testdata/operator-chart"
@@ -61,6 +62,8 @@ func followPage(team namespace, page string) {
 		switch language, text := block[1], block[2]; {
 		case language == "sh" && strings.Contains(text, "$REPO_URL"):
 			fromGit(newShell(team.TB)).Run("bash", "-euo", "pipefail", "-c", text)
+		case language == "sh" && needsEngine.MatchString(text):
+			followOnEngineMachine(team.TB, text)
 		case language == "sh":
 			printed = team.Run("timeout", "6m", "bash", "-euo", "pipefail", "-c", text)
 		case language == "dockerfile":
@@ -76,6 +79,15 @@ func followPage(team namespace, page string) {
 			team.Contains(date.ReplaceAllString(printed, "YYYY-MM-DD"), text)
 		}
 	}
+}
+
+// followOnEngineMachine runs a block as root on a machine of its own, beside a Dockerfile that needs the CA.
+func followOnEngineMachine(tb testing.TB, block string) {
+	m := newEngineMachine(tb)
+	m.sh("engines")
+	m.importImage("small", "true", "docker")
+	m.share("Dockerfile", "FROM small\nRUN --network=host "+hasCorp+"\n")
+	m.sh(`mkdir work; cd work; cp "$SHARED/Dockerfile" .; cp "$SHARED/corp.crt" corp-ca.pem; sudo() { "$@"; }` + "\n" + block)
 }
 
 // stageForDocs returns a shell with what the pages take for granted.
