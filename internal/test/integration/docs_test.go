@@ -70,10 +70,9 @@ func TestTheDocsListEveryCode(t *testing.T) {
 	const codes, states = `Code += "(.*?)"`, `State += "(.*?)"`
 	tests := []struct{ source, pattern, page string }{
 		{"trustbundle/warning.go", codes, "docs/installer.md"},
-		{"trustbundle/installcmd/environ.go", codes, "docs/images.md"},
 		{"internal/wiring/notes.go", codes, "docs/kubernetes.md"},
 		{"internal/probe/probe.go", codes, "docs/troubleshooting.md"},
-		{"internal/kube/audit/report.go", states, "docs/audit.md"},
+		{"internal/kube/audit/judge/report.go", states, "docs/audit.md"},
 		{"internal/kube/manifest/warnings.go", codes, "docs/kubernetes.md"},
 		{"internal/kube/nvcfvalues/settings.go", codes, "docs/nvcf.md"},
 	}
