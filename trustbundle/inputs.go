@@ -95,14 +95,22 @@ func readDistrusted(opts *Options) (distrust.List, error) {
 	for _, fingerprint := range opts.Distrust {
 		sums = append(sums, fingerprint)
 	}
-	if len(opts.DistrustFiles) == 0 {
-		return distrust.NewList(sums, nil), nil
+	var loaded Loaded
+	var err error
+	if len(opts.DistrustFiles) > 0 {
+		loaded, err = Loader{Stdin: opts.Stdin, Read: opts.Read, AllowLeaves: true}.Load(opts.DistrustFiles...)
 	}
-	loaded, err := Loader{Stdin: opts.Stdin, Read: opts.Read, AllowLeaves: true}.Load(opts.DistrustFiles...)
 	for _, dropped := range loaded.Dropped {
 		sums = append(sums, dropped.Fingerprint)
 	}
-	return distrust.NewList(sums, slices.Collect(loaded.Bundle.ders())), err
+	var identities []distrust.Identity
+	for _, id := range opts.DistrustIdentities {
+		identities = append(identities, distrust.Identity{Sum: id.Fingerprint, SubjectAndKey: id.SubjectAndKey})
+	}
+	for _, c := range loaded.Bundle.certs {
+		identities = append(identities, distrust.Identity{Sum: c.fingerprint, SubjectAndKey: distrust.SubjectAndKeyOf(c.der)})
+	}
+	return distrust.NewList(sums, identities), err
 }
 
 func readOne(read ReadFunc, path string) (File, error) {

@@ -45,6 +45,8 @@ type Options struct {
 	// DistrustFiles add to Distrust, and are read as [Load] reads them. A certificate there
 	// stands for every one with its subject and its key.
 	DistrustFiles []string
+	// DistrustIdentities stand for such certificates where their file is not at hand.
+	DistrustIdentities []Identity
 	// ForClients must be able to load the result. A system root that would stop
 	// one is left out, and a private CA that it cannot load is an error. With none,
 	// such a private CA is an error for GnuTLS, and for rustls too if the output is

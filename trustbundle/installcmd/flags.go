@@ -206,7 +206,7 @@ func (c *config) inputs() []string {
 func (c *config) options(env Env) (trustbundle.Options, error) {
 	opts := trustbundle.Options{
 		SystemBundle: c.systemBundle, TrustBundles: c.trustBundles, PinFiles: c.pinFiles,
-		DropExpired: c.dropExpired, Distrust: c.distrust.fingerprints, DistrustFiles: c.distrust.files, Strict: c.strict,
+		DropExpired: c.dropExpired, DistrustIdentities: c.distrust.identities, DistrustFiles: c.distrust.files, Strict: c.strict,
 		OutputBundle: blankToEmpty(c.outputBundle), OutputDir: c.outputDir,
 		PasswordFile: c.passwordFile, ForClients: c.forClients, DistributionPaths: c.distributionPaths,
 		AddTo: c.addTo, Undo: c.undo, Overlay: c.overlay, Environ: env.Environ,

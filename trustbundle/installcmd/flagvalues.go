@@ -8,18 +8,20 @@ import (
 	"github.com/trustbundle/installer/trustbundle"
 )
 
-// distrustList is a repeatable [pflag.Value] of fingerprints and of files.
+// distrustList is a repeatable [pflag.Value] of files, and of fingerprints. The wiring gives a Pod's step
+// each certificate of a file as its identity.
 type distrustList struct {
-	fingerprints []trustbundle.Fingerprint
-	files        []string
+	identities []trustbundle.Identity
+	files      []string
 }
 
 // Set takes anything for a file that is not meant as a fingerprint, so that a mistake in either
 // gets the error for that.
 func (l *distrustList) Set(s string) error {
-	fingerprint, err := trustbundle.ParseFingerprint(s)
+	var identity trustbundle.Identity
+	err := identity.UnmarshalText([]byte(s))
 	if err == nil {
-		l.fingerprints = append(l.fingerprints, fingerprint)
+		l.identities = append(l.identities, identity)
 		return nil
 	}
 	_, statErr := os.Stat(s)

@@ -2,7 +2,6 @@
 package distrust
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"slices"
 
@@ -17,24 +16,32 @@ type Sum = [sha256.Size]byte
 // A SHA-256 stands for one certificate. A whole certificate stands for every one with its
 // subject and its key, since a CA that was issued again or cross-signed vouches for the same servers.
 type List struct {
-	sums  []Sum
-	whole []identity
+	sums       []Sum
+	identities []Identity
 }
 
-type identity struct {
-	sum          Sum
-	subject, key []byte
+// An Identity is all that a list keeps of a whole certificate.
+type Identity struct{ Sum, SubjectAndKey Sum }
+
+// SubjectAndKeyOf returns a hash of those two parts of a certificate, or zero if it cannot be parsed.
+// Wired Pods hold such hashes, so what is hashed never changes.
+func SubjectAndKeyOf(der []byte) Sum {
+	fields, err := certfields.Parse(der)
+	if err != nil {
+		return Sum{}
+	}
+	_, key := fields.Key()
+	subject := sha256.Sum256(fields.Subject.Canonical())
+	return sha256.Sum256(append(subject[:], key...))
 }
 
-// NewList returns the list of some sums, and of some certificates in DER.
-func NewList(sums []Sum, certificates [][]byte) List {
+// NewList returns the list of some sums, and of some whole certificates.
+func NewList(sums []Sum, identities []Identity) List {
 	list := List{sums: slices.Clone(sums)}
-	for _, der := range certificates {
-		sum := sha256.Sum256(der)
-		list.sums = append(list.sums, sum)
-		if fields, err := certfields.Parse(der); err == nil {
-			_, key := fields.Key()
-			list.whole = append(list.whole, identity{sum: sum, subject: fields.Subject.Canonical(), key: key})
+	for _, identity := range identities {
+		list.sums = append(list.sums, identity.Sum)
+		if identity.SubjectAndKey != (Sum{}) {
+			list.identities = append(list.identities, identity)
 		}
 	}
 	return list
@@ -58,17 +65,13 @@ func (l List) Matches(sum Sum, der []byte) (items []Sum) {
 	if slices.Contains(l.sums, sum) {
 		items = append(items, sum)
 	}
-	if len(l.whole) == 0 {
+	if len(l.identities) == 0 {
 		return items
 	}
-	fields, err := certfields.Parse(der)
-	if err != nil {
-		return items
-	}
-	_, key := fields.Key()
-	for _, item := range l.whole {
-		if item.sum != sum && bytes.Equal(item.key, key) && bytes.Equal(item.subject, fields.Subject.Canonical()) {
-			items = append(items, item.sum)
+	subjectAndKey := SubjectAndKeyOf(der)
+	for _, item := range l.identities {
+		if item.Sum != sum && item.SubjectAndKey == subjectAndKey {
+			items = append(items, item.Sum)
 		}
 	}
 	return items

@@ -11,7 +11,8 @@ import (
 func TestWhatAnItemStandsFor(t *testing.T) {
 	key := testca.NewKey()
 	given := testca.RootWithKey("Old", key)
-	bySum, byFile := distrust.NewList([]distrust.Sum{sha256.Sum256(given.DER)}, nil), distrust.NewList(nil, [][]byte{given.DER})
+	identity := distrust.Identity{Sum: sha256.Sum256(given.DER), SubjectAndKey: distrust.SubjectAndKeyOf(given.DER)}
+	bySum, byFile := distrust.NewList([]distrust.Sum{identity.Sum}, nil), distrust.NewList(nil, []distrust.Identity{identity})
 	tests := []struct {
 		name                  string
 		der                   []byte
