@@ -49,12 +49,14 @@ func (r Root) canDrop(resolved string) bool {
 // dropFile also finishes a drop that was cut off.
 func (r Root) dropFile(file File) error {
 	resolved := file.Path
-	if stateOf(r.Upper, resolved).Exists && file.hasOurContent(r.Files) {
+	isWhiteout := func() bool { return stateOf(r.Upper, resolved).Mode&fs.ModeCharDevice != 0 }
+	// A look at a whiteout through the mount would make overlayfs remember the file as missing.
+	if stateOf(r.Upper, resolved).Exists && !isWhiteout() && file.hasOurContent(r.Files) {
 		if err := r.remove(resolved); err != nil {
 			return err
 		}
 	}
-	if isWhiteout := stateOf(r.Upper, resolved).Mode&fs.ModeCharDevice != 0; !isWhiteout {
+	if !isWhiteout() {
 		return nil
 	}
 	return alter(r.Upper, resolved, (*os.Root).Remove)
