@@ -99,6 +99,7 @@ func (p *plan) joinImageRoots() {
 
 func (p *plan) trust() storeplan.Trust {
 	trust := storeplan.Trust{CAs: slices.Collect(p.private.ders()), All: slices.Collect(p.all.ders())}
+	trust.Carried = slices.Collect(p.firstCAs().ders())
 	if len(p.in.system.certs) > 0 {
 		isPrivate := func(c Certificate) bool { return p.private.contains(c.fingerprint) }
 		trust.Seed = slices.Collect(p.all.without(isPrivate).ders())
@@ -153,7 +154,10 @@ func (p *plan) addTo(ctx context.Context, img *imagetrust.Image) error {
 		return err
 	}
 	p.report.addResult(result)
-	p.report.addProgramFiles(img.Found().Choices, result.HasCAs)
+	if p.opts.Overlay.Dir == "" {
+		p.report.addProgramFiles(img.Found().Choices, result.HasCAs)
+	}
+	p.report.addLeftovers(result.Leftovers)
 	isProved := !slices.ContainsFunc(result.Stores, func(o storeplan.Outcome) bool { return o.InUse && o.Err != nil })
 	for _, item := range p.in.distrust.Sums() {
 		p.report.TakenOut = append(p.report.TakenOut, TakenOut{Fingerprint: item, Stores: result.TakenOut[item]})

@@ -23,7 +23,7 @@ func (o *Options) isBuild() bool { return o.AddTo != "" && o.Overlay.Dir == "" &
 func (o *Options) container(root string) finder.Container {
 	c := finder.Container{
 		Root: root, Environ: o.Environ, Command: o.Command,
-		Mounts: slices.Concat(o.Overlay.Mounted, o.Overlay.MountedFiles, o.Overlay.StorePaths),
+		Mounts: slices.Concat(o.Overlay.Mounted, o.Overlay.MountedFiles, o.Overlay.StorePaths), MountsAt: o.Overlay.MountsAt,
 	}
 	if o.isBuild() {
 		c.Environ = imagetrust.WithoutEngine(c.Environ)

@@ -44,6 +44,16 @@ func (r *Report) addProgramFiles(choices []finder.Choice, isStore map[string]boo
 	}
 }
 
+func (r *Report) addLeftovers(leftovers []apply.Leftover) {
+	for _, l := range leftovers {
+		file := ProgramFile{Path: l.Name, Client: string(l.Client), NamedBy: l.NamedBy, LacksCAs: l.LacksCAs, Unseen: l.IsUnseen}
+		for _, item := range l.Distrusted {
+			file.Distrusted = append(file.Distrusted, item)
+		}
+		r.ProgramFiles = append(r.ProgramFiles, file)
+	}
+}
+
 func newWarning(code WarningCode, message string) Warning {
 	return Warning{code, printable.String(message)}
 }

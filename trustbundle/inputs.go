@@ -19,9 +19,12 @@ import (
 type inputs struct {
 	system, trust decoder
 	pins          []BundleFingerprint
-	distrust      distrust.List
-	noSystem      string // why a system bundle that was asked for is not there
-	inPlace       bool
+	// If there are Options.OtherTrustBundles, others has the part of trust from each, and first has the rest.
+	first    Bundle
+	others   []Bundle
+	distrust distrust.List
+	noSystem string // why a system bundle that was asked for is not there
+	inPlace  bool
 
 	// imageRoots are those of the file system that is added to.
 	imageRoots      []Certificate
@@ -85,7 +88,22 @@ func (in *inputs) readTrust(read ReadFunc, opts *Options) error {
 			return err
 		}
 	}
-	return in.trust.read(read, opts.TrustBundles...)
+	if err := in.trust.read(read, opts.TrustBundles...); err != nil || len(opts.OtherTrustBundles) == 0 {
+		return err
+	}
+	in.first = newBundle(slices.Clone(in.trust.certs), nil)
+	return in.readOthers(read, opts.OtherTrustBundles)
+}
+
+func (in *inputs) readOthers(read ReadFunc, paths []string) error {
+	for _, path := range paths {
+		before := len(in.trust.certs)
+		if err := in.trust.read(read, path); err != nil {
+			return err
+		}
+		in.others = append(in.others, newBundle(slices.Clone(in.trust.certs[before:]), nil))
+	}
+	return nil
 }
 
 // readDistrusted returns all that is distrusted. It takes each certificate of a file, whatever

@@ -36,6 +36,10 @@ type Options struct {
 	// PinFiles hold more pins, one a line. A pin file and a trust bundle in
 	// one Kubernetes volume are read from the same version of it.
 	PinFiles []string
+	// OtherTrustBundles are more private CAs, which someone else keeps. Pins and PinFiles say
+	// nothing of those. OtherPins are the fingerprints that they, all together, may have.
+	OtherTrustBundles []string
+	OtherPins         []BundleFingerprint
 
 	// DropExpired and Distrust leave certificates out, of either kind, after
 	// the pin is checked. To leave no private CA is an error. With AddTo, Distrust
@@ -125,6 +129,9 @@ type Overlay struct {
 	// Mounted are the paths that the container's own volumes will hide.
 	// Those that are single files go into MountedFiles.
 	Mounted, MountedFiles []string
+	// MountsAt is a directory in AddTo that has some of those volumes now, each at its own path. The ones
+	// in the distributions' directories of roots and of anchors are read there.
+	MountsAt string
 	// StorePaths are those at which the container mounts /etc/trustbundle too.
 	StorePaths []string
 }
@@ -140,7 +147,7 @@ func (o *Options) output() string { return cmp.Or(o.OutputDir, o.OutputBundle, o
 
 // trustPaths returns every input but the system's.
 func (o *Options) trustPaths() []string {
-	paths := slices.Concat(o.TrustBundles, o.PinFiles, o.DistrustFiles)
+	paths := slices.Concat(o.TrustBundles, o.OtherTrustBundles, o.PinFiles, o.DistrustFiles)
 	if o.PasswordFile != "" {
 		paths = append(paths, o.PasswordFile)
 	}
@@ -166,8 +173,10 @@ func (o *Options) validate() error {
 		return errors.New("the output path is empty")
 	case o.OutputBundle != "" && o.OutputDir != "":
 		return errors.New("both an output bundle and an output directory were given")
-	case slices.Contains(o.TrustBundles, ""):
+	case slices.Contains(o.TrustBundles, ""), slices.Contains(o.OtherTrustBundles, ""):
 		return errors.New("a trust bundle's path is empty")
+	case len(o.OtherPins) > 0 && len(o.OtherTrustBundles) == 0:
+		return errors.New("there are pins for other trust bundles, but no such bundle")
 	case o.SetsVariables && (o.AddTo != "" || o.toStdout()):
 		return errors.New("variables need an output to name; with a file system to add to, give a fallback directory")
 	case o.DistributionPaths && o.OutputDir == "":

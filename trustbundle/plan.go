@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/trustbundle/installer/internal/cert/clientfit"
 	"github.com/trustbundle/installer/internal/message/hint"
@@ -44,11 +45,43 @@ func newPlan(in *inputs, opts *Options) (*plan, error) {
 }
 
 func (p *plan) checkPin() (err error) {
-	p.private, err = p.in.trust.nonEmptyBundle()
-	if err != nil || len(p.in.pins) == 0 {
+	if p.private, err = p.in.trust.nonEmptyBundle(); err != nil {
 		return err
 	}
-	return p.private.Verify(p.in.pins...)
+	if len(p.in.pins) > 0 {
+		err = p.firstCAs().Verify(p.in.pins...)
+	}
+	if err != nil || len(p.opts.OtherPins) == 0 {
+		return err
+	}
+	if err = Merge(p.in.others...).Verify(p.opts.OtherPins...); err == nil {
+		return nil
+	}
+	// One pin cannot tell which of them has changed, but whoever knows their fingerprints can.
+	var sources []string
+	for i, path := range p.opts.OtherTrustBundles {
+		sources = append(sources, printable.String(path)+" has "+p.in.others[i].Fingerprint().String())
+	}
+	return fmt.Errorf("%w; %s", err, strings.Join(sources, ", "))
+}
+
+// firstCAs returns the private CAs without those of [Options.OtherTrustBundles].
+func (p *plan) firstCAs() Bundle {
+	if len(p.in.others) == 0 {
+		return p.private
+	}
+	return p.in.first
+}
+
+// withoutPin returns some private CAs that no pin has checked, or none.
+func (p *plan) withoutPin() Bundle {
+	switch {
+	case len(p.in.pins) == 0 && p.firstCAs().Len() > 0:
+		return p.firstCAs()
+	case len(p.opts.OtherPins) == 0:
+		return Merge(p.in.others...)
+	}
+	return Bundle{}
 }
 
 func (p *plan) merge() {
@@ -57,7 +90,7 @@ func (p *plan) merge() {
 	duplicates := len(system.certs) + len(trust.certs) - p.all.Len()
 	p.report = Report{
 		Output:           p.opts.output(),
-		Pinned:           len(p.in.pins) > 0,
+		Pinned:           p.withoutPin().Len() == 0,
 		TrustFingerprint: p.private.Fingerprint(),
 		Counts:           Counts{System: system.count(), Trust: trust.count(), Duplicates: duplicates},
 		Dropped:          slices.Concat(trust.dropped, system.dropped),
@@ -71,7 +104,7 @@ func (p *plan) merge() {
 func (p *plan) warnAboutTheRun() {
 	system := printable.String(p.opts.SystemBundle)
 	if !p.report.Pinned {
-		pin := p.report.TrustFingerprint.String()
+		pin := p.withoutPin().Fingerprint().String()
 		p.warn(Warning{WarnUnpinned, "the private CAs were not checked against a pin; to pin them, use " + pin})
 	}
 	const onlyPrivate = ", so only the private CAs are trusted"

@@ -53,13 +53,21 @@ type Store struct {
 	InUse bool `json:"inUse,omitempty"`
 }
 
-// A ProgramFile is a file of CAs that a program has chosen for itself, and that gains no CA.
+// A ProgramFile is a file of CAs that a program has chosen for itself, and that gains no CA. The report
+// of an overlay also has each other file of the container's own that may have a distrusted certificate.
 type ProgramFile struct {
 	Path string `json:"path"`
-	// Client is git, pip, npm, conda, curl or java.
-	Client string `json:"client"`
-	// NamedBy is a configuration file, a variable with a "$" before its name, or "the command".
-	NamedBy string `json:"namedBy"`
+	// Client is git, pip, npm, conda, curl or java, or "" for one of those other files.
+	Client string `json:"client,omitempty"`
+	// NamedBy is a configuration file, a variable with a "$" before its name, "the command" or "a mount".
+	// It is "" for a file that nothing names.
+	NamedBy string `json:"namedBy,omitempty"`
+
+	// The rest is for an overlay. LacksCAs is whether the client will miss one of the private CAs there.
+	LacksCAs bool `json:"lacksCAs,omitempty"`
+	// Distrusted has the distrusted certificates in the file, and Unseen is set if it could not be read.
+	Distrusted []Fingerprint `json:"distrusted,omitempty"`
+	Unseen     bool          `json:"unseen,omitempty"`
 }
 
 // TakenOut counts the stores that a distrusted certificate was taken from.

@@ -35,6 +35,7 @@ type config struct {
 	forClients                            clientList
 	distributionPaths                     bool
 	trustBundles, pins, pinFiles          []string
+	otherTrustBundles, otherPins          []string
 	distrust                              distrustList
 	dropExpired, strict                   bool
 	ready, watch                          bool
@@ -120,6 +121,8 @@ func (c *config) flagsForSteps() *pflag.FlagSet {
 		"write one line of JSON about the install to `PATH`, such as /dev/termination-log")
 	f.StringVar(&c.copyTo, "copy-to", "",
 		"only copy this program, the system bundle and any CAs of --trust-bundle-env into `DIR`, to run in another image")
+	f.StringArrayVar(&c.otherTrustBundles, "other-trust-bundle", nil, "more private CAs at `PATH`, with a pin of their own; repeatable")
+	f.StringArrayVar(&c.otherPins, "other-fingerprint", nil, "require those, all together, to have the fingerprint `FP`; repeatable")
 	f.IntVar(&c.overlay.Slots, "slots", 0, "with --overlay, also write the links for `N` slots")
 	f.StringArrayVar(&c.overlay.Mounted, "mounted", nil,
 		"with --overlay, a volume will hide `PATH` in the container; repeatable")
@@ -172,7 +175,7 @@ func parseArgs(args []string, canExec bool) (*config, error) {
 	default:
 		c.systemBundle = trustbundle.FindSystemBundle()
 	}
-	if len(c.trustVariables) > 0 && !f.Changed("trust-bundle") {
+	if len(c.trustVariables)+len(c.otherTrustBundles) > 0 && !f.Changed("trust-bundle") {
 		c.trustBundles = nil
 	}
 	if c.fallbackSystemBundle != "" && c.systemBundle != "" && isAbsent(c.systemBundle) {
@@ -192,7 +195,7 @@ func (c *config) setsVariables() bool { return c.command != nil || c.printEnv !=
 
 // inputs returns every path that is read.
 func (c *config) inputs() []string {
-	paths := slices.Concat(c.trustBundles, c.pinFiles, c.distrust.files)
+	paths := slices.Concat(c.trustBundles, c.otherTrustBundles, c.pinFiles, c.distrust.files)
 	for _, path := range []string{c.passwordFile, c.systemBundle} {
 		if path != "" {
 			paths = append(paths, path)
@@ -205,7 +208,7 @@ func (c *config) inputs() []string {
 // usage error, because it is one in NVCF's own installer.
 func (c *config) options(env Env) (trustbundle.Options, error) {
 	opts := trustbundle.Options{
-		SystemBundle: c.systemBundle, TrustBundles: c.trustBundles, PinFiles: c.pinFiles,
+		SystemBundle: c.systemBundle, TrustBundles: c.trustBundles, OtherTrustBundles: c.otherTrustBundles, PinFiles: c.pinFiles,
 		DropExpired: c.dropExpired, DistrustIdentities: c.distrust.identities, DistrustFiles: c.distrust.files, Strict: c.strict,
 		OutputBundle: blankToEmpty(c.outputBundle), OutputDir: c.outputDir,
 		PasswordFile: c.passwordFile, ForClients: c.forClients, DistributionPaths: c.distributionPaths,
@@ -213,6 +216,9 @@ func (c *config) options(env Env) (trustbundle.Options, error) {
 		WithDirs: c.withDirs, WithoutDirs: c.withoutDirs, WithEnv: c.withEnv, WithoutEnv: c.withoutEnv,
 		Command: c.command, SetsVariables: c.addTo == "" && c.setsVariables(),
 		Stdin: env.Stdin, Stdout: env.Stdout,
+	}
+	if c.overlay.Slots > 0 {
+		opts.Overlay.MountsAt = truststore.MountsOfSteps
 	}
 	opts.Overlay.InUse = c.watch && c.overlay.Dir != ""
 	if c.addTo != "" && (c.setsVariables() || c.undo) {
@@ -232,15 +238,22 @@ func (c *config) options(env Env) (trustbundle.Options, error) {
 		}
 		opts.TrustFiles = append(opts.TrustFiles, trustbundle.File{Name: "$" + name, Data: []byte(value)})
 	}
-	for _, text := range c.pins {
+	var err, otherErr error
+	opts.Pins, err = parsePins("--expected-fingerprint", c.pins)
+	opts.OtherPins, otherErr = parsePins("--other-fingerprint", c.otherPins)
+	return opts, cmp.Or(err, otherErr)
+}
+
+func parsePins(flag string, texts []string) (pins []trustbundle.BundleFingerprint, err error) {
+	for _, text := range texts {
 		pin, err := trustbundle.ParseBundleFingerprint(text)
 		if err != nil {
-			err = fmt.Errorf("trust bundle fingerprint mismatch: --expected-fingerprint is %w", err)
-			return opts, hint.With(err, `"trustctl fingerprint FILE" prints the value to pin`)
+			err = fmt.Errorf("trust bundle fingerprint mismatch: %s is %w", flag, err)
+			return nil, hint.With(err, `"trustctl fingerprint FILE" prints the value to pin`)
 		}
-		opts.Pins = append(opts.Pins, pin)
+		pins = append(pins, pin)
 	}
-	return opts, nil
+	return pins, nil
 }
 
 // withDoubleDashes respells -trust-bundle as --trust-bundle, for scripts that

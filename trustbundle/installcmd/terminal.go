@@ -146,9 +146,7 @@ func (t terminal) textReport(r trustbundle.Report) {
 			line(t.out, fmt.Sprintf("  unreached  %s (%s): %s", s.Path, s.Kind, s.Reason))
 		}
 	}
-	list(t.out, "  unchanged  ", r.ProgramFiles, func(f trustbundle.ProgramFile) string {
-		return fmt.Sprintf("%s, which %s names for %s", f.Path, f.NamedBy, f.Client)
-	})
+	list(t.out, "  unchanged  ", r.ProgramFiles, describeProgramFile)
 	for _, taken := range r.TakenOut {
 		line(t.out, fmt.Sprintf("  distrusted %s, taken out of %s", taken.Fingerprint, printable.Count(taken.Stores, "store")))
 	}
@@ -162,6 +160,20 @@ func (t terminal) textReport(r trustbundle.Report) {
 	if t.cfg.addTo != "" && t.cfg.overlay.Dir == "" && !t.cfg.setsVariables() {
 		t.envLines(r.Variables)
 	}
+}
+
+func describeProgramFile(f trustbundle.ProgramFile) string {
+	text := f.Path + ", which " + cmp.Or(f.NamedBy, "nothing") + " names"
+	if f.Client != "" {
+		text += " for " + f.Client
+	}
+	switch {
+	case len(f.Distrusted) > 0:
+		return text + "; it has the distrusted " + f.Distrusted[0].String()
+	case f.Unseen:
+		return text + "; it could not be read"
+	}
+	return text
 }
 
 // envLines prints what a Dockerfile needs after the install, since a build step cannot set variables.

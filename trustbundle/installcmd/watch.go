@@ -1,15 +1,20 @@
 package installcmd
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/trustbundle/installer/internal/files/atomicfs"
 	"github.com/trustbundle/installer/internal/files/input"
 	"github.com/trustbundle/installer/internal/files/watch"
 	"github.com/trustbundle/installer/internal/message/hint"
+	"github.com/trustbundle/installer/internal/message/printable"
+	"github.com/trustbundle/installer/internal/store/truststore"
 	"github.com/trustbundle/installer/trustbundle"
 )
 
@@ -38,15 +43,16 @@ func follow(ctx context.Context, opts trustbundle.Options, cfg *config, ui termi
 	default: // the sidecar has restarted beside a worker that uses its last output
 	}
 
+	programFiles := printable.JSONValue(report.ProgramFiles) // The audit reads those in the last report.
 	for event := range watcher.Events(ctx) {
 		switch {
 		case event.Kind == watch.Restless:
 			ui.restless(event.Err)
 		case event.Kind == watch.Refused:
 			ui.refusal(event.Err, event.Value.Warnings)
-		case event.Value.Changed || !reported:
+		case event.Value.Changed || !reported || !bytes.Equal(printable.JSONValue(event.Value.ProgramFiles), programFiles):
 			ui.report(event.Value)
-			reported = true
+			reported, programFiles = true, printable.JSONValue(event.Value.ProgramFiles)
 		case event.Kind == watch.Recovered:
 			ui.recovery(event.Value)
 		}
@@ -62,6 +68,7 @@ type follower struct {
 	last       trustbundle.Report // of the last good install; zero before it
 	nextExpiry time.Time          // with --drop-expired, of anything in it
 	output     atomicfs.Stamp     // at the last poll
+	mounts     []atomicfs.Stamp   // the same for the container's own volumes that a step is shown
 }
 
 func (f *follower) install(ctx context.Context, read watch.ReadFunc) (trustbundle.Report, error) {
@@ -86,13 +93,16 @@ func (f *follower) install(ctx context.Context, read watch.ReadFunc) (trustbundl
 	return report, nil
 }
 
-// due reports whether a certificate has expired or the output has been touched.
+// due reports whether a certificate has expired, or the output or a mount has been touched.
 // That includes our own writes, which costs one more install that changes nothing
 // and leaves no moment in which damage could pass for ours.
 func (f *follower) due() bool {
-	previous := f.output
-	f.output = atomicfs.StampOf(f.cfg.output())
-	return f.output != previous || !f.nextExpiry.IsZero() && time.Now().After(f.nextExpiry)
+	output, mounts := f.output, f.mounts
+	f.output, f.mounts = atomicfs.StampOf(f.cfg.output()), nil
+	for _, mount := range f.opts.Overlay.Mounted {
+		f.mounts = append(f.mounts, atomicfs.StampOf(filepath.Join(f.opts.AddTo, truststore.MountsOfSteps, mount)))
+	}
+	return f.output != output || !slices.Equal(f.mounts, mounts) || !f.nextExpiry.IsZero() && time.Now().After(f.nextExpiry)
 }
 
 func firstExpiry(b trustbundle.Bundle) (first time.Time) {

@@ -30,11 +30,17 @@ type Receipt struct {
 	// The rest is for an install into an image too. KeptFromCAs names the variables whose
 	// clients may not see the CAs, and Variables the ones that name the CAs.
 	KeptFromCAs []string `json:"gaveWay,omitempty"`
+	// TakenOut counts the stores that lost each distrusted certificate, by its [Key]. It has only those that
+	// were seen somewhere. It is nil if nothing was distrusted, and in the receipts of release 4.
+	TakenOut map[string]int `json:"takenOut,omitzero"`
+	// Files are those of the container's own that lack the CAs, or may have a distrusted certificate.
+	Files []File `json:"files,omitempty"`
 	// Stores has those that were not reached first, and of those, the ones in use.
 	Stores    []trustbundle.Store `json:"stores,omitempty"`
 	Variables []string            `json:"variables,omitempty"`
-	// MoreStores counts those for which there was no room.
+	// MoreStores and MoreFiles count those for which there was no room.
 	MoreStores int `json:"moreStores,omitempty"`
+	MoreFiles  int `json:"moreFiles,omitempty"`
 
 	// IsCutOff is set for one that [Parse] has found only the start of.
 	IsCutOff bool `json:"-"`
@@ -73,6 +79,7 @@ func Of(report trustbundle.Report, isStep bool) Receipt {
 		Installed:         report.Counts.Installed,
 		Version:           version.String(),
 		Stores:            mostPressingFirst(report.Stores),
+		TakenOut:          takenOutIn(report),
 	}
 	for i, c := range report.Certificates {
 		if i == 0 || c.NotAfter.Before(r.EarliestExpiry) {
@@ -91,6 +98,12 @@ func Of(report trustbundle.Report, isStep bool) Receipt {
 	if isStep {
 		room = 768
 		r.Stores = slices.DeleteFunc(r.Stores, func(s trustbundle.Store) bool { return s.Reached })
+	}
+	var needed int
+	r.Files, needed = filesIn(report)
+	for len(r.Line()) > room && len(r.Files) > needed {
+		r.Files = r.Files[:len(r.Files)-1]
+		r.MoreFiles++
 	}
 	for len(r.Line()) > room && len(r.Stores) > 0 {
 		r.Stores = r.Stores[:len(r.Stores)-1]

@@ -127,3 +127,14 @@ func Keystores() []string {
 func Homes() []string {
 	return []string{UsualDir, UsualAnchors, "/etc/pki/ca-trust", suseExtracted, "/etc/pki/trust", "/etc/ca-certificates"}
 }
+
+// PlacesOfTrust returns the directories of roots and of anchors, and the bundles that lie outside those.
+func PlacesOfTrust() []string {
+	places := append(Homes(), DirOfRHEL, DebianRoots)
+	for _, bundle := range Bundles() {
+		if !subpath.IsWithinAny(bundle, places) {
+			places = append(places, bundle)
+		}
+	}
+	return places
+}

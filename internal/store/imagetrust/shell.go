@@ -12,8 +12,6 @@ import (
 
 	"github.com/trustbundle/installer/internal/cert/distrust"
 	"github.com/trustbundle/installer/internal/files/atomicfs"
-	"github.com/trustbundle/installer/internal/store/clientenv"
-	"github.com/trustbundle/installer/internal/store/distro"
 	"github.com/trustbundle/installer/internal/store/imagetrust/apply"
 	"github.com/trustbundle/installer/internal/store/imagetrust/finder"
 	"github.com/trustbundle/installer/internal/store/imagetrust/plan"
@@ -54,10 +52,7 @@ func (s Shell) Plan() (ShellPlan, error) {
 	defer files.Close()
 	place := s.place()
 	job := apply.Job{Files: files, Container: s.Container, Search: finder.Options{Distrust: s.LeftOut}, Variables: s.Variables}
-	readsSystemsDir := s.Container.Environ.Get(clientenv.CertDir) == "" && files.Exists(distro.UsualDir)
-	if s.IsStore && s.HasSystemsRoots && readsSystemsDir {
-		job.Container.Environ = job.Container.Environ.With(clientenv.CertDir, distro.UsualDir)
-	}
+	job.KeepsSystemsDir = s.IsStore && s.HasSystemsRoots
 	job.Found.Choices = job.Finder().Choices()
 
 	// A variable may name the output by another path, such as that of a second mount.

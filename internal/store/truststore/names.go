@@ -75,4 +75,6 @@ const (
 	OverlayMark = ".trustbundle-overlay"
 	// OverlayCAs is the file of an overlay that has just the CAs which it was given.
 	OverlayCAs = OverlayMark + "/" + TrustBundle
+	// MountsOfSteps is where a Pod's step is shown its container's own mounts of trust, each at its own path.
+	MountsOfSteps = "/nvcf/mounts"
 )

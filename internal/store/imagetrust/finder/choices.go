@@ -2,6 +2,7 @@ package finder
 
 import (
 	"cmp"
+	"os"
 	"path"
 	"slices"
 	"strconv"
@@ -176,8 +177,14 @@ func (f *Finder) choicesInWords() (choices []Choice) {
 // javasChoices returns Java's trust store in each variable that names one, and in the command.
 func (f *Finder) javasChoices() (choices []Choice) {
 	add := func(source string, properties map[string]string) {
-		if store := properties[""]; store != "" {
+		if store := properties[""]; store != "" && store != "NONE" {
+			if isForAShell := !f.files.Exists(f.container.Absolute(store)); isForAShell {
+				store = os.Expand(store, f.valueOrName)
+			}
 			choice := f.choiceOf(clientconfig.Java, source, store)
+			if choice.Name == "" { // To Java, any word is the name of a file.
+				choice = f.choiceOf(clientconfig.Java, source, f.container.Absolute(store))
+			}
 			choice.Password = cmp.Or(properties["Password"], f.javaProperties().Password)
 			choices = append(choices, choice)
 		}
@@ -194,6 +201,11 @@ func (f *Finder) javasChoices() (choices []Choice) {
 		add(theCommand, clientenv.JavaPropertiesIn(words))
 	}
 	return choices
+}
+
+// valueOrName returns a variable's value, or how a shell names the variable if only the shell will have it.
+func (f *Finder) valueOrName(variable string) string {
+	return cmp.Or(f.container.Environ.Get(variable), "$"+variable)
 }
 
 // propertiesIn returns the properties of Java's trust store among some options, and in the

@@ -29,6 +29,10 @@ type Clients struct {
 	PythonsBundles []File
 	// GitSystemConfig is the real one, also where a variable names a file of ours.
 	GitSystemConfig string
+	// Mounted are the container's own mounts of trust, and DirsOfRoots are the resolved directories in
+	// which rustls reads every file.
+	Mounted     []OwnFile
+	DirsOfRoots []string
 }
 
 // A File is a file or a directory that a client reads.
@@ -67,6 +71,9 @@ type clientsReader struct {
 func (f *Finder) Clients(variables clientenv.Table, choices []Choice, hasCAs map[string]bool) Clients {
 	r := &clientsReader{Finder: f, hasCAs: hasCAs, bytesLeft: 8 << 20}
 	c := Clients{Files: map[string]File{}, Java: f.javaProperties(), GitSystemConfig: f.gitSystemConfig()}
+	if f.container.MountsAt != "" {
+		c.Mounted, c.DirsOfRoots = f.MountedTrust(), []string{f.resolved(distro.UsualDir), f.resolved(distro.DirOfRHEL)}
+	}
 	for _, v := range variables {
 		preset, _ := v.Preset(f.container.Environ)
 		switch v.Target {
@@ -114,16 +121,20 @@ func (r *clientsReader) file(value string) File {
 }
 
 func (r *clientsReader) content(file File) File {
-	info, err := r.files.Lstat(file.Path)
+	where, err := r.whereToRead(file.Name)
+	if err != nil {
+		file.Err = err
+		return file
+	}
+	_, info, err := r.files.Stat(where)
 	switch {
-	case r.files.IsMounted(file.Name), r.files.IsMounted(file.Path):
-		file.Err = rootfs.ErrMounted
-	case file.Err != nil:
-	case err == nil && info.Size() > r.bytesLeft:
+	case err != nil:
+		file.Err = err
+	case info.Size() > r.bytesLeft:
 		file.Err = errTooLargeToCopy
 	default:
-		file.Data, file.Err = r.files.Read(file.Name)
-		file.Rights = r.files.RightsForCopy(file.Name)
+		file.Data, file.Err = r.files.Read(where)
+		file.Rights = r.files.RightsForCopy(where)
 		r.bytesLeft -= int64(len(file.Data))
 	}
 	return file

@@ -30,6 +30,8 @@ type Container struct {
 	UID        int
 	// Mounts are the paths that the container's own volumes will hide.
 	Mounts []string
+	// MountsAt, if set, is a directory that has some of those volumes now, each at its own path.
+	MountsAt string
 }
 
 // Absolute returns a path as the container's program will take it.
@@ -129,6 +131,8 @@ type Findings struct {
 	Main Store
 	// ProgramFiles were read, and have turned out to be a program's own, such as a pin.
 	ProgramFiles []Store
+	// OtherFiles are named like files of certificates. They are looked for only if something is distrusted.
+	OtherFiles []string
 	// LeftOutAnchors are the anchors in the places to leave alone.
 	LeftOutAnchors []kinds.Entry
 	// Choices are the CAs that clients have been told of in their own ways.

@@ -40,7 +40,7 @@ func Summarize(ctx context.Context, layer *rootfs.FS) (summary LayerSummary, err
 	unseen := layer.Walk(ctx, "/", func(dir *rootfs.Directory) []string {
 		l, entries := listing{dir: dir.Path}, 0
 		for entry := range dir.Entries() {
-			l.add(entry)
+			l.add(entry, false)
 			entries++
 		}
 		mu.Lock()

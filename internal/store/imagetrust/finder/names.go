@@ -76,3 +76,8 @@ func (l listing) skips(name string) bool {
 	isGoModule := strings.Count(version, ".") >= 2 && unicode.IsDigit(rune(version[0]))
 	return isGoModule
 }
+
+// hasCertificateEnding reports whether a name is like that of a file of certificates.
+func hasCertificateEnding(name string) bool {
+	return slices.Contains([]string{".pem", ".crt", ".cer", ".der", ".jks", ".p12"}, path.Ext(name))
+}

@@ -19,6 +19,7 @@ import (
 // walkFrom takes the stores below a resolved directory, by their names.
 func (s *search) walkFrom(ctx context.Context, dir string) {
 	w := nameWalk{start: dir, index: s.opts.Index, leftOut: slices.Concat(s.leftOut, s.cacheDirs(), s.files.Mounts())}
+	w.leftOut, w.notesOtherFiles = append(w.leftOut, s.container.MountsAt), !s.opts.Distrust.IsEmpty()
 	for _, onPath := range s.container.Environ.Dirs("PATH") {
 		w.onPath = append(w.onPath, s.resolved(onPath))
 	}
@@ -45,6 +46,8 @@ func (s *search) takeSeen(name string) {
 		s.noteFallbackDir(parent)
 	case isBrowserName(base):
 		s.findBrowserIn(parent, base)
+	case hasCertificateEnding(base):
+		s.found.OtherFiles = append(s.found.OtherFiles, name)
 	default:
 		s.found.Programs[base] = true
 	}
@@ -101,6 +104,8 @@ type nameWalk struct {
 	index Index
 	// leftOut and onPath are resolved directories.
 	leftOut, onPath []string
+	// notesOtherFiles is whether every name like that of a file of certificates matters.
+	notesOtherFiles bool
 
 	mu   sync.Mutex
 	seen []string
@@ -118,7 +123,7 @@ type listing struct {
 func (w *nameWalk) visit(dir *rootfs.Directory) (subdirectories []string) {
 	l := listing{dir: dir.Path}
 	for entry := range dir.Entries() {
-		l.add(entry)
+		l.add(entry, w.notesOtherFiles)
 	}
 	if slices.Contains(l.signs, atomicfs.DataLink) {
 		l = listing{files: []string{atomicfs.DataLink}} // A volume or a store of ours changes only as a whole.
@@ -155,7 +160,7 @@ func (w *nameWalk) note(dir string, files []string) {
 	}
 }
 
-func (l *listing) add(entry fs.DirEntry) {
+func (l *listing) add(entry fs.DirEntry, notesOtherFiles bool) {
 	name := entry.Name()
 	switch {
 	case isSign(name):
@@ -168,5 +173,7 @@ func (l *listing) add(entry fs.DirEntry) {
 		l.files = append(l.files, name)
 	case isStoreName(name) && isJDKsOwn(l.dir+"/"+name):
 		l.files = append(l.files, name) // A JDK reads it wherever it leads.
+	case notesOtherFiles && entry.Type().IsRegular() && hasCertificateEnding(name):
+		l.files = append(l.files, name)
 	}
 }

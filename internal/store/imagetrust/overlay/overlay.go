@@ -210,6 +210,7 @@ func (o *Overlay) addCAs(volume *rootfs.FS, goal plan.Goal, chosen choice, p *pl
 	request := view.variablesRequest(goal.Trust, r.Outcomes, chosen.copies)
 	planned := variables.Make(request)
 	files, err := view.ownFiles(request, planned.Files)
+	view.addLeftovers(&r, goal.Trust)
 	if err := cmp.Or(err, view.Files.ReadFault(), view.Files.WriteFault()); err != nil {
 		return apply.Result{}, ledger.Ledger{}, err
 	}
@@ -219,7 +220,7 @@ func (o *Overlay) addCAs(volume *rootfs.FS, goal plan.Goal, chosen choice, p *pl
 }
 
 func finish(volume *rootfs.FS, trust plan.Trust, copies []rootfs.Copy, l ledger.Ledger) error {
-	if err := volume.WriteIfChanged("/"+truststore.OverlayCAs, kinds.PEMOf(trust.CAs)); err != nil {
+	if err := volume.WriteIfChanged("/"+truststore.OverlayCAs, kinds.PEMOf(trust.Carried)); err != nil {
 		return err
 	}
 	return writeState(volume, copies, l)

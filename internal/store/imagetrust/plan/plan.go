@@ -16,6 +16,8 @@ import (
 type Trust struct {
 	// CAs are the private ones.
 	CAs [][]byte
+	// Carried are those of them that an overlay hands on to the other steps of its Pod.
+	Carried [][]byte
 	// Seed is the public roots for an image that has none.
 	Seed [][]byte
 	// All is the private CAs and the image's roots, for our own store.

@@ -45,9 +45,11 @@ func (p *planner) assignDirectory(v clientenv.Definition) Assignment {
 	switch {
 	case p.Place.HashDir == "":
 		return Assignment{}
+	case (len(dirs) == 0 || p.IsDirImplied) && p.certFileHasOwnRoots() && !slices.Contains(p.With, v.Name):
+		return Assignment{} // Where the directory's variable is set, curl 7 ignores the file's.
 	case len(dirs) == 0 && p.Form != Shell && p.allHaveCAs(isHashDirectory) && !slices.Contains(p.With, v.Name):
 		return Assignment{}
-	case len(dirs) == 0, p.Form == Shell && (isOnlyOurStore || p.equalsOutput(sums)):
+	case len(dirs) == 0, p.Form == Shell && isOnlyOurStore, (p.Form == Shell || p.IsDirImplied) && p.equalsOutput(sums):
 		return p.namingDirectory(p.Place.HashDir)
 	case slices.ContainsFunc(dirs, p.dirHasCAs):
 		return Assignment{}
@@ -61,6 +63,13 @@ func (p *planner) assignDirectory(v clientenv.Definition) Assignment {
 	a := p.namingDirectory(name)
 	a.Replaces = a.Value != ""
 	return a
+}
+
+// certFileHasOwnRoots reports whether SSL_CERT_FILE is set, and leads to roots that our store lacks.
+func (p *planner) certFileHasOwnRoots() bool {
+	s := p.sourceFor(clientenv.Variables().Define(clientenv.CertFile))
+	certificates, _ := kinds.CertificatesInText(s.content, "")
+	return s.isPreset && slices.ContainsFunc(certificates, func(c kinds.Certificate) bool { return !p.inOutput[c.Sum] })
 }
 
 func (p *planner) namingDirectory(name string) Assignment {

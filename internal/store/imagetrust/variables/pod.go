@@ -80,6 +80,11 @@ func (p *planner) willHaveCAs(file finder.File) bool {
 		return true
 	}
 	certificates, _ := kinds.CertificatesInText(file.Data, "")
+	return p.areEnough(certificates)
+}
+
+// areEnough reports whether some certificates include the CAs, and nothing distrusted.
+func (p *planner) areEnough(certificates []kinds.Certificate) bool {
 	has := map[kinds.Sum]bool{}
 	for _, c := range certificates {
 		has[c.Sum] = true

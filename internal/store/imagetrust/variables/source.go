@@ -142,6 +142,9 @@ func (p *planner) usualSource(v clientenv.Definition) source {
 			return s
 		}
 	}
+	if s, ok := p.sourceWithMounts(v); ok {
+		return s
+	}
 	// A link to the image's bundle also shows what the image adds to that bundle later.
 	followsTheImage := p.Form == Pod || v.Name == clientenv.CertFile && p.Place.LinksFrom != ""
 	if store, ok := p.storeWithRoots(v); ok && followsTheImage {

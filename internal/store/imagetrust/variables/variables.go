@@ -68,6 +68,8 @@ type Request struct {
 	Form Form
 	Selection
 	Environ clientenv.Environ
+	// IsDirImplied is set if SSL_CERT_DIR is really unset, and Environ names the directory that clients then read.
+	IsDirImplied bool
 	// Found are the container's stores. For a shell it has only the clients' choices.
 	Found finder.Findings
 	// HasCAs has the resolved path of each store that has the CAs.
