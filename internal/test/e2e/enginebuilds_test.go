@@ -3,7 +3,6 @@ package e2e
 import (
 	"flag"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -109,7 +108,8 @@ func uneditedBuilds() []uneditedBuild {
 // Logs and Java's keystore have the time in them, so only their sizes count.
 const layersOf = `for layer in $(%s run --rm --network=none -e TRUSTBUNDLE=off built grep -om1 'lowerdir=[^,]*' /proc/self/mountinfo |
 	cut -d= -f2 | tr : '\n' | head -n -1); do
-	cd "$layer"; [ ! -e .dockerenv ] || continue
+	[ -d "$layer" ] && [ ! -e "$layer/.dockerenv" ] || continue # That one was the container's.
+	cd "$layer"
 	find . -mindepth 1 \( -newer /tmp/debian.tar -printf 'new ' -o -printf '%%T@ ' \) -printf '%%p %%y %%m %%U:%%G %%l' \
 		\( -type f -printf ' %%s\n' -o -printf '\n' \) | sort -k2
 	find . -type f ! -name '*.log' ! -path ./etc/ssl/certs/java/cacerts ! -name aux-cache -exec sha256sum {} + | sort -k2
@@ -147,8 +147,8 @@ func TestABuildGivesTheImageThatItGivesWithoutTheWrapper(t *testing.T) {
 			m.Errorf("the layers (-without +with the wrapper):\n%s", diff)
 		}
 	})
-	if !slices.ContainsFunc(strings.Split(oracle["Podman: copies and deletes"], "\n"), func(line string) bool { return strings.Contains(line, "roots.pem") }) {
-		t.Error("the listing shows no layer")
+	for _, b := range builders() {
+		m.Contains(oracle[b.name+": copies and deletes"], "roots.pem") // Or the listing shows no layer.
 	}
 
 	t.Run("the example of a build behind a proxy", func(t *testing.T) { buildTheOrdinaryExample(m.in(t)) })

@@ -8,12 +8,17 @@ import (
 	"github.com/trustbundle/installer/internal/test/testca"
 )
 
+// engineOnNode returns a command line of "trustctl engine". Its PATH leaves out the Buildah that the node has only by chance.
+func engineOnNode(args string) []string {
+	return world.node.Inside("sh", "-ec", "PATH=${PATH%%:/usr/sbin*} /tmp/trustctl engine "+args)
+}
+
 // wrapNode installs the wrapper on the node until the test ends. No other test may use the node meanwhile.
 func wrapNode(sh shell, ca *testca.Cert) (report string) {
 	sh.Helper()
 	sh.Feed(sh.Run("cat", built("trustctl"))).Run(world.node.Inside("sh", "-ec", "cat >/tmp/trustctl; chmod 755 /tmp/trustctl")...)
-	sh.Cleanup(func() { sh.Run(world.node.Inside("/tmp/trustctl", "engine", "uninstall")...) })
-	return sh.Feed(ca.PEM()).Run(world.node.Inside("/tmp/trustctl", "engine", "install", "--ca=-")...)
+	sh.Cleanup(func() { sh.Run(engineOnNode("uninstall")...) })
+	return sh.Feed(ca.PEM()).Run(engineOnNode("install --ca=-")...)
 }
 
 func TestTheWrapperReachesTheNodesPods(t *testing.T) {
@@ -39,7 +44,7 @@ func TestTheWrapperReachesTheNodesPods(t *testing.T) {
 	ns.await("connected", "logs", "plain", "--container=debugger")
 
 	var status struct{ Failures []json.RawMessage }
-	sh.Check(json.Unmarshal([]byte(sh.Run(world.node.Inside("/tmp/trustctl", "engine", "status", "--json")...)), &status))
+	sh.Check(json.Unmarshal([]byte(sh.Run(engineOnNode("status --json")...)), &status))
 	if len(status.Failures) > 0 {
 		t.Errorf("the wrapper has noted %s", status.Failures)
 	}

@@ -25,7 +25,7 @@ func wheelOf(name, file, content string) string {
 		info + "WHEEL":    "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
 		info + "RECORD":   "",
 	} {
-		header := &zip.FileHeader{Name: path}
+		header := &zip.FileHeader{Name: path, Method: zip.Deflate}
 		header.SetMode(0o755)
 		must(io.WriteString(must(archive.CreateHeader(header)), text))
 	}
@@ -69,6 +69,7 @@ func aptFrom(url string) string {
 }
 
 const serveFiles = `import http.server, ssl, sys
+http.server.SimpleHTTPRequestHandler.protocol_version = "HTTP/1.1"
 server = http.server.ThreadingHTTPServer(("127.0.0.1", 8446), http.server.SimpleHTTPRequestHandler)
 context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
 context.load_cert_chain(sys.argv[1])
