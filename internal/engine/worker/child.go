@@ -6,6 +6,7 @@ package worker
 // then reads anything of the image.
 
 import (
+	"cmp"
 	"context"
 	"encoding/gob"
 	"fmt"
@@ -80,11 +81,14 @@ func confine(dir string, mounts []string) (*rootfs.FS, error) {
 
 func add(ctx context.Context, job Job, root temporary.Root, earlier temporary.Journal) (result Result, err error) {
 	layers, machinesRoots := openLayers(job), readMachinesRoots()
+	mount := pickOverlay(job, root)
 	if root.Files, err = confine(job.Root.Path, job.Container.Mounts); err != nil {
 		return Result{}, err
 	}
 	if wasCutOff := len(earlier.Files)+len(earlier.Dropping) > 0; wasCutOff {
-		if earlier, err = root.Suspend(ctx, earlier); err != nil {
+		// Whoever has looked at a file that was half-way out has made overlayfs remember it as missing.
+		earlier, err = root.Suspend(ctx, earlier)
+		if err := cmp.Or(err, mount.forgetPaths()); err != nil {
 			return Result{}, err
 		}
 	}
@@ -112,19 +116,34 @@ func suspend(ctx context.Context, job Job, root temporary.Root, journal temporar
 }
 
 func undo(ctx context.Context, job Job, root temporary.Root, journal temporary.Journal) (err error) {
-	// Buildah runs its next step on the same mount. Applying no options to a mount changes nothing,
-	// but that the kernel forgets the paths which it has looked up there.
-	mount, pickErr := unix.Fspick(unix.AT_FDCWD, job.Root.Path, unix.FSPICK_CLOEXEC)
-	dropsDirs := root.Upper != nil && pickErr == nil
+	mount := pickOverlay(job, root) // Buildah runs its next step on the same mount.
 	if root.Files, err = confine(job.Root.Path, nil); err != nil {
 		return err
 	}
-	err = root.Undo(ctx, journal, dropsDirs)
+	err = root.Undo(ctx, journal, mount.isPicked)
 	root.Files.Close()
-	if dropsDirs {
-		if err := unix.FsconfigReconfigure(mount); err != nil {
-			return fmt.Errorf("have overlayfs look at its layers afresh: %w", err)
-		}
+	return cmp.Or(mount.forgetPaths(), err)
+}
+
+// An overlayMount is a container's root, if that is on overlayfs and this user may configure it.
+type overlayMount struct {
+	descriptor int
+	isPicked   bool
+}
+
+func pickOverlay(job Job, root temporary.Root) overlayMount {
+	descriptor, err := unix.Fspick(unix.AT_FDCWD, job.Root.Path, unix.FSPICK_CLOEXEC)
+	return overlayMount{descriptor: descriptor, isPicked: root.Upper != nil && err == nil}
+}
+
+// forgetPaths applies no options to the mount. That changes nothing, but that the kernel forgets
+// the paths which it has looked up there.
+func (m overlayMount) forgetPaths() error {
+	if !m.isPicked {
+		return nil
 	}
-	return err
+	if err := unix.FsconfigReconfigure(m.descriptor); err != nil {
+		return fmt.Errorf("have overlayfs look at its layers afresh: %w", err)
+	}
+	return nil
 }

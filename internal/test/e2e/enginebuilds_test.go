@@ -88,7 +88,7 @@ func uneditedBuilds() []uneditedBuild {
 		},
 		{
 			name: "installs the roots and uses them",
-			steps: "RUN dpkg --purge --force-depends ca-certificates-java ca-certificates && rm -rf /etc/ssl/certs " + anchors + "\n" +
+			steps: "RUN dpkg --purge --force-depends ca-certificates-java ca-certificates && rm -rf /etc/ssl/certs/* " + anchors + "\n" +
 				"RUN dpkg -i /ctx/ca-certificates.deb && gain curl git && test $(grep -c BEGIN ${SSL_CERT_FILE:-" + bundle + "}) -gt 100",
 		},
 		{name: "adds another CA", steps: "RUN cp /ctx/own.crt " + anchors + " && update-ca-certificates && reach own curl && gain curl"},
