@@ -19,6 +19,16 @@ func (e Environ) Get(name string) string {
 	return ""
 }
 
+// Expand replaces a "$NAME" or a "${NAME}" that a path starts with, if that variable is set.
+func (e Environ) Expand(name string) string {
+	first, _, _ := strings.Cut(name, "/")
+	variable, isReference := strings.CutPrefix(first, "$")
+	if value := e.Get(strings.Trim(variable, "{}")); isReference && value != "" {
+		return value + name[len(first):]
+	}
+	return name
+}
+
 // With returns a copy in which a variable has just this value.
 func (e Environ) With(name, value string) Environ {
 	isOld := func(entry string) bool { return strings.HasPrefix(entry, name+"=") }

@@ -1,12 +1,24 @@
 package clientenv
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // JavaProperty starts the names of the JVM's properties about its trust store.
 const JavaProperty = "-Djavax.net.ssl.trustStore"
 
 // JavaVariables returns those that hold a JVM's options. Each outranks those after it.
 func JavaVariables() []string { return []string{"_JAVA_OPTIONS", JavaLauncherOptions, JavaOptions} }
+
+// MayHoldJavaOptions reports whether a variable is one of [JavaVariables], or is named like those that
+// start scripts hand to the JVM, such as JAVA_OPTS, JVM_ARGS and CATALINA_OPTS.
+func MayHoldJavaOptions(name string) bool {
+	hasAny := func(parts ...string) bool {
+		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(name, part) })
+	}
+	return hasAny("JAVA", "JVM", "CATALINA", "MAVEN", "GRADLE", "KAFKA") && hasAny("OPTS", "OPTIONS", "ARGS", "FLAGS")
+}
 
 // AddJavaOption returns options with one more. Of two settings of one property the JVM
 // takes the last, so what is there stays.

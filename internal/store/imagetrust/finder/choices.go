@@ -2,7 +2,6 @@ package finder
 
 import (
 	"cmp"
-	"os"
 	"path"
 	"slices"
 	"strconv"
@@ -178,9 +177,7 @@ func (f *Finder) choicesInWords() (choices []Choice) {
 func (f *Finder) javasChoices() (choices []Choice) {
 	add := func(source string, properties map[string]string) {
 		if store := properties[""]; store != "" && store != "NONE" {
-			if isForAShell := !f.files.Exists(f.container.Absolute(store)); isForAShell {
-				store = os.Expand(store, f.valueOrName)
-			}
+			store = f.container.Environ.Expand(store) // A start script may hand it to a shell.
 			choice := f.choiceOf(clientconfig.Java, source, store)
 			if choice.Name == "" { // To Java, any word is the name of a file.
 				choice = f.choiceOf(clientconfig.Java, source, f.container.Absolute(store))
@@ -201,11 +198,6 @@ func (f *Finder) javasChoices() (choices []Choice) {
 		add(theCommand, clientenv.JavaPropertiesIn(words))
 	}
 	return choices
-}
-
-// valueOrName returns a variable's value, or how a shell names the variable if only the shell will have it.
-func (f *Finder) valueOrName(variable string) string {
-	return cmp.Or(f.container.Environ.Get(variable), "$"+variable)
 }
 
 // propertiesIn returns the properties of Java's trust store among some options, and in the
