@@ -30,6 +30,9 @@ spec:
         object.spec.?os.?name.orValue("") != "windows" && object.spec.?nodeSelector[?"kubernetes.io/os"].orValue("") != "windows" &&
         object.spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution.?nodeSelectorTerms.orValue([{}]).exists(t,
           !t.?matchExpressions.orValue([]).exists(e, e.key == "kubernetes.io/os" && e.operator == "In" && e.?values.orValue([]) == ["windows"]))
+    - name: not-kata
+      expression: |-
+        !object.spec.?runtimeClassName.orValue("").matches("(^|[^a-z])kata([^a-z]|containers|$)")
   variables:
     # What a Pod gets.
     - name: privateCAs
@@ -76,11 +79,16 @@ spec:
         ).map(c, {"at": c.at, "spec": c.spec, "env": dyn(c.spec.?env.orValue([])), "mounts": dyn(c.spec.?volumeMounts.orValue([]))})
     - name: ourVolumes
       expression: |-
-        variables.volumeNames.filter(name, name in ["nvcf-transport-trust-bundle", "nvcf-trust-installer"] || name.startsWith("nvcf-trust-for-"))
+        variables.volumeNames.filter(name, name in ["nvcf-transport-trust-bundle", "nvcf-trust-others", "nvcf-trust-installer"] || name.startsWith("nvcf-trust-for-"))
+    # "kubectl debug" can copy a wired Pod without its steps. Such a copy is wired afresh.
+    - name: hasLostItsSteps
+      expression: |-
+        !variables.hasInstaller && "nvcf-trust-installer" in variables.ourVolumes && variables.ourVolumes.exists(name, name.startsWith("nvcf-trust-for-"))
     - name: isInTheWay
       expression: |-
         variables.hasInstaller ? !variables.oldRecord.startsWith(variables.recordPrefix) :
-          variables.oldRecord != "" || object.spec.containers.exists(c, c.name == "nvcf-trust-bundle-install" || c.name.startsWith("nvcf-trust-for-")) || size(variables.ourVolumes) > 0
+          object.spec.containers.exists(c, c.name == "nvcf-trust-bundle-install" || c.name.startsWith("nvcf-trust-for-")) ||
+          !variables.hasLostItsSteps && (variables.oldRecord != "" || size(variables.ourVolumes) > 0)
     # These two hold indexes.
     - name: ourMounts
       expression: |-
@@ -182,7 +190,8 @@ spec:
         variables.stepNames.transformList(i, step, variables.isWired[i], string(step))
     - name: staleVolumes
       expression: |-
-        variables.ourVolumes.filter(name, size(variables.containerSteps) == 0 || name.startsWith("nvcf-trust-for-") && !(name in variables.containerSteps))
+        variables.ourVolumes.filter(name, size(variables.containerSteps) == 0 ||
+          (name.startsWith("nvcf-trust-for-") ? !(name in variables.containerSteps) : variables.hasLostItsSteps))
 
     # What the Pod as a whole is to have.
     - name: newPullSecrets
@@ -278,7 +287,7 @@ spec:
           m.name.startsWith("nvcf-") && m.name in variables.staleVolumes && !(j in variables.ourMounts[i])))
     - name: leftAlone
       expression: |-
-        variables.isInTheWay || variables.usesStaleVolume || (variables.isWanted ? !variables.annotationsFit : !variables.hasInstaller)
+        variables.isInTheWay || variables.usesStaleVolume || (variables.isWanted ? !variables.annotationsFit : !variables.hasInstaller && !variables.hasLostItsSteps)
 
     # An amount is a request and a limit. A step has one wherever its container has one, but a small one.
     - name: ownAmounts
@@ -290,7 +299,7 @@ spec:
         object.spec.?resources.?requests[?"memory"].hasValue() || object.spec.?resources.?limits[?"memory"].hasValue()
     - name: stepResources
       expression: |-
-        variables.ownAmounts.map(amounts, {"cpu": "1", "memory": "64Mi"}.transformMap(resource, most, [amounts[resource]].map(own,
+        variables.ownAmounts.map(amounts, {"cpu": "900m", "memory": "64Mi"}.transformMap(resource, most, [amounts[resource]].map(own,
           resource == "memory" && !variables.hasMemoryBudget && !(own[1] in ["", "0"]) && quantity(own[1]).isLessThan(quantity("16Mi")) ?
             ["16Mi", "16Mi"] :
           "kubernetes.io/limit-ranger" in variables.annotations ||
@@ -343,6 +352,25 @@ spec:
         variables.containers.transformList(i, c, c.mounts.transformList(j, m, !(j in variables.ourMounts[i]),
           has(m.subPath) || has(m.subPathExpr) ? (m.name in variables.keyVolumes ? "file" : "either") : m.name in variables.hostVolumes ? "either" : "directory"
         ) + c.spec.?volumeDevices.orValue([]).map(unused, "directory"))
+    # A step is shown its container's ConfigMaps and Secrets in the places of trust.
+    - name: volumesOfKeys
+      expression: |-
+        object.spec.?volumes.orValue([]).filter(v, has(v.configMap) || has(v.secret) ||
+          has(v.projected) && v.projected.?sources.orValue([]).all(s, has(s.configMap) || has(s.secret) || has(s.clusterTrustBundle))).map(v, string(v.name))
+    - name: shownMounts
+      expression: |-
+        variables.containers.transformList(i, c, size(variables.volumesOfKeys) == 0 ? [] :
+          [c.mounts.transformList(j, m, !(j in variables.ourMounts[i]), m).transformList(j, m,
+            m.name in variables.volumesOfKeys && m.?subPathExpr.orValue("") == "" && variables.ownPaths[i][j].matches("^(/etc/ssl/certs|/usr/local/share/ca-certificates|/etc/pki/ca-trust|/var/lib/ca-certificates|/etc/pki/trust|/etc/ca-certificates|/etc/pki/tls/certs|/usr/share/ca-certificates|/etc/ssl/ca-bundle\\.pem|/etc/ssl/cert\\.pem|/etc/pki/tls/cert\\.pem)/"),
+            {"name": dyn(m.name), "mountPath": dyn("/nvcf/mounts" + variables.ownPaths[i][j].substring(0, size(variables.ownPaths[i][j]) - 1)),
+              "subPath": dyn(m.?subPath.orValue("")), "readOnly": dyn(true)})
+          ].map(mounts, mounts.transformList(k, m, !mounts.exists(earlier, other, earlier < k && other.mountPath == m.mountPath), m))[0])
+    # It is also shown the words of the command that speak of Java's store.
+    - name: shownCommands
+      expression: |-
+        variables.containers.map(c, [(c.spec.?command.orValue([]) + c.spec.?args.orValue([])).map(word, string(word)).filter(word,
+          word.contains("-Djavax.net.ssl.trustStore")).join(" ")].filter(words, words != "" && !words.contains("$(")).map(words,
+          {"name": "NVCF_TRUST_COMMAND", "value": words}))
     # These arguments tell a step what its container has.
     - name: flagsOfContainers
       expression: |-
@@ -365,13 +393,14 @@ spec:
           "step": dyn(variables.initContainers[index]),
           "resources": dyn(variables.stepResources[i]),
           "args": dyn(["--add-to", "/", "--overlay", "/nvcf/overlay", "--fallback-system-bundle", "/nvcf/installer/ca-certificates.crt", "--receipt", "/dev/termination-log", "--trust-bundle", "/nvcf/installer/trust-bundle.pem", "--expected-fingerprint", "sha256:906b7898b66811ccd2712a858c9c43db5309e04922183642d8a98449bde1169e"] + variables.flagsOfContainers[i]),
-          "env": dyn(c.env.transformList(j, e, e.name in ["PATH", "JAVA_HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "_JAVA_OPTIONS", "STARGATE_TLS_CERT_PATH", "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "SSL_CERT_DIR", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "PERL_LWP_SSL_CA_FILE", "MAMBA_SSL_VERIFY", "NIX_SSL_CERT_FILE", "HEX_CACERTS_PATH", "AWS_CA_BUNDLE", "npm_config_cafile", "NPM_CONFIG_CAFILE", "DENO_CERT", "HTTPLIB2_CA_CERTS", "PIP_CERT", "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE"] &&
+          "env": dyn(c.env.transformList(j, e, (e.name in ["PATH", "JAVA_HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "_JAVA_OPTIONS", "STARGATE_TLS_CERT_PATH", "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "SSL_CERT_DIR", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "PERL_LWP_SSL_CA_FILE", "MAMBA_SSL_VERIFY", "NIX_SSL_CERT_FILE", "HEX_CACERTS_PATH", "AWS_CA_BUNDLE", "npm_config_cafile", "NPM_CONFIG_CAFILE", "DENO_CERT", "HTTPLIB2_CA_CERTS", "PIP_CERT", "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE"] ||
+                e.?value.orValue("").contains("-Djavax.net.ssl.trustStore")) &&
               !has(e.valueFrom) && !e.?value.orValue("").contains("$(") && !(j in variables.ourEnv[i]),
-              {"name": string(e.name), "value": string(e.?value.orValue(""))}) + [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}]),
-          "mounts": dyn([
+              {"name": string(e.name), "value": string(e.?value.orValue(""))}) + variables.shownCommands[i] + [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}]),
+          "mounts": dyn(([
               {"name": dyn("nvcf-trust-installer"), "mountPath": dyn("/nvcf/installer"), "readOnly": dyn(true)},
               {"name": dyn(variables.stepNames[i]), "mountPath": dyn("/nvcf/overlay")}
-            ])
+            ]) + variables.shownMounts[i])
         })[0])
   mutations:
     - patchType: JSONPatch
@@ -402,7 +431,7 @@ spec:
             (has(object.spec.imagePullSecrets) ? [] : [JSONPatch{op: "add", path: "/spec/imagePullSecrets", value: []}]) +
             variables.newPullSecrets.map(name, JSONPatch{op: "add", path: "/spec/imagePullSecrets/-", value: {"name": name}}) +
             (has(object.spec.volumes) ? [] : [JSONPatch{op: "add", path: "/spec/volumes", value: []}]) +
-            ("nvcf-trust-installer" in variables.volumeNames ? [] : [JSONPatch{op: "add", path: "/spec/volumes/-", value: {"name": dyn("nvcf-trust-installer"), "emptyDir": dyn({"medium": dyn("Memory")})}}]) +
+            ("nvcf-trust-installer" in variables.volumeNames && !variables.hasLostItsSteps ? [] : [JSONPatch{op: "add", path: "/spec/volumes/-", value: {"name": dyn("nvcf-trust-installer"), "emptyDir": dyn({"medium": dyn("Memory")})}}]) +
             (has(object.spec.initContainers) ? [] : [JSONPatch{op: "add", path: "/spec/initContainers", value: []}]) +
 
             variables.containerSteps.filter(step, !(step in variables.volumeNames)).map(step,
@@ -454,10 +483,12 @@ spec:
           // These stay as they are if they differ only in their order, or in what other plugins have added.
           variables.plans.filter(p, p.step.?args.orValue([]) != p.args && !sets.equivalent(p.step.?args.orValue([]), p.args)).map(p,
             JSONPatch{op: "add", path: p.at + "/args", value: p.args}) +
-          variables.plans.filter(p, !sets.equivalent(p.env, p.step.?env.orValue([]).filter(e, e.name in ["PATH", "JAVA_HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "_JAVA_OPTIONS", "STARGATE_TLS_CERT_PATH", "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "SSL_CERT_DIR", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "PERL_LWP_SSL_CA_FILE", "MAMBA_SSL_VERIFY", "NIX_SSL_CERT_FILE", "HEX_CACERTS_PATH", "AWS_CA_BUNDLE", "npm_config_cafile", "NPM_CONFIG_CAFILE", "DENO_CERT", "HTTPLIB2_CA_CERTS", "PIP_CERT", "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE", "NVIDIA_VISIBLE_DEVICES", "NVCF_TRUST_BUNDLE"]).map(e,
+          variables.plans.filter(p, !sets.equivalent(p.env, p.step.?env.orValue([]).filter(e, e.name in ["PATH", "JAVA_HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "_JAVA_OPTIONS", "STARGATE_TLS_CERT_PATH", "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "SSL_CERT_DIR", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "PERL_LWP_SSL_CA_FILE", "MAMBA_SSL_VERIFY", "NIX_SSL_CERT_FILE", "HEX_CACERTS_PATH", "AWS_CA_BUNDLE", "npm_config_cafile", "NPM_CONFIG_CAFILE", "DENO_CERT", "HTTPLIB2_CA_CERTS", "PIP_CERT", "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE", "NVIDIA_VISIBLE_DEVICES", "NVCF_TRUST_BUNDLE"] ||
+            e.?value.orValue("").contains("-Djavax.net.ssl.trustStore")).map(e,
             {"name": string(e.name), "value": string(e.?value.orValue(""))}))).map(p, JSONPatch{op: "add", path: p.at + "/env", value: p.env}) +
-          variables.plans.filter(p, !sets.equivalent(p.mounts.map(m, [m.name, m.mountPath]),
-            p.step.?volumeMounts.orValue([]).filter(m, !m.mountPath.startsWith("/var/run/secrets/")).map(m, [m.name, m.mountPath]))).map(p,
+          variables.plans.filter(p, !sets.equivalent(p.mounts.map(m, [string(m.name), string(m.mountPath), string(m.?subPath.orValue(""))]),
+            p.step.?volumeMounts.orValue([]).filter(m, !m.mountPath.startsWith("/var/run/secrets/")).map(m,
+              [string(m.name), string(m.mountPath), string(m.?subPath.orValue(""))]))).map(p,
             JSONPatch{op: "add", path: p.at + "/volumeMounts", value: p.mounts}) +
           variables.initContainers.transformList(i, c, c.name == "nvcf-trust-bundle-install" &&
             size(c.?volumeMounts.orValue([]).filter(m, !m.mountPath.startsWith("/var/run/secrets/"))) != 1,

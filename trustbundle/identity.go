@@ -20,6 +20,11 @@ func (c Certificate) Identity() Identity {
 	return Identity{Fingerprint: c.fingerprint, SubjectAndKey: distrust.SubjectAndKeyOf(c.der)}
 }
 
+// Covers reports whether id stands for the certificate of another Identity.
+func (id Identity) Covers(other Identity) bool {
+	return id.Fingerprint == other.Fingerprint || id.SubjectAndKey != (Fingerprint{}) && id.SubjectAndKey == other.SubjectAndKey
+}
+
 // String returns the fingerprint, and after a "+" the other hash, if there is one.
 func (id Identity) String() string {
 	if id.SubjectAndKey == (Fingerprint{}) {

@@ -101,7 +101,7 @@ func chooseWithoutEnv(s *Settings, p *pod.Pod) error {
 
 // IsKnownVariable reports whether a variable is one that leads some client to its roots.
 func IsKnownVariable(name string) bool {
-	return clientenv.Variables().Has(name) || slices.Contains(clientenv.JavaVariables(), name)
+	return clientenv.Variables().Has(name) || clientenv.MayHoldJavaOptions(name)
 }
 
 // MaxChosen is how many directories or variables one annotation may add.

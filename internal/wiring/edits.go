@@ -105,7 +105,9 @@ func onlyFillsIn(want, existing pod.Resources) bool {
 // hasGained reports whether a step has powers or files that want lacks, and that
 // no other settings would have given it.
 func (f Found) hasGained(existing pod.Container, want Step) bool {
-	isForeign := func(m pod.Mount) bool { return !slices.Contains(f.Record.Volumes, m.Name) && !f.isToken(m) }
+	isForeign := func(m pod.Mount) bool {
+		return !slices.Contains(f.Record.Volumes, m.Name) && !f.isToken(m) && !IsShownMount(m)
+	}
 	reachesOtherFiles := len(existing.VolumeDevices) > 0 || slices.ContainsFunc(existing.VolumeMounts, isForeign)
 	if existing.SecurityContext == nil || reachesOtherFiles {
 		return true

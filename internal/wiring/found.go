@@ -35,6 +35,21 @@ func (f Found) ChosenSettings() Settings {
 	return t.Settings
 }
 
+// Excluded names the containers that the settings or the Pod leave out on purpose.
+func (f Found) Excluded() (names []string) {
+	request := f.Record.Request()
+	if !f.Record.Exists() {
+		request = Request{Version: V4{}, Settings: Settings{AllContainers: true}}
+	}
+	_, notes := request.selectContainers(f)
+	for _, skip := range notes.Skips {
+		if skip.Reason == SkipExcluded || skip.Reason == SkipNotNamed {
+			names = append(names, skip.Container)
+		}
+	}
+	return names
+}
+
 // Declined returns the variables that the settings or the Pod leave out on purpose.
 func (f Found) Declined() []string {
 	return slices.Concat(f.Record.Settings.WithoutEnv, listIn(f.Pod, WithoutEnvAnnotation))

@@ -67,7 +67,14 @@ const (
 	terminationLog = "/dev/termination-log"
 	programDir     = "/nvcf/installer"
 	overlayDir     = "/nvcf/overlay"
+	othersDir      = "/nvcf/others"
 )
 
 // ProgramVolume carries the installer into other images.
 const ProgramVolume = "nvcf-trust-installer"
+
+// OthersVolume has [Settings.Others].
+const OthersVolume = "nvcf-trust-others"
+
+// SharedVolumes returns the names of those volumes of the additive wiring that are not one container's.
+func SharedVolumes() []string { return []string{TrustVolume, OthersVolume, ProgramVolume} }

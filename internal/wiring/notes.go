@@ -51,6 +51,7 @@ const (
 	SkipOptedOut       SkipReason = "opted-out"
 	SkipOtherProfile   SkipReason = "other-profile"
 	SkipWindows        SkipReason = "windows"
+	SkipKata           SkipReason = "kata"
 	SkipMirror         SkipReason = "mirror-pod"
 	SkipWiredElsewhere SkipReason = "wired-elsewhere"
 	SkipConflict       SkipReason = "conflict"
@@ -60,6 +61,7 @@ const (
 // The codes of warnings. Package inject publishes and explains them.
 const (
 	WarnWindows          trustbundle.WarningCode = "windows-pod"
+	WarnKata             trustbundle.WarningCode = "kata-pod"
 	WarnVariableKept     trustbundle.WarningCode = "variable-kept"
 	WarnMountLeftOut     trustbundle.WarningCode = "mount-left-out"
 	WarnBorrowedImage    trustbundle.WarningCode = "borrowed-image"

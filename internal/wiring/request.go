@@ -138,7 +138,8 @@ func (f Found) noteChanges(want Wiring, notes *Notes) {
 
 // noteOtherSettings warns where a Pod loses something that other settings gave it.
 func (r Request) noteOtherSettings(old Record, notes *Notes) {
-	hasOtherCAs := old.Settings.Source != r.Settings.Source || !slices.Equal(old.Settings.Pins, r.Settings.Pins)
+	hasOtherCAs := !slices.Equal(old.Settings.Sources(), r.Settings.Sources()) ||
+		!slices.Equal(old.Settings.Pins, r.Settings.Pins) || !slices.Equal(old.Settings.OtherPins, r.Settings.OtherPins)
 	if r.Admission && old.Admission && hasOtherCAs {
 		notes.warn(WarnProfileShared, "admission has already given this Pod other CAs, which are replaced; "+
 			"unless it is a copy of an older Pod, two policies or webhooks serve one profile")

@@ -8,8 +8,9 @@ import (
 )
 
 // The most that a step asks for. A larger one would keep its Pod from being resized down.
+// Under the static CPU policy a whole number of CPUs would be exclusive, which may fail the Pod.
 const (
-	StepCPU    = "1"
+	StepCPU    = "900m"
 	StepMemory = "64Mi"
 )
 

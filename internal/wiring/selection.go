@@ -2,6 +2,7 @@ package wiring
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -61,6 +62,9 @@ func (r Request) Select(f Found) Selection {
 	case f.Pod.Spec.IsWindows():
 		notes.warn(WarnWindows, "a Windows Pod is left alone, since the installer runs only on Linux")
 		return leaveAlone(SkipWindows, "it runs on Windows", notes)
+	case r.Version.HeedsPod() && RunsUnderKata(f.Pod):
+		notes.warn(WarnKata, "the Pod is left alone, since "+WhyNotUnderKata+"; "+FixUnderKata)
+		return leaveAlone(SkipKata, WhyNotUnderKata, notes)
 	}
 	return Selection{Action: Wire, Containers: wired, Notes: notes}
 }
@@ -104,6 +108,20 @@ func Exemption(p *pod.Pod) string {
 	}
 	return ""
 }
+
+// KataPattern matches the names that Kata's runtime classes are given.
+const KataPattern = `(^|[^a-z])kata([^a-z]|containers|$)`
+
+var kataName = regexp.MustCompile(KataPattern)
+
+// RunsUnderKata reports whether a Pod's runtime class is named for Kata Containers.
+func RunsUnderKata(p *pod.Pod) bool { return kataName.MatchString(p.Spec.RuntimeClassName) }
+
+// Why such a Pod gets no additive wiring, and what works there.
+const (
+	WhyNotUnderKata = "it runs under Kata, which cannot mount a slot, so a wired container would not start"
+	FixUnderKata    = "build the CAs into its image with --add-to, or make the installer its entrypoint"
+)
 
 // CriticalClasses returns the priority classes of the Pods that a cluster needs in order to
 // start. Admission for all namespaces leaves those alone.

@@ -9,13 +9,17 @@ import (
 )
 
 // Settings are what was asked for, before a Pod's own choices. Records hold their
-// JSON, so a field never changes its meaning. Each but Source has the name of
-// its field in inject.Config.
+// JSON, so a field never changes its meaning. Each but the sources and their pins
+// has the name of its field in inject.Config.
 type Settings struct {
-	Source Source `json:"source"`
+	// Source is the only one, or ours among several. It is zero if others keep all of several.
+	Source Source `json:"source,omitzero"`
 	// Pins are those in the installer's arguments. A sidecar that follows our own
 	// ConfigMap finds its pin there, and has none.
 	Pins []trustbundle.BundleFingerprint `json:"pins,omitempty"`
+	// Others are those of several sources that someone else keeps. OtherPins are for all of those together.
+	Others    []Source                        `json:"others,omitempty"`
+	OtherPins []trustbundle.BundleFingerprint `json:"otherPins,omitempty"`
 
 	Image            string   `json:"image,omitempty"`
 	ImagePullSecrets []string `json:"imagePullSecrets,omitempty"`
@@ -42,6 +46,8 @@ type Settings struct {
 	ForClients []trustbundle.Client      `json:"forClients,omitempty"`
 	Slots      int                       `json:"slots,omitempty"`
 	Distrust   []trustbundle.Fingerprint `json:"distrust,omitempty"`
+
+	DistrustIdentities []trustbundle.Identity `json:"distrustIdentities,omitempty"`
 }
 
 // asksFor reports whether the settings ask for a container, exclusions aside.

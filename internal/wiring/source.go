@@ -2,6 +2,8 @@ package wiring
 
 import (
 	"cmp"
+	"path"
+	"strings"
 
 	"github.com/trustbundle/installer/internal/wiring/pod"
 )
@@ -58,6 +60,60 @@ func (s Settings) SourceVolume() pod.Volume {
 		v.ConfigMap.Items = append(v.ConfigMap.Items, pod.Item{Key: PinKey, Path: PinKey})
 	}
 	return v
+}
+
+// Sources returns all of them.
+func (s Settings) Sources() []Source {
+	if s.Source == (Source{}) {
+		return s.Others
+	}
+	return append([]Source{s.Source}, s.Others...)
+}
+
+// hasSourceVolume reports whether the Pod needs [Settings.SourceVolume].
+func (s Settings) hasSourceVolume() bool { return s.Source != Source{} && s.Source.Kind != Inline }
+
+// NameAmongOthers returns the name of the source's file in [OthersVolume]. The installer's errors
+// have that name, so it says which source is meant.
+func (s Source) NameAmongOthers() string {
+	return strings.TrimSuffix(string(s.Kind)+":"+s.Name+":"+s.Key, ":")
+}
+
+// othersVolume is one for all, so that the kubelet changes them together, as their pin needs.
+func (s Settings) othersVolume() pod.Volume {
+	projected := new(pod.Projected)
+	for _, source := range s.Others {
+		var projection pod.Projection
+		keys := &pod.Keys{Name: source.Name, Items: []pod.Item{{Key: source.Key, Path: source.NameAmongOthers()}}}
+		switch source.Kind {
+		case Secret:
+			projection.Secret = keys
+		case ClusterTrustBundle:
+			projection.ClusterTrustBundle = &pod.BundleProjection{Name: source.Name, Path: source.NameAmongOthers()}
+		default:
+			projection.ConfigMap = keys
+		}
+		projected.Sources = append(projected.Sources, projection)
+	}
+	return pod.Volume{Name: OthersVolume, Projected: projected}
+}
+
+// OtherPinFlag is to [Settings.Others] what [PinFlag] is to the first source.
+const OtherPinFlag = "--other-fingerprint"
+
+// withOthers returns a step that also reads [Settings.Others].
+func (s Settings) withOthers(step pod.Container) pod.Container {
+	if len(s.Others) == 0 {
+		return step
+	}
+	step.VolumeMounts = append(step.VolumeMounts, pod.Mount{Name: OthersVolume, MountPath: othersDir, ReadOnly: true})
+	for _, source := range s.Others {
+		step.Args = append(step.Args, "--other-trust-bundle="+path.Join(othersDir, source.NameAmongOthers()))
+	}
+	for _, pin := range s.OtherPins {
+		step.Args = append(step.Args, OtherPinFlag+"="+pin.String())
+	}
+	return step
 }
 
 // InMemory returns an emptyDir. One on disk would keep the cluster autoscaler from

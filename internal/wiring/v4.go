@@ -112,8 +112,11 @@ func inOrderOf[T any](have, want []T, keyOf func(T) string, admission bool) []T 
 }
 
 func (t Target) additiveVolumes(wired []pod.Container) (volumes []pod.Volume) {
-	if t.Settings.Source.Kind != Inline {
+	if t.Settings.hasSourceVolume() {
 		volumes = append(volumes, t.Settings.SourceVolume())
+	}
+	if len(t.Settings.Others) > 0 {
+		volumes = append(volumes, t.Settings.othersVolume())
 	}
 	volumes = append(volumes, t.programVolume())
 	for _, c := range wired {
@@ -195,7 +198,7 @@ func readAdditive(v Version, text string, p *pod.Pod, isOurs func(pod.Mount) boo
 func additiveNamesIn(p *pod.Pod) Record {
 	r := Record{Steps: pod.Names(only(p.Spec.AllContainers(), isAdditiveStep))}
 	for _, v := range p.Spec.Volumes {
-		if v.Name == TrustVolume || v.Name == ProgramVolume || strings.HasPrefix(v.Name, StepPrefix) {
+		if slices.Contains(SharedVolumes(), v.Name) || strings.HasPrefix(v.Name, StepPrefix) {
 			r.Volumes = append(r.Volumes, v.Name)
 		}
 	}

@@ -222,9 +222,10 @@ func TestTheResourcesOfAStep(t *testing.T) {
 		{name: "BestEffort", container: "{}", want: "{}"},
 		{
 			name: "Guaranteed", container: "{limits: {cpu: 8, memory: 9Gi}}",
-			want: `{requests: {cpu: "1", memory: 64Mi}, limits: {cpu: "1", memory: 64Mi}}`,
+			want: `{requests: {cpu: 900m, memory: 64Mi}, limits: {cpu: 900m, memory: 64Mi}}`,
 		},
-		{name: "only a request", container: "{requests: {cpu: 8}}", want: `{requests: {cpu: "1"}}`},
+		{name: "one whole CPU", container: "{limits: {cpu: 1}}", want: "{requests: {cpu: 900m}, limits: {cpu: 900m}}"},
+		{name: "only a request", container: "{requests: {cpu: 8}}", want: `{requests: {cpu: 900m}}`},
 		{name: "a small request", container: "{requests: {cpu: 5m}, limits: {cpu: 500m}}", want: "{requests: {cpu: 5m}, limits: {cpu: 500m}}"},
 		{name: "little memory", container: "{limits: {memory: 16Mi}}", want: "{limits: {memory: 16Mi}}"},
 		{name: "too little memory", container: "{limits: {memory: 8Mi}}", want: "{requests: {memory: 16Mi}, limits: {memory: 16Mi}}"},

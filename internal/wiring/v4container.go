@@ -64,8 +64,8 @@ func (t Target) additionFor(c pod.Container, notes *Notes) Addition {
 		notes.WarnVariableKept(c, own)
 	}
 	if dir := t.Settings.MountOverSystemBundle(c); dir != "" {
-		notes.warn(WarnOwnTrustKept, fmt.Sprintf("container %q: its own mount at %q hides the system's bundle; "+
-			"add the private CAs to what it mounts, or mount that elsewhere", c.Name, dir))
+		notes.warn(WarnOwnTrustKept, fmt.Sprintf("container %q: its own mount at %q hides the system's bundle, "+
+			"so a client that ignores SSL_CERT_FILE lacks the private CAs; add them to what it mounts, or mount that elsewhere", c.Name, dir))
 	}
 	existing, _ := t.found.Pod.Spec.Container(c.Name)
 	pathOf := func(m pod.Mount) string { return m.MountPath }

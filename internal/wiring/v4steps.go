@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/trustbundle/installer/internal/files/subpath"
 	"github.com/trustbundle/installer/internal/store/clientenv"
@@ -71,26 +70,6 @@ const trustEnvFlag = "--trust-bundle-env"
 
 // noGPU keeps NVIDIA's runtime from heeding an image that asks for every GPU.
 const noGPU = "NVIDIA_VISIBLE_DEVICES"
-
-// SearchVariables returns those that tell the installer where a container's stores are.
-func SearchVariables() []string {
-	return append([]string{"PATH", "JAVA_HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "_JAVA_OPTIONS"}, clientenv.Variables().Names()...)
-}
-
-// IsSeenByStep reports whether a container's step gets one of its variables. A value that
-// refers to another variable would mean something else there.
-func IsSeenByStep(v pod.EnvVar) bool {
-	return v.ValueFrom == nil && !strings.Contains(v.Value, "$(") && slices.Contains(searchVariables(), v.Name) && !hasAdditiveValue(v)
-}
-
-var searchVariables = sync.OnceValue(SearchVariables)
-
-// StepVariables returns the names of all that a step can be given.
-func StepVariables() []string { return append(SearchVariables(), noGPU, CAVariable) }
-
-func isUnreadByStep(v pod.EnvVar) bool {
-	return v.Name != noGPU && v.Name != CAVariable && !slices.Contains(searchVariables(), v.Name)
-}
 
 // CopyingCapabilities returns those that let a step copy what its container can read, with its owner.
 func CopyingCapabilities() []string {
@@ -183,7 +162,7 @@ func (t Target) stepFor(wired pod.Container, a Addition, carrier string) Step {
 		Args:            []string{"--add-to", "/", "--overlay", overlayDir, "--fallback-system-bundle", roots, "--receipt", terminationLog},
 		WorkingDir:      wired.WorkingDir,
 		EnvFrom:         wired.EnvFrom,
-		Env:             append(only(wired.Env, IsSeenByStep), pod.EnvVar{Name: noGPU, Value: "void"}),
+		Env:             append(variablesShownToStep(wired), pod.EnvVar{Name: noGPU, Value: "void"}),
 		VolumeMounts: []pod.Mount{
 			{Name: ProgramVolume, MountPath: programDir, ReadOnly: true},
 			{Name: name, MountPath: overlayDir},
@@ -192,10 +171,14 @@ func (t Target) stepFor(wired pod.Container, a Addition, carrier string) Step {
 		SecurityContext:          stepContext(wired.Context()),
 		TerminationMessagePolicy: pod.FallbackToLogs,
 	}
-	c = t.withTrustSource(c, carrier)
+	c = t.Settings.withOthers(t.withTrustSource(c, carrier))
+	c.VolumeMounts = append(c.VolumeMounts, t.mountsShownToStep(wired)...)
 	c.Args = append(c.Args, t.Settings.CheckFlags()...)
 	for _, sum := range t.Settings.Distrust {
 		c.Args = append(c.Args, DistrustFlag+"="+sum.String())
+	}
+	for _, identity := range t.Settings.DistrustIdentities {
+		c.Args = append(c.Args, DistrustFlag+"="+identity.String())
 	}
 	if t.Settings.Watch {
 		c.Args = append(c.Args, "--watch", "--json") // The audit reads a sidecar's log.
@@ -208,6 +191,8 @@ func (t Target) stepFor(wired pod.Container, a Addition, carrier string) Step {
 func (t Target) withTrustSource(step pod.Container, carrier string) pod.Container {
 	file := path.Join(TrustDir, t.Settings.Source.FileName())
 	switch {
+	case t.Settings.Source == Source{}:
+		return step
 	case t.Settings.Source.Kind != Inline:
 		step.VolumeMounts = append(step.VolumeMounts, pod.Mount{Name: TrustVolume, MountPath: TrustDir, ReadOnly: true})
 	case !t.Settings.ImageVolume:

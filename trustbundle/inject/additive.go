@@ -25,7 +25,8 @@ func (c Config) checkAdditive() error {
 		}
 	}
 	for cert := range c.Bundle.All() {
-		if slices.Contains(c.Distrust, cert.Fingerprint()) {
+		standsFor := func(id trustbundle.Identity) bool { return id.Covers(cert.Identity()) }
+		if slices.Contains(c.Distrust, cert.Fingerprint()) || slices.ContainsFunc(c.DistrustIdentities, standsFor) {
 			return settingError("Distrust", fmt.Sprintf(`"%s" is also among the CAs to trust`, cert.Subject()), "take it out of those")
 		}
 	}

@@ -286,7 +286,7 @@ func TestEachFieldBelongsToAWiring(t *testing.T) {
 		"Image", "ImagePullSecrets", "RunAsUser", "Store", "Watch", "ForClients", "QUICInsecure",
 	}
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[inject.Config]()) {
-		if slices.Contains(ofNVCF, field.Name) {
+		if slices.Contains(ofNVCF, field.Name) || !field.IsExported() {
 			continue
 		}
 		var cfg inject.Config

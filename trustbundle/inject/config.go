@@ -12,8 +12,9 @@ import (
 	"github.com/trustbundle/installer/trustbundle"
 )
 
-// Config says what to trust and how to wire it in. It needs one trust source,
-// unless Mode is [ModeSystem]. Every other field may be zero.
+// Config says what to trust and how to wire it in. It needs a trust source,
+// unless Mode is [ModeSystem]. Every other field may be zero. NVCF's wiring takes one
+// source. The additive one takes a Bundle along with any number of the From fields.
 //
 // The fields up to QUICInsecure give the wiring that NVCF's agent gives, which
 // every release's installer can run. Any later field chooses the additive wiring,
@@ -80,7 +81,12 @@ type Config struct {
 	FromConfigMap          ConfigMapKeyRef
 	FromSecret             SecretKeyRef
 	FromClusterTrustBundle string
-	// Pins are the fingerprints of which the trust source must have one.
+	// These add to the three above.
+	FromConfigMaps          []ConfigMapKeyRef
+	FromSecrets             []SecretKeyRef
+	FromClusterTrustBundles []string
+	// Pins are the fingerprints of which the trust source must have one. With several, they
+	// are for all that others keep, together. A Bundle is then pinned by itself.
 	Pins []trustbundle.BundleFingerprint
 	// Unpinned trusts whatever the source holds.
 	Unpinned bool
@@ -116,6 +122,12 @@ type Config struct {
 	Slots int
 	// Distrust has certificates to take out of each container's stores.
 	Distrust []trustbundle.Fingerprint
+	// DistrustIdentities does the same for every certificate with such a subject and key.
+	// Like several sources, it needs an Image of release 5 or later.
+	DistrustIdentities []trustbundle.Identity
+
+	// needsBundle keeps what [ConfigOf] returns from losing the Pod's own CAs among its other sources.
+	needsBundle bool
 }
 
 // Mode is NVCF's trustMode.
@@ -171,6 +183,9 @@ func (c Config) additiveField() string {
 		{"FromConfigMap", c.FromConfigMap.Name != ""},
 		{"FromSecret", c.FromSecret.Name != ""},
 		{"FromClusterTrustBundle", c.FromClusterTrustBundle != ""},
+		{"FromConfigMaps", len(c.FromConfigMaps) > 0},
+		{"FromSecrets", len(c.FromSecrets) > 0},
+		{"FromClusterTrustBundles", len(c.FromClusterTrustBundles) > 0},
 		{"Pins", len(c.Pins) > 0},
 		{"Unpinned", c.Unpinned},
 		{"AllContainers", c.AllContainers},
@@ -187,6 +202,7 @@ func (c Config) additiveField() string {
 		{"CopyResources", c.CopyResources},
 		{"Slots", c.Slots != 0},
 		{"Distrust", len(c.Distrust) > 0},
+		{"DistrustIdentities", len(c.DistrustIdentities) > 0},
 	} {
 		if field.isSet {
 			return field.name
@@ -212,6 +228,8 @@ func (c Config) withDefaults() Config {
 	c.ForClients = asSet(c.ForClients)
 	byBytes := func(a, b trustbundle.Fingerprint) int { return bytes.Compare(a[:], b[:]) }
 	c.Distrust = slices.Compact(slices.SortedFunc(slices.Values(c.Distrust), byBytes))
+	byFingerprint := func(a, b trustbundle.Identity) int { return byBytes(a.Fingerprint, b.Fingerprint) }
+	c.DistrustIdentities = slices.Compact(slices.SortedFunc(slices.Values(c.DistrustIdentities), byFingerprint))
 	if len(c.Containers) == 0 && !c.AllContainers {
 		c.Containers = []string{wiring.Worker}
 	}

@@ -43,7 +43,7 @@ func TestEditsOfTheInstaller(t *testing.T) {
 		{name: "another argument", pod: given("/args/-", "--trust-bundle=/more"), wantState: isUndone},
 
 		{name: "by LimitRanger", pod: given("/resources", "{limits: {cpu: 1}}"), wantState: stays},
-		{name: "a request in other units", pod: with(sized, installer+"/resources/requests/cpu", "1000m"), wantState: stays},
+		{name: "a request in other units", pod: with(sized, installer+"/resources/requests/cpu", "0.9"), wantState: stays},
 		{name: "another request", pod: with(sized, installer+"/resources/requests/cpu", "2"), wantState: isUndone},
 		{name: "no limit", pod: without(sized, installer+"/resources/limits"), wantState: isUndone},
 		{name: "a resize of a stored Pod", pod: stored(with(sized, installer+"/resources/requests/cpu", "2")), wantState: stays},

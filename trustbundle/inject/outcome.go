@@ -49,6 +49,7 @@ const (
 	SkipOptedOut       = SkipReason(wiring.SkipOptedOut)
 	SkipOtherProfile   = SkipReason(wiring.SkipOtherProfile) // with [Config.Profile]
 	SkipWindows        = SkipReason(wiring.SkipWindows)
+	SkipKata           = SkipReason(wiring.SkipKata)
 	SkipNoImage        = SkipReason(wiring.SkipNoImage)        // its image is a placeholder, or it has no name
 	SkipMirror         = SkipReason(wiring.SkipMirror)         // with [Config.Admission]
 	SkipWiredElsewhere = SkipReason(wiring.SkipWiredElsewhere) // with [Config.Admission]
@@ -58,6 +59,7 @@ const (
 // The codes of a plan's warnings.
 const (
 	WarnWindows          = wiring.WarnWindows
+	WarnKata             = wiring.WarnKata             // its runtime class cannot run the additive wiring
 	WarnVariableKept     = wiring.WarnVariableKept     // the container's own, which will not see the CAs
 	WarnMountLeftOut     = wiring.WarnMountLeftOut     // in admission, [Config.MountPath] is taken
 	WarnBorrowedImage    = wiring.WarnBorrowedImage    // it may not hold the installer

@@ -15,7 +15,7 @@ func (in *Injector) Plan(podJSON []byte) (Plan, error) {
 	if p.Spec == nil {
 		return Plan{}, notAPod(typeErr)
 	}
-	found := versions.Find(p)
+	found := in.request.Adopting(versions.Find(p))
 	selection := in.request.Select(found)
 	failed := Plan{Served: selection.Containers}
 

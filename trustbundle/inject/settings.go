@@ -16,8 +16,7 @@ import (
 // settings returns a valid Config with its defaults in the form that Pods store.
 func (c Config) settings() wiring.Settings {
 	s := wiring.Settings{
-		Source:           c.sources()[0],
-		Pins:             c.pins(),
+		Source:           c.ownSource(),
 		RunAsUser:        int64(c.RunAsUser),
 		Image:            c.Image,
 		ImagePullSecrets: c.ImagePullSecrets,
@@ -38,16 +37,22 @@ func (c Config) settings() wiring.Settings {
 		ForClients:       c.ForClients,
 		Slots:            c.Slots,
 		Distrust:         c.Distrust,
+
+		DistrustIdentities: c.DistrustIdentities,
 	}
-	if c.ConfigMapKey != wiring.DefaultFile {
-		s.Source.File = c.ConfigMapKey
-	}
-	switch {
-	case c.Bundle.Len() == 0:
-	case c.Watch:
-		s.Pins = nil // The pin is in the ConfigMap, so that a new CA does not change the Pod.
-	default:
+	// Under Watch the pin is in our ConfigMap, so that a new CA does not change the Pod.
+	if c.Bundle.Len() > 0 && (c.Inline || !c.Watch) {
 		s.Pins = []trustbundle.BundleFingerprint{c.Bundle.Fingerprint()}
+	}
+	for _, foreign := range c.foreignSources() {
+		if c.hasSeveralSources() {
+			s.Others, s.OtherPins = append(s.Others, foreign.Source), c.pins()
+		} else {
+			s.Source, s.Pins = foreign.Source, c.pins()
+		}
+	}
+	if c.ConfigMapKey != wiring.DefaultFile && s.Source != (wiring.Source{}) {
+		s.Source.File = c.ConfigMapKey
 	}
 	return s
 }
@@ -57,7 +62,8 @@ func (c Config) settings() wiring.Settings {
 //
 // Where the CAs are in [Injector.ConfigMap] the Pod does not have them: Bundle is
 // then empty, and Fingerprint is the pin if the Pod holds one. So it is too for
-// an inline Pod whose CAs are damaged.
+// an inline Pod whose CAs are damaged. Several sources that others keep are in the
+// From fields that are lists.
 //
 // A Pod with a general wiring of release 2 or 3 gives the settings for the additive one.
 // Image is then empty, since its installer cannot run the new steps.
@@ -110,6 +116,8 @@ func configWithoutSource(r wiring.Record) Config {
 		ForClients:       s.ForClients,
 		Slots:            s.Slots,
 		Distrust:         s.Distrust,
+
+		DistrustIdentities: s.DistrustIdentities,
 	}
 	if s.MountPath == defaultMountPath || c.Additive && s.MountPath == ownMountPath {
 		c.MountPath = ""
@@ -137,8 +145,9 @@ func configWithSource(r wiring.Record) (Config, error) {
 		c.FromConfigMap = ConfigMapKeyRef{Name: source.Name, Key: source.Key}
 	case source.Kind == wiring.ClusterTrustBundle:
 		c.FromClusterTrustBundle = source.Name
+	case source == wiring.Source{} && len(r.Settings.Others) > 0:
 	default:
-		return Config{}, errors.New("the Pod is marked as wired, but has no trust source that this release knows")
+		return Config{}, errUnknownSource
 	}
 
 	switch {
@@ -148,5 +157,27 @@ func configWithSource(r wiring.Record) (Config, error) {
 		c.Fingerprint = pins[0]
 		c.ConfigMapName, c.HashConfigMapName = strings.CutSuffix(c.ConfigMapName, hashSuffix(pins[0]))
 	}
+	if len(r.Settings.Others) == 0 {
+		return c, nil
+	}
+	return withOthers(c, r.Settings)
+}
+
+func withOthers(c Config, s wiring.Settings) (Config, error) {
+	c.Pins, c.Unpinned, c.needsBundle = s.OtherPins, len(s.OtherPins) == 0, s.Source != wiring.Source{}
+	for _, source := range s.Others {
+		switch source.Kind {
+		case wiring.Secret:
+			c.FromSecrets = append(c.FromSecrets, SecretKeyRef{Name: source.Name, Key: source.Key})
+		case wiring.ConfigMap:
+			c.FromConfigMaps = append(c.FromConfigMaps, ConfigMapKeyRef{Name: source.Name, Key: source.Key})
+		case wiring.ClusterTrustBundle:
+			c.FromClusterTrustBundles = append(c.FromClusterTrustBundles, source.Name)
+		default:
+			return Config{}, errUnknownSource
+		}
+	}
 	return c, nil
 }
+
+var errUnknownSource = errors.New("the Pod is marked as wired, but has no trust source that this release knows")

@@ -2,6 +2,7 @@ package inject_test
 
 import (
 	"reflect"
+	"slices"
 	"testing"
 
 	"github.com/trustbundle/installer/internal/wiring"
@@ -11,7 +12,7 @@ import (
 func TestEachSettingOfTheRecordIsAFieldOfConfig(t *testing.T) {
 	for _, setting := range reflect.VisibleFields(reflect.TypeFor[wiring.Settings]()) {
 		field, ok := reflect.TypeFor[inject.Config]().FieldByName(setting.Name)
-		if setting.Name != "Source" && (!ok || !field.Type.ConvertibleTo(setting.Type)) {
+		if !slices.Contains([]string{"Source", "Others", "OtherPins"}, setting.Name) && (!ok || !field.Type.ConvertibleTo(setting.Type)) {
 			t.Errorf("nothing in Config fills %s", setting.Name)
 		}
 	}

@@ -12,62 +12,110 @@ import (
 	"github.com/trustbundle/installer/trustbundle"
 )
 
-// sources returns every trust source that a Config with its defaults names.
-func (c Config) sources() (all []wiring.Source) {
-	add := func(kind wiring.SourceKind, name, key string) {
-		if name != "" {
-			all = append(all, wiring.Source{Kind: kind, Name: name, Key: key})
-		}
-	}
+// ownSource returns the one for the Bundle of a Config with its defaults, or the zero Source.
+func (c Config) ownSource() wiring.Source {
 	switch {
 	case c.Bundle.Len() == 0:
+		return wiring.Source{}
 	case c.Inline:
-		all = append(all, wiring.Source{Kind: wiring.Inline})
+		return wiring.Source{Kind: wiring.Inline}
 	case c.HashConfigMapName:
-		add(wiring.OwnConfigMap, c.ConfigMapName+hashSuffix(c.Bundle.Fingerprint()), c.ConfigMapKey)
-	default:
-		add(wiring.OwnConfigMap, c.ConfigMapName, c.ConfigMapKey)
+		return wiring.Source{Kind: wiring.OwnConfigMap, Name: c.ConfigMapName + hashSuffix(c.Bundle.Fingerprint()), Key: c.ConfigMapKey}
 	}
-	add(wiring.Secret, c.Secret.Name, cmp.Or(c.Secret.Key, defaultSourceKey))
-	add(wiring.Secret, c.FromSecret.Name, cmp.Or(c.FromSecret.Key, defaultSourceKey))
-	add(wiring.ConfigMap, c.FromConfigMap.Name, cmp.Or(c.FromConfigMap.Key, defaultSourceKey))
-	add(wiring.ClusterTrustBundle, c.FromClusterTrustBundle, "")
-	return all
+	return wiring.Source{Kind: wiring.OwnConfigMap, Name: c.ConfigMapName, Key: c.ConfigMapKey}
 }
 
-// checkSource requires one trust source, and settings that suit it.
+// A foreignSource is one that someone else keeps, and the setting that names it.
+type foreignSource struct {
+	wiring.Source
+	setting string
+}
+
+// foreignSources returns each of them once, in a fixed order.
+func (c Config) foreignSources() (all []foreignSource) {
+	add := func(setting string, kind wiring.SourceKind, name, key string) {
+		if kind != wiring.ClusterTrustBundle {
+			key = cmp.Or(key, defaultSourceKey)
+		}
+		all = append(all, foreignSource{wiring.Source{Kind: kind, Name: name, Key: key}, setting})
+	}
+	add(keySecretName, wiring.Secret, c.Secret.Name, c.Secret.Key)
+	add("FromSecret", wiring.Secret, c.FromSecret.Name, c.FromSecret.Key)
+	add("FromConfigMap", wiring.ConfigMap, c.FromConfigMap.Name, c.FromConfigMap.Key)
+	add("FromClusterTrustBundle", wiring.ClusterTrustBundle, c.FromClusterTrustBundle, "")
+	all = slices.DeleteFunc(all, func(s foreignSource) bool { return s.Name == "" })
+	for _, ref := range c.FromSecrets {
+		add("FromSecrets", wiring.Secret, ref.Name, ref.Key)
+	}
+	for _, ref := range c.FromConfigMaps {
+		add("FromConfigMaps", wiring.ConfigMap, ref.Name, ref.Key)
+	}
+	for _, name := range c.FromClusterTrustBundles {
+		add("FromClusterTrustBundles", wiring.ClusterTrustBundle, name, "")
+	}
+	slices.SortStableFunc(all, func(a, b foreignSource) int { return cmp.Compare(a.NameAmongOthers(), b.NameAmongOthers()) })
+	return slices.CompactFunc(all, func(a, b foreignSource) bool { return a.Source == b.Source })
+}
+
+// hasSeveralSources is for a Config with its defaults.
+func (c Config) hasSeveralSources() bool { return min(c.Bundle.Len(), 1)+len(c.foreignSources()) > 1 }
+
+// checkSource requires a trust source, and settings that suit each one.
 func (c Config) checkSource() error {
-	all := c.sources()
+	own, foreign := c.ownSource(), c.foreignSources()
 	hasBundle := c.Bundle.Len() > 0
 	switch {
-	case len(all) == 0:
+	case !hasBundle && (len(foreign) == 0 || c.needsBundle):
 		return hint.With(ErrNoTrustSource, "give the private CAs; to take the wiring out, set trustMode: system")
 	case hasBundle && c.Secret.Name != "":
 		return settingError(keySecretName, "two trust sources at once: a Secret and a PEM bundle", "blank one of the two")
-	case len(all) > 1:
-		return settingError("trust source", "two trust sources at once",
-			"give one of a bundle, a ConfigMap, a Secret and a ClusterTrustBundle")
+	case c.Secret.Name != "" && c.hasForeignSource():
+		return settingError(keySecretName, "two trust sources at once, and NVCF's Secret stands alone", "give it as one of the other sources")
 	case c.QUICInsecure:
 		return settingError(keyInsecure, "is true, so the trust bundle would never be checked", "set it to false")
 	case c.Inline && !hasBundle:
 		return settingError("Inline", "there is no bundle to put into the Pod", "give the CAs as a bundle")
-	case c.HashConfigMapName && all[0].Kind != wiring.OwnConfigMap:
+	case c.HashConfigMapName && own.Kind != wiring.OwnConfigMap:
 		return settingError("HashConfigMapName", "there is no ConfigMap to name with this trust source",
 			"give the CAs as a bundle in a ConfigMap, or do without the hash")
 	}
-
-	switch source := all[0]; source.Kind {
-	case wiring.OwnConfigMap:
-		return checkFitsConfigMap(c.Bundle)
-	case wiring.Inline:
-		return c.checkFitsVariable()
-	case wiring.ConfigMap:
-		return cmp.Or(checkName("FromConfigMap", "ConfigMap", source.Name, maxName), checkKey("FromConfigMap", source.Key))
-	case wiring.Secret:
-		return c.checkSecret(source)
-	default:
-		return checkBundleName(source.Name)
+	for _, source := range foreign {
+		if err := cmp.Or(source.check(), c.checkAmongOthers(source)); err != nil {
+			return err
+		}
 	}
+	if c.Inline {
+		return c.checkFitsVariable()
+	}
+	return checkFitsConfigMap(c.Bundle)
+}
+
+func (s foreignSource) check() error {
+	keySetting := s.setting
+	if s.setting == keySecretName {
+		keySetting = keySecretKey
+	}
+	switch {
+	case s.Kind == wiring.ClusterTrustBundle:
+		return checkBundleName(s.setting, s.Name)
+	case s.Kind == wiring.ConfigMap:
+		return cmp.Or(checkName(s.setting, "ConfigMap", s.Name, maxName), checkKey(keySetting, s.Key))
+	case s.Key == "tls.key":
+		return settingError(keySetting, "tls.key is a private key, and is never mounted", "use ca.crt")
+	}
+	return cmp.Or(checkName(s.setting, "Secret", s.Name, maxName), checkKey(keySetting, s.Key))
+}
+
+func (c Config) checkAmongOthers(s foreignSource) error {
+	const longestFileName = 255
+	own := c.ownSource()
+	switch {
+	case c.hasSeveralSources() && len(s.NameAmongOthers()) > longestFileName:
+		return settingError(s.setting, fmt.Sprintf("%q and its key are too long for one of several sources", s.Name), "shorten its name or its key")
+	case s.Kind == wiring.ConfigMap && own.Kind == wiring.OwnConfigMap && s.Name == own.Name:
+		return settingError(s.setting, fmt.Sprintf("%q is also the ConfigMap that is written for the bundle", s.Name), "give that one another name")
+	}
+	return nil
 }
 
 const fixTooBig = "give only the private CAs; the public roots come from the installer's image"
@@ -85,31 +133,23 @@ func checkFitsConfigMap(bundle trustbundle.Bundle) error {
 	return nil
 }
 
-func (c Config) checkSecret(source wiring.Source) error {
-	nameSetting, keySetting := "FromSecret", "FromSecret"
-	if c.Secret.Name != "" {
-		nameSetting, keySetting = keySecretName, keySecretKey
-	}
-	if source.Key == "tls.key" {
-		return settingError(keySetting, "tls.key is a private key, and is never mounted", "use ca.crt")
-	}
-	return cmp.Or(checkName(nameSetting, "Secret", source.Name, maxName), checkKey(keySetting, source.Key))
-}
-
 // checkBundleName allows colons, which the name of a signer's ClusterTrustBundle has.
-func checkBundleName(name string) error {
+func checkBundleName(setting, name string) error {
 	for part := range strings.SplitSeq(name, ":") {
-		if err := checkName("FromClusterTrustBundle", "ClusterTrustBundle", part, maxName); err != nil {
+		if err := checkName(setting, "ClusterTrustBundle", part, maxName); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// pins returns those that were given, in a fixed order.
+// isMixed reports whether there is a Bundle along with sources that others keep.
+func (c Config) isMixed() bool { return c.Bundle.Len() > 0 && c.hasForeignSource() }
+
+// pins returns those that were given, in a fixed order. Beside other sources, Fingerprint is only the Bundle's.
 func (c Config) pins() []trustbundle.BundleFingerprint {
 	pins := slices.Clone(c.Pins)
-	if c.Fingerprint != (trustbundle.BundleFingerprint{}) {
+	if c.Fingerprint != (trustbundle.BundleFingerprint{}) && !c.isMixed() {
 		pins = append(pins, c.Fingerprint)
 	}
 	slices.SortFunc(pins, func(a, b trustbundle.BundleFingerprint) int { return bytes.Compare(a[:], b[:]) })
@@ -117,11 +157,11 @@ func (c Config) pins() []trustbundle.BundleFingerprint {
 }
 
 func (c Config) checkPins() error {
-	isPinned, hasBundle := len(c.pins()) > 0, c.Bundle.Len() > 0
+	isPinned, hasOnlyBundle := len(c.pins()) > 0, c.Bundle.Len() > 0 && !c.isMixed()
 	switch {
 	case slices.Contains(c.Pins, trustbundle.BundleFingerprint{}):
 		return settingError("Pins", "a pin of all zeros is the fingerprint of no bundle", `give what "trustctl fingerprint" prints`)
-	case c.Unpinned && (isPinned || hasBundle):
+	case c.Unpinned && (isPinned || hasOnlyBundle):
 		return settingError(
 			"Unpinned",
 			"this trust source has a pin",
@@ -129,8 +169,10 @@ func (c Config) checkPins() error {
 		)
 	case c.hasForeignSource() && !isPinned && !c.Unpinned:
 		return settingError("Pins", "a source that someone else keeps needs a pin",
-			`give what "trustctl fingerprint" prints for it, or say that it is unpinned`)
-	case !isPinned || !hasBundle:
+			`give what "trustctl fingerprint" prints for all such sources together, or say that they are unpinned`)
+	case c.isMixed() && c.Fingerprint != (trustbundle.BundleFingerprint{}):
+		return asSettingError(keyBundleFingerprint, c.Bundle.Verify(c.Fingerprint))
+	case !isPinned || !hasOnlyBundle:
 		return nil
 	}
 	setting := keyBundleFingerprint
@@ -142,5 +184,5 @@ func (c Config) checkPins() error {
 
 // hasForeignSource reports whether one of the From fields is set.
 func (c Config) hasForeignSource() bool {
-	return c.FromConfigMap.Name != "" || c.FromSecret.Name != "" || c.FromClusterTrustBundle != ""
+	return slices.ContainsFunc(c.foreignSources(), func(s foreignSource) bool { return s.setting != keySecretName })
 }

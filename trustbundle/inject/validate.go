@@ -148,9 +148,9 @@ func (c Config) checkInstaller() error {
 	switch {
 	case c.RunAsUser < NoUID || c.RunAsUser > math.MaxInt32:
 		return settingError("RunAsUser", fmt.Sprintf("%d is not a UID", c.RunAsUser), "use 1 to 2147483647")
-	case c.Watch && c.Inline:
+	case c.Watch && c.Inline && !c.isMixed():
 		return settingError("Inline", "the CAs in a Pod never change, so there is nothing to watch", "do without one of the two")
-	case c.Watch && (c.HashConfigMapName || hasOnlyNVCFsSecret):
+	case c.Watch && (c.HashConfigMapName && !c.isMixed() || hasOnlyNVCFsSecret):
 		return settingError(
 			"Watch",
 			"needs a ConfigMap of a fixed name to follow",

@@ -1,6 +1,10 @@
 package manifest
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/trustbundle/installer/internal/wiring"
+)
 
 // needs returns the ConfigMap of ours that a Pod mounts afterwards, if it is wired.
 func (c podChange) needs(namespace string) (objectID, bool) {
@@ -10,17 +14,20 @@ func (c podChange) needs(namespace string) (objectID, bool) {
 	return configMapID(namespace, c.setup.ownConfigMap), true
 }
 
-// trustConfigMapAfter names the ConfigMap that a Pod takes its CAs from afterwards, or is "".
-func (c podChange) trustConfigMapAfter() string {
+// trustConfigMapsAfter names the ConfigMaps that a Pod takes its CAs from afterwards.
+func (c podChange) trustConfigMapsAfter() (names []string) {
 	switch {
 	case c.isSkipped:
-		return c.trustConfigMap
+		return []string{c.trustConfigMap}
 	case c.setup == nil:
-		return ""
-	case c.setup.ownConfigMap != "":
-		return c.setup.ownConfigMap
+		return nil
 	}
-	return c.setup.FromConfigMap.Name
+	for _, source := range c.setup.injector.Request().Settings.Sources() {
+		if source.Kind == wiring.OwnConfigMap || source.Kind == wiring.ConfigMap {
+			names = append(names, source.Name)
+		}
+	}
+	return names
 }
 
 // planConfigMaps adds to the changes the ConfigMaps that the manifest is to gain,
@@ -80,7 +87,9 @@ func usesIn(changes []change) configMapUses {
 		}
 		for _, pod := range c.pods {
 			uses.before[configMapID(c.id.namespace, pod.trustConfigMap)] = true
-			useAfter(pod.trustConfigMapAfter())
+			for _, name := range pod.trustConfigMapsAfter() {
+				useAfter(name)
+			}
 		}
 	}
 	return uses

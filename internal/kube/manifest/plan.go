@@ -203,7 +203,7 @@ func (p *planner) updatedConfig(namespace string, c *podChange) (inject.Config, 
 	if wasRetired && cfg.Image == "" {
 		return cfg, ErrRetired
 	}
-	if hadForeignSource && cfg.Bundle.Len() > 0 {
+	if keepsOthers := len(cfg.Pins) > 0 || cfg.Unpinned; hadForeignSource && cfg.Bundle.Len() > 0 && !keepsOthers {
 		c.notes = append(c.notes, "its CAs no longer come from a source that someone else keeps, but from the ones given")
 	}
 	return cfg, nil

@@ -50,11 +50,11 @@ func (c *podChange) repin(rewritten *setup) error {
 // withContentOf returns a Pod's settings with the CAs and the key of a rewritten ConfigMap.
 func withContentOf(rewritten *setup, cfg inject.Config) inject.Config {
 	key := cmp.Or(rewritten.ConfigMapKey, wiring.DefaultFile)
-	if cfg.FromConfigMap.Name != "" {
-		cfg.FromConfigMap.Key = key
-	} else {
+	if cfg.FromConfigMap.Name == "" {
 		cfg.Bundle, cfg.ConfigMapKey, cfg.Fingerprint = rewritten.Bundle, key, trustbundle.BundleFingerprint{}
+		return cfg
 	}
+	cfg.FromConfigMap.Key = key
 	pin := rewritten.Bundle.Fingerprint()
 	if len(cfg.Pins) > 0 && !slices.Contains(cfg.Pins, pin) {
 		cfg.Pins = []trustbundle.BundleFingerprint{pin}

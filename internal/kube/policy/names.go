@@ -2,6 +2,7 @@ package policy
 
 import (
 	"path"
+	"regexp"
 	"strings"
 
 	"github.com/trustbundle/installer/internal/store/clientenv"
@@ -17,18 +18,18 @@ const maxListed = 256
 
 // names are the constants of other packages, which a template cannot import.
 type names struct {
-	Label, Disabled, OS string
-	CriticalClasses     []string
+	Label, Disabled, OS, Kata string
+	CriticalClasses           []string
 
 	// These are annotations, and their limits.
 	Record, DefaultContainer, Mirror, LimitRange                        string
 	Exclude, WithEnv, WithoutEnv, WithDir, WithoutDir, Slots, MountPath string
 	MaxListed, MaxChosen, AnnotationRoom                                int
 
-	Installer, StepPrefix, Worker string
-	ReservedVolumes, Placeholders []string
-	KeptOfLongName                int
-	DefaultUID, NoUID             int64
+	Installer, StepPrefix, Worker, ProgramVolume string
+	ReservedVolumes, Placeholders                []string
+	KeptOfLongName                               int
+	DefaultUID, NoUID                            int64
 
 	StepCPU, StepMemory, EnoughMemory                                            string
 	SidecarCPURequest, SidecarCPULimit, SidecarMemoryRequest, SidecarMemoryLimit string
@@ -36,8 +37,11 @@ type names struct {
 	OwnDir, OwnSubPath, SlotPrefix, VariablesDir, SystemDir, TokenDir string
 	SlotNames, ReservedDirs                                           []string
 
-	CAVariable, Stargate    string
-	UsualEnv, JavaVariables []string
+	// MountsOfSteps is where a step is shown those of its container's mounts that PlacesOfTrust matches.
+	MountsOfSteps, PlacesOfTrust string
+
+	CAVariable, Stargate, CommandVariable, JavaProperty string
+	UsualEnv, JavaVariables                             []string
 
 	SlotsFlag, StoreAtFlag, WithDirFlag, WithoutDirFlag       string
 	WithEnvFlag, WithoutEnvFlag, MountedFlag, MountedFileFlag string
@@ -48,9 +52,14 @@ func allNames() names {
 	for slot := range trustbundle.MaxSlots {
 		slotNames = append(slotNames, truststore.SlotName(slot))
 	}
+	var places []string
+	for _, place := range distro.PlacesOfTrust() {
+		places = append(places, regexp.QuoteMeta(place))
+	}
 	return names{
 		Label:           wiring.Label,
 		Disabled:        wiring.Disabled,
+		Kata:            wiring.KataPattern,
 		OS:              pod.OSLabel,
 		CriticalClasses: wiring.CriticalClasses(),
 
@@ -72,7 +81,8 @@ func allNames() names {
 		Installer:       wiring.Installer,
 		StepPrefix:      wiring.StepPrefix,
 		Worker:          wiring.Worker,
-		ReservedVolumes: []string{wiring.TrustVolume, wiring.ProgramVolume},
+		ProgramVolume:   wiring.ProgramVolume,
+		ReservedVolumes: wiring.SharedVolumes(),
 		Placeholders:    wiring.PlaceholderImages(),
 		KeptOfLongName:  wiring.KeptOfLongName,
 		DefaultUID:      wiring.DefaultUID,
@@ -95,10 +105,15 @@ func allNames() names {
 		SlotNames:    slotNames,
 		ReservedDirs: wiring.ReservedDirs(),
 
-		CAVariable:    wiring.CAVariable,
-		Stargate:      clientenv.Stargate,
-		UsualEnv:      clientenv.Variables().InOverlay(nil, nil).Names(),
-		JavaVariables: clientenv.JavaVariables(),
+		MountsOfSteps: truststore.MountsOfSteps,
+		PlacesOfTrust: "^(" + strings.Join(places, "|") + ")/",
+
+		CommandVariable: wiring.CommandVariable,
+		JavaProperty:    clientenv.JavaProperty,
+		CAVariable:      wiring.CAVariable,
+		Stargate:        clientenv.Stargate,
+		UsualEnv:        clientenv.Variables().InOverlay(nil, nil).Names(),
+		JavaVariables:   clientenv.JavaVariables(),
 
 		SlotsFlag:       wiring.SlotsFlag,
 		StoreAtFlag:     wiring.StoreAtFlag,

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/trustbundle/installer/internal/files/watch"
@@ -39,13 +40,13 @@ func (s *Server) follow(ctx context.Context, what string, paths []string, load f
 }
 
 func (s *Server) loadCAs(read watch.ReadFunc) error {
-	cfg, pins := s.opts.Config, s.opts.Config.Pins
+	cfg := s.opts.Config
 	if len(s.opts.CAPaths) > 0 {
 		loaded, err := s.opts.LoadCAs(read)
 		if err != nil {
 			return err
 		}
-		cfg.Bundle, pins = loaded.Bundle, append(pins[:0:0], loaded.Bundle.Fingerprint())
+		cfg.Bundle = loaded.Bundle
 		for _, skipped := range loaded.Skipped {
 			s.opts.Log.Warn("skipped", "source", skipped.Source, "reason", skipped.Reason)
 		}
@@ -55,6 +56,8 @@ func (s *Server) loadCAs(read watch.ReadFunc) error {
 		return err
 	}
 	s.injector.Store(injector)
+	settings := injector.Request().Settings
+	pins := slices.Concat(settings.Pins, settings.OtherPins)
 	s.metrics.setTrust(cfg.Bundle, pins)
 	s.opts.Log.Info("wiring Pods", "pins", pins, "certificates", cfg.Bundle.Len())
 	for _, w := range cfg.Bundle.Warnings(time.Now()) {

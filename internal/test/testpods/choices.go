@@ -33,7 +33,11 @@ func labelsAndAnnotations() choices {
 func volumes() choices {
 	const usual = `"volumes": [{"name": "v", "emptyDir": {}}]`
 	return choices{
-		ordinary: []string{usual, `"volumes": [{"name": "v", "configMap": {"name": "c"}}]`, `"volumes": [{"name": "v", "hostPath": {"path": "/h"}}]`},
+		ordinary: []string{
+			usual, `"volumes": [{"name": "v", "configMap": {"name": "c"}}]`, `"volumes": [{"name": "v", "hostPath": {"path": "/h"}}]`,
+			`"volumes": [{"name": "v", "projected": {"sources": [{"secret": {"name": "s"}}, {"configMap": {"name": "c"}}]}}]`,
+			`"volumes": [{"name": "v", "projected": {"sources": [{"secret": {"name": "s"}}, {"serviceAccountToken": {"path": "t"}}]}}]`,
+		},
 		awkward: []string{
 			usual, usual, "",
 			`"volumes": [{"name": "v", "emptyDir": {}}, {"name": "nvcf-trust-merged-certs", "emptyDir": {}}]`,
@@ -50,6 +54,7 @@ func podSettings() choices {
 			`"securityContext": {"runAsUser": 1000}`,
 			`"nodeSelector": {"kubernetes.io/os": "windows"}`,
 			`"resources": {"limits": {"cpu": 64, "memory": "64Gi"}}`,
+			`"runtimeClassName": "kata-qemu"`, `"runtimeClassName": "katana"`, "",
 		},
 		awkward: []string{
 			`"restartPolicy": "Never"`,
@@ -84,6 +89,8 @@ func variables() choices {
 			`"env": []`,
 			`"env": [{"name": "PATH", "value": "/opt/bin"}, {"name": "JAVA_HOME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}]`,
 			`"env": [{"name": "JAVA_HOME", "value": "$(JDK)"}]`,
+			`"env": [{"name": "JAVA_OPTS", "value": "-Xmx1g -Djavax.net.ssl.trustStore=/own"}], "args": ["-Djavax.net.ssl.trustStore=$(A)"]`,
+			`"command": ["java", "-Djavax.net.ssl.trustStore=/own"], "args": ["-Djavax.net.ssl.trustStorePassword=p", "-jar"]`,
 			`"env": [{"name": "A", "value": "b"}, {"name": "SSL_CERT_FILE", "value": "/own"}]`,
 			`"env": [{"name": "SSL_CERT_DIR", "value": "/etc/trustbundle"}]`,
 			`"env": [{"name": "JAVA_TOOL_OPTIONS", "value": "-Djavax.net.ssl.trustStore=/own"}]`,

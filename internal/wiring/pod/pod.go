@@ -70,6 +70,7 @@ type Spec struct {
 	ImagePullSecrets  []Reference `json:"imagePullSecrets"`
 	RestartPolicy     string      `json:"restartPolicy"`
 	PriorityClassName string      `json:"priorityClassName"`
+	RuntimeClassName  string      `json:"runtimeClassName"`
 	Resources         Resources   `json:"resources"`
 	SecurityContext   struct {
 		RunAsUser *int64 `json:"runAsUser"`

@@ -1,5 +1,7 @@
 package pod
 
+import "slices"
+
 // A Volume is a volume of one of the kinds that the wiring uses, or of none.
 type Volume struct {
 	Name        string     `json:"name"`
@@ -15,6 +17,15 @@ type Volume struct {
 
 // Key identifies it in its list.
 func (v Volume) Key() string { return v.Name }
+
+// HoldsOnlyKeys reports whether the volume is a ConfigMap, a Secret, or a projection of such objects.
+// A projected token is not one of those.
+func (v Volume) HoldsOnlyKeys() bool {
+	if v.Projected != nil {
+		return !slices.Contains(v.Projected.Sources, Projection{})
+	}
+	return v.ConfigMap != nil || v.Secret != nil
+}
 
 // Keys are the files of a ConfigMap, Secret or downward API volume.
 type Keys struct {
@@ -38,6 +49,8 @@ type Projected struct {
 // A Projection is one source of a projected volume.
 type Projection struct {
 	ClusterTrustBundle *BundleProjection `json:"clusterTrustBundle,omitempty"`
+	ConfigMap          *Keys             `json:"configMap,omitempty"`
+	Secret             *Keys             `json:"secret,omitempty"`
 }
 
 // A BundleProjection puts a ClusterTrustBundle into a file.
