@@ -179,9 +179,9 @@ func TestEachPackageSaysItsJob(t *testing.T) {
 }
 
 func TestLibrariesNameNoFlag(t *testing.T) {
-	// These are front ends, or write the arguments of the installer or of kubectl.
+	// These are front ends, or write the arguments of the installer or of kubectl, or word the audit's fixes.
 	allowed := regexp.MustCompile(`^\./(trustbundle/installcmd|internal/trustctl|internal/engine/status/|` +
-		`internal/wiring/(installer|v[0-9]+steps|nvcf/installer|nvcf/observe).go|internal/kube/audit/(cluster/|judge/facts.go))`)
+		`internal/wiring/(installer|v[0-9]+steps|nvcf/installer|nvcf/observe).go|internal/kube/audit/(cluster/|judge/(facts|problems).go))`)
 	flag := regexp.MustCompile(`(^|[^-])--(image|mount-path|run-as-user|configmap|output|trust-bundle|system-bundle|` +
 		`expected|strict|watch|server-name|chain|ca\b|password|inline|container|with-|without-|for-client)`)
 	for _, p := range listPackages(t) {

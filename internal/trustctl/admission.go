@@ -30,8 +30,14 @@ func (f *admissionFlags) register(flags *pflag.FlagSet) {
 
 var objectName = regexp.MustCompile(`^[a-z0-9]([-.a-z0-9]{0,200}[a-z0-9])?$`)
 
-// config returns the wiring, but for the CAs of --ca.
-func (f *admissionFlags) config() (inject.Config, error) {
+// admissionConfig returns the wiring, but for the CAs of --ca.
+func (a *app) admissionConfig(f *admissionFlags) (inject.Config, error) {
+	if err := checkStdin(f.cas, f.distrust.files); err != nil {
+		return inject.Config{}, err
+	}
+	if err := a.readDistrust(&f.wiringFlags); err != nil {
+		return inject.Config{}, err
+	}
 	cfg := f.over(inject.Config{AllContainers: true, Inline: len(f.cas) > 0, Admission: true, Profile: f.cfg.Profile})
 	switch {
 	case f.cfg.Profile == "":
@@ -40,7 +46,7 @@ func (f *admissionFlags) config() (inject.Config, error) {
 		return cfg, usageError("nothing to trust: give --ca, --from-configmap, --from-secret or --from-cluster-trust-bundle")
 	case cfg.Image == "":
 		return cfg, usageError("--image is needed: the image of the installer")
-	case len(f.cas) > 0 && cfg.Watch:
+	case !f.hasForeignSource() && cfg.Watch:
 		err := errors.New("admission cannot make a ConfigMap, so the CAs of --ca travel in the Pod and cannot be watched")
 		return cfg, withFix(
 			err,
@@ -52,5 +58,5 @@ func (f *admissionFlags) config() (inject.Config, error) {
 			return cfg, usageError(fmt.Sprintf("--skip-namespace: %q is not the name of a namespace", name))
 		}
 	}
-	return cfg, checkStdin(f.cas)
+	return cfg, nil
 }

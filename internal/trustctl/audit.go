@@ -36,7 +36,7 @@ It stores nothing, and never reads a Secret. It exits 0 only if every workload i
 	}
 	flags := cmd.Flags()
 	f.register(flags)
-	flags.BoolVar(&f.strict, "strict", false, "also fail on a store that was not reached and is not in use")
+	flags.BoolVar(&f.strict, "strict", false, "also fail on an opt-out, and on a store that was not reached and is not in use")
 	flags.Var(&f.within, "expires-within", "exit 1 if a trusted CA has expired or will within `PERIOD`, such as 30d")
 	flags.BoolVar(&f.prometheus, "prometheus", false, "print metrics in Prometheus' text format, and make no dry run")
 	return cmd
@@ -50,14 +50,14 @@ func (a *app) audit(ctx context.Context, f auditFlags, paths []string) error {
 	case f.prometheus && a.json:
 		return usageError("--prometheus and --json cannot be used together")
 	}
-	if err := checkStdin(f.cas, paths); err != nil {
+	if err := checkStdin(f.cas, f.distrust.files, paths); err != nil {
 		return err
 	}
 	demand, err := a.demandOf(f.clusterFlags)
 	if err != nil {
 		return err
 	}
-	demand.EveryStore = f.strict
+	demand.EveryStore, demand.NoOptOuts = f.strict, f.strict
 	f.cluster.TriesNextPods, f.cluster.Progress = !f.prometheus, a.progress
 
 	found, err := a.awaitProof(ctx, f.clusterFlags, func(ctx context.Context) (*findings, error) {
@@ -65,7 +65,9 @@ func (a *app) audit(ctx context.Context, f auditFlags, paths []string) error {
 		if err != nil {
 			return nil, err
 		}
-		return &findings{rows: inventory.Report(demand), unseen: inventory.Unseen, warnings: inventory.Warnings()}, nil
+		return &findings{
+			rows: inventory.Report(demand), unseen: inventory.Unseen, warnings: inventory.Warnings(), retirements: inventory.Retirements(demand),
+		}, nil
 	})
 	if err != nil {
 		return err

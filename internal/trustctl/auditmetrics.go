@@ -1,6 +1,7 @@
 package trustctl
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -20,10 +21,23 @@ func (a *app) printAuditMetrics(found *findings) error {
 	for _, state := range judge.States() {
 		workloads.WithLabelValues(string(state)).Set(float64(counts[state]))
 	}
+	states := gauge("workload_state", "Each workload that is not current, with its state.", "namespace", "kind", "name", "state")
+	optOuts := gauge("opt_outs", "Workloads that have opted out, by the kind of opt-out.", "opt_out")
+	for _, kind := range judge.OptOutKinds() {
+		optOuts.WithLabelValues(string(kind))
+	}
+	for _, row := range found.rows {
+		if row.State != judge.Current {
+			states.WithLabelValues(asLabel(row.Namespace), asLabel(row.Kind), asLabel(row.Name), string(row.State)).Set(1)
+		}
+		for _, optOut := range slices.CompactFunc(slices.Clone(row.OptOuts), func(a, b judge.OptOut) bool { return a.Kind == b.Kind }) {
+			optOuts.WithLabelValues(string(optOut.Kind)).Inc()
+		}
+	}
 	expiry := gauge("ca_expiry_timestamp_seconds", "When each private CA that a workload trusts expires.", "subject", "fingerprint")
 	for _, row := range found.rows {
 		for _, ca := range row.CAs {
-			expiry.WithLabelValues(strings.ToValidUTF8(ca.Subject, "?"), ca.Fingerprint.String()).Set(float64(ca.NotAfter.Unix()))
+			expiry.WithLabelValues(asLabel(ca.Subject), ca.Fingerprint.String()).Set(float64(ca.NotAfter.Unix()))
 		}
 	}
 	gauge("unseen", "How many kinds of thing the audit could not see.").WithLabelValues().Set(float64(len(found.unseen)))
@@ -34,3 +48,5 @@ func (a *app) printAuditMetrics(found *findings) error {
 	}
 	return err
 }
+
+func asLabel(text string) string { return strings.ToValidUTF8(text, "?") }

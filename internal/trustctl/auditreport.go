@@ -26,13 +26,20 @@ func printRowsAsJSON[Row judge.Workload | judge.NextPod](t terminal, rows []Row,
 	for _, u := range found.unseen {
 		unseen = append(unseen, u.String())
 	}
-	t.document(fmt.Appendf(nil, `],"counts":%s,"unseen":%s}`+"\n", printable.JSONValue(found.countStates()), printable.JSONValue(unseen)))
+	t.document([]byte("]"))
+	if len(found.retirements) > 0 {
+		t.document(fmt.Appendf(nil, `,"distrusted":%s`, printable.JSONValue(found.retirements)))
+	}
+	t.document(fmt.Appendf(nil, `,"counts":%s,"unseen":%s}`+"\n", printable.JSONValue(found.countStates()), printable.JSONValue(unseen)))
 }
 
 func (a *app) printAuditTable(found *findings) {
 	a.printTable(found, []string{"PODS", "STATE   "}, func(i int) []string {
 		return []string{strconv.Itoa(found.rows[i].Pods), string(found.rows[i].State)}
 	})
+	for _, r := range found.retirements {
+		a.line(plain, fmt.Sprintf("%s was taken out of %s", r.Fingerprint, printable.Count(r.Containers, "container")))
+	}
 	heading := []string{"", "To mend them:"}
 	for _, row := range found.rows {
 		if row.Restart == "" {
@@ -75,15 +82,26 @@ func (a *app) printTable(found *findings, headings []string, cellsOf func(row in
 			expiry = row.EarliestExpiry.Format(time.DateOnly)
 		}
 		line(c, cmp.Or(printable.String(row.Namespace), "-"), nameOf(row), cellsOf(i), expiry, subjectsOf(row))
-		if row.State.IsProblem() {
-			a.line(plain, "  └─ "+row.Reason)
-		}
-		for _, what := range row.Unreached {
-			a.line(plain, "  └─ not reached in "+what)
+		for _, remark := range remarksOn(row) {
+			a.line(plain, "  └─ "+remark)
 		}
 	}
 	a.line(plain, "")
 	a.line(plain, found.tally())
+}
+
+// remarksOn returns the lines that stand under a row.
+func remarksOn(row judge.Workload) (lines []string) {
+	if row.State.IsProblem() {
+		lines = append(lines, row.Reason, "fix: "+row.Fix)
+	}
+	for _, what := range row.Unreached {
+		lines = append(lines, "not reached in "+what)
+	}
+	for _, optOut := range row.OptOuts {
+		lines = append(lines, "opt-out: "+optOut.String())
+	}
+	return append(lines, row.Notes...)
 }
 
 func subjectsOf(row judge.Workload) string {

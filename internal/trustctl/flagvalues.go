@@ -32,23 +32,6 @@ func (u *uidFlag) Set(s string) error {
 func (u *uidFlag) String() string { return "" }
 func (u *uidFlag) Type() string   { return "uid" }
 
-type keyRefFlag struct{ name, key *string }
-
-func (r keyRefFlag) Set(s string) error {
-	if *r.name != "" {
-		return errors.New("there can be only one trust source")
-	}
-	name, key, hasKey := strings.Cut(s, ":")
-	if name == "" || hasKey && key == "" {
-		return errors.New("want NAME or NAME:KEY")
-	}
-	*r.name, *r.key = name, key
-	return nil
-}
-
-func (r keyRefFlag) String() string { return "" }
-func (r keyRefFlag) Type() string   { return "reference" }
-
 // A listFlag is a repeatable flag. Each use adds what parse makes of its text.
 type listFlag[T any] struct {
 	items *[]T
@@ -69,8 +52,14 @@ func pinsFlag(pins *[]trustbundle.BundleFingerprint) pflag.Value {
 	return listFlag[trustbundle.BundleFingerprint]{pins, "pin", trustbundle.ParseBundleFingerprint}
 }
 
-func fingerprintsFlag(sums *[]trustbundle.Fingerprint) pflag.Value {
-	return listFlag[trustbundle.Fingerprint]{sums, "fingerprint", trustbundle.ParseFingerprint}
+func keyRefsFlag[Ref inject.ConfigMapKeyRef | inject.SecretKeyRef](refs *[]Ref) pflag.Value {
+	return listFlag[Ref]{refs, "reference", func(s string) (ref Ref, err error) {
+		name, key, hasKey := strings.Cut(s, ":")
+		if name == "" || hasKey && key == "" {
+			return ref, errors.New("want NAME or NAME:KEY")
+		}
+		return Ref(inject.ConfigMapKeyRef{Name: name, Key: key}), nil
+	}}
 }
 
 func podPathsFlag(paths *[]manifest.PodPath) pflag.Value {

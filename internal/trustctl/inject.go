@@ -64,7 +64,7 @@ makes. So it does with no --image, and with NVCF's values unless another flag ru
 }
 
 func (a *app) inject(f *injectFlags, paths []string) error {
-	if err := checkStdin(f.cas, f.values, paths); err != nil {
+	if err := checkStdin(f.cas, f.distrust.files, f.values, paths); err != nil {
 		return err
 	}
 	streams, functionLayers, err := a.readManifests(f, paths)

@@ -22,6 +22,9 @@ func (a *app) injectOptions(
 		opts.Config.Mode = inject.ModeSystem
 		return opts, nil, nil
 	}
+	if err := a.readDistrust(&f.wiringFlags); err != nil {
+		return opts, nil, err
+	}
 	layers, err := a.readValues(f.values...)
 	if err != nil {
 		return opts, nil, err
@@ -83,17 +86,23 @@ func (f *injectFlags) additiveFlag() string {
 			return "--" + s.flag
 		}
 	}
-	return ""
+	return "--distrust"
 }
 
 // updated lays what came from values files and --ca over a Pod's own settings.
 func (f *injectFlags) updated(wired, given inject.Config) inject.Config {
 	hasBundle := given.Bundle.Len() > 0
-	if hasBundle || given.Secret.Name != "" || f.hasForeignSource() {
+	// A Pod that has both our CAs and those of others keeps the kind that is not given.
+	hasBothKinds := (wired.Inline || wired.ConfigMapName != "") && listsForeignSources(wired) && given.Secret.Name == ""
+	isMoved := !hasBothKinds && (hasBundle || given.Secret.Name != "" || f.hasForeignSource())
+	if isMoved || hasBundle {
 		wired.Bundle, wired.Secret, wired.Fingerprint = given.Bundle, given.Secret, given.Fingerprint
-		wired.FromConfigMap, wired.FromSecret, wired.FromClusterTrustBundle = inject.ConfigMapKeyRef{}, inject.SecretKeyRef{}, ""
-		wired.Pins, wired.Unpinned = nil, false
 		wired.Inline, wired.HashConfigMapName = wired.Inline && hasBundle, wired.HashConfigMapName && hasBundle
+	}
+	if isMoved || f.hasForeignSource() {
+		wired.FromConfigMap, wired.FromSecret, wired.FromClusterTrustBundle = inject.ConfigMapKeyRef{}, inject.SecretKeyRef{}, ""
+		wired.FromConfigMaps, wired.FromSecrets, wired.FromClusterTrustBundles = nil, nil, nil
+		wired.Pins, wired.Unpinned = nil, false
 	}
 	if wired.Secret.Name != "" && given.Secret.Name == "" && len(f.cfg.Pins) > 0 {
 		wired.Fingerprint = trustbundle.BundleFingerprint{}

@@ -56,7 +56,7 @@ func (a *app) policy(f *policyFlags) error {
 		return usageError(fmt.Sprintf("--name: %q is not a valid name", f.name))
 	}
 	var err error
-	opts.Config, err = f.config()
+	opts.Config, err = a.admissionConfig(&f.admissionFlags)
 	if err != nil {
 		return err
 	}

@@ -44,7 +44,7 @@ func (a *app) preview(ctx context.Context, f clusterFlags) error {
 			return nil, err
 		}
 		next = inventory.Preview(demand)
-		found := &findings{unseen: inventory.Unseen, warnings: inventory.Warnings()}
+		found := &findings{unseen: inventory.Unseen, warnings: append(inventory.Warnings(), inventory.PreviewWarnings()...)}
 		for _, row := range next {
 			found.rows = append(found.rows, row.Workload)
 		}

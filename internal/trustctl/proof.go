@@ -23,7 +23,7 @@ import (
 type clusterFlags struct {
 	cluster     cluster.Cluster
 	cas         []string
-	distrust    []trustbundle.Fingerprint
+	distrust    distrustFlag
 	wait        time.Duration
 	allowUnseen bool
 }
@@ -32,15 +32,19 @@ func (f *clusterFlags) register(flags *pflag.FlagSet) {
 	flags.StringVarP(&f.cluster.Namespace, "namespace", "n", "", "look only at the namespace `NAME` (default all)")
 	flags.StringArrayVar(&f.cas, "ca", nil, "require exactly the CAs in `FILE`; repeatable")
 	flags.DurationVar(&f.wait, "wait", 0, "ask the cluster again until all is well, and end within `DURATION`")
-	flags.Var(fingerprintsFlag(&f.distrust), "distrust", "require that the certificate with this `SHA256` is taken out; repeatable")
+	flags.Var(&f.distrust, "distrust", "require that nothing trusts the CAs in `FILE`, or the one with this SHA-256; repeatable")
 	flags.BoolVar(&f.allowUnseen, "allow-unseen", false, "do not fail on what this account may not see or try, or on an empty result")
 	flags.StringVarP(&f.cluster.Selector, "selector", "l", "", "look only at workloads that match `SELECTOR`, or whose Pods do")
 	flags.StringVar(&f.cluster.Context, "context", "", "use kubectl's context `NAME`")
 }
 
 func (a *app) demandOf(f clusterFlags) (demand judge.Demand, err error) {
-	demand.Distrust = f.distrust
-	if len(f.cas) > 0 {
+	demand.AllowsUnseen = f.allowUnseen
+	demand.Distrust, err = a.loadDistrusted(f.distrust)
+	for _, sum := range f.distrust.sums {
+		demand.Distrust = append(demand.Distrust, trustbundle.Identity{Fingerprint: sum})
+	}
+	if err == nil && len(f.cas) > 0 {
 		demand.CAs, err = a.loadBundle(f.cas...)
 	}
 	return demand, err
@@ -48,9 +52,10 @@ func (a *app) demandOf(f clusterFlags) (demand judge.Demand, err error) {
 
 // findings are the result of one look at a cluster or at files.
 type findings struct {
-	rows     []judge.Workload
-	unseen   []judge.Unseen
-	warnings []string
+	rows        []judge.Workload
+	unseen      []judge.Unseen
+	warnings    []string
+	retirements []judge.Retirement
 }
 
 // verdict says why nothing is proved, if that is so.
@@ -61,9 +66,13 @@ func (found *findings) verdict(allowUnseen bool) error {
 			problems++
 		}
 	}
+	unproved := slices.IndexFunc(found.retirements, func(r judge.Retirement) bool { return r.ProvesNothing })
 	switch {
 	case problems > 0:
 		return fmt.Errorf("%s neither current nor skipped", printable.Count(problems, "workload"))
+	case unproved >= 0:
+		err := fmt.Errorf("no receipt has seen a certificate with the SHA-256 %s, so nothing is proved", found.retirements[unproved].Fingerprint)
+		return hint.With(err, "give the CA's file to --distrust, here and in the wiring")
 	case allowUnseen:
 		return nil
 	case len(found.unseen) > 0:

@@ -26,20 +26,16 @@ func sharedSettings() []setting {
 		{flag: "exclude", field: "Exclude", usage: "leave the container `NAME` alone; repeatable"},
 		{flag: "container", field: "Containers", usage: "wire only the container `NAME`; repeatable"},
 		{
-			flag: "from-configmap", field: "FromConfigMap",
-			usage: "trust what the ConfigMap `NAME[:KEY]` holds (default key ca.crt)",
+			flag: "from-configmap", field: "FromConfigMaps",
+			usage: "trust what the ConfigMap `NAME[:KEY]` holds (default key ca.crt); repeatable",
 		},
-		{flag: "from-secret", field: "FromSecret", usage: "trust what the Secret `NAME[:KEY]` holds (default key ca.crt)"},
-		{flag: "from-cluster-trust-bundle", field: "FromClusterTrustBundle", usage: "trust what the ClusterTrustBundle `NAME` holds"},
+		{flag: "from-secret", field: "FromSecrets", usage: "trust what the Secret `NAME[:KEY]` holds (default key ca.crt); repeatable"},
+		{flag: "from-cluster-trust-bundle", field: "FromClusterTrustBundles", usage: "trust what the ClusterTrustBundle `NAME` holds; repeatable"},
 		{
 			flag: "expected-fingerprint", field: "Pins", related: []string{"--unpinned"},
-			usage: "require that source to have the fingerprint `PIN`; repeatable",
+			usage: "require those sources, all together, to have the fingerprint `PIN`; repeatable",
 		},
-		{flag: "unpinned", field: "Unpinned", usage: "trust that source whatever it holds"},
-		{
-			flag: "distrust", field: "Distrust",
-			usage: "take the certificate with this `SHA256` fingerprint out of each container's stores; repeatable",
-		},
+		{flag: "unpinned", field: "Unpinned", usage: "trust those sources whatever they hold"},
 		clientSetting(),
 		{flag: "with-env", field: "WithEnv", usage: "point the variable `NAME` at the CAs too; repeatable"},
 		{flag: "without-env", field: "WithoutEnv", usage: "leave the variable `NAME` alone; repeatable"},
@@ -112,16 +108,14 @@ func (s setting) register(f *pflag.FlagSet, cfg *inject.Config) {
 		f.StringVar(field, s.flag, *field, s.usage)
 	case *int:
 		f.IntVar(field, s.flag, *field, s.usage)
-	case *[]trustbundle.Fingerprint:
-		f.Var(fingerprintsFlag(field), s.flag, s.usage)
 	case *[]string:
 		f.StringArrayVar(field, s.flag, *field, s.usage)
 	case *inject.UID:
 		f.Var((*uidFlag)(field), s.flag, s.usage)
-	case *inject.ConfigMapKeyRef:
-		f.Var(keyRefFlag{&field.Name, &field.Key}, s.flag, s.usage)
-	case *inject.SecretKeyRef:
-		f.Var(keyRefFlag{&field.Name, &field.Key}, s.flag, s.usage)
+	case *[]inject.ConfigMapKeyRef:
+		f.Var(keyRefsFlag(field), s.flag, s.usage)
+	case *[]inject.SecretKeyRef:
+		f.Var(keyRefsFlag(field), s.flag, s.usage)
 	case *[]trustbundle.BundleFingerprint:
 		f.Var(pinsFlag(field), s.flag, s.usage)
 	case *[]trustbundle.Client:
@@ -133,6 +127,9 @@ func (s setting) register(f *pflag.FlagSet, cfg *inject.Config) {
 
 // flagsFor returns the flag for a field of [inject.Config], and then any others that bear on it.
 func flagsFor(field string) []string {
+	if field == "Distrust" || field == "DistrustIdentities" {
+		return []string{"--distrust"}
+	}
 	for _, s := range allSettings() {
 		if s.field == field {
 			return append([]string{"--" + s.flag}, s.related...)

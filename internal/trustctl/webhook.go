@@ -48,7 +48,7 @@ func (a *app) webhook(ctx context.Context, f *webhookFlags) error {
 	if f.certFile == "" || f.keyFile == "" {
 		return usageError("--tls-cert and --tls-key are needed: the API server calls a webhook only over TLS")
 	}
-	cfg, err := f.config()
+	cfg, err := a.admissionConfig(&f.admissionFlags)
 	if err != nil {
 		return err
 	}

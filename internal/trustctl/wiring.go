@@ -11,9 +11,10 @@ import (
 
 // wiringFlags are those that inject, webhook and policy share.
 type wiringFlags struct {
-	set *pflag.FlagSet
-	cas []string
-	cfg inject.Config // all but the CAs
+	set      *pflag.FlagSet
+	cas      []string
+	distrust distrustFlag
+	cfg      inject.Config // all but the CAs
 }
 
 // register adds the two flags that every user needs. A command's own come next in its
@@ -25,9 +26,20 @@ func (w *wiringFlags) register(f *pflag.FlagSet) {
 }
 
 func (w *wiringFlags) registerSettings() {
+	w.set.Var(&w.distrust, "distrust", "take the CAs in `FILE`, or the one with this SHA-256, out of each container's stores; repeatable")
 	for _, s := range sharedSettings() {
 		s.register(w.set, &w.cfg)
 	}
+}
+
+// readDistrust puts what --distrust names into the flags' settings.
+func (a *app) readDistrust(w *wiringFlags) (err error) {
+	if len(w.distrust.sums) > 0 && a.watched {
+		a.remark(`note: a SHA-256 in --distrust stands for one certificate, and "trustctl fingerprint" prints no such value; the CA's file is safer`)
+	}
+	w.cfg.Distrust = w.distrust.sums
+	w.cfg.DistrustIdentities, err = a.loadDistrusted(w.distrust)
+	return err
 }
 
 // over returns base with the flags that were given, and the others as they are.
@@ -39,6 +51,9 @@ func (w *wiringFlags) over(base inject.Config) inject.Config {
 	}
 	if given("expected-fingerprint") || c.Unpinned {
 		base.Pins, base.Unpinned = nil, false
+	}
+	if given("distrust") {
+		base.Distrust, base.DistrustIdentities = c.Distrust, c.DistrustIdentities
 	}
 	if given("watch") && !c.Watch {
 		base.SidecarCPU, base.SidecarMemory = "", ""
@@ -53,8 +68,10 @@ func (w *wiringFlags) over(base inject.Config) inject.Config {
 	return base
 }
 
-func (w *wiringFlags) hasForeignSource() bool {
-	return w.cfg.FromConfigMap.Name+w.cfg.FromSecret.Name+w.cfg.FromClusterTrustBundle != ""
+func (w *wiringFlags) hasForeignSource() bool { return listsForeignSources(w.cfg) }
+
+func listsForeignSources(cfg inject.Config) bool {
+	return len(cfg.FromConfigMaps)+len(cfg.FromSecrets)+len(cfg.FromClusterTrustBundles) > 0
 }
 
 // pemWarnings returns those about CAs that came in a values file.

@@ -103,10 +103,10 @@ func TestTheAuditOfACluster(t *testing.T) {
 		{
 			name:       "a Pod has no wiring",
 			cluster:    map[string]string{"pods.json": runningPod},
-			flags:      "--namespace=team --selector=app=web",
+			flags:      "--namespace=team --selector=pod-template-hash=1",
 			wantCode:   1,
 			wantOutput: []string{"1 unwired"},
-			wantCalls:  []string{"/namespaces/team/pods?labelSelector=app%3Dweb", "namespaces -- team"},
+			wantCalls:  []string{"/namespaces/team/pods?", "namespaces -- team"},
 		},
 		{
 			name:       "the ConfigMap is in place",

@@ -34,7 +34,7 @@ func isWired(pod *corev1.Pod) bool {
 }
 
 func TestThePolicyAgreesWithPlan(t *testing.T) {
-	ca := testca.Root("Corp").PEM()
+	ca, old := testca.Root("Corp").PEM(), testca.Root("Old").PEM()
 	pins := []trustbundle.BundleFingerprint{bundleOf(ca).Fingerprint()}
 	retired := trustbundle.Fingerprint{1}
 	tests := []struct {
@@ -80,6 +80,16 @@ func TestThePolicyAgreesWithPlan(t *testing.T) {
 			},
 		},
 		{
+			name: "several sources",
+			flags: "--ca=ca.pem --from-secret=tls --from-configmap=corp:roots.pem --from-cluster-trust-bundle=corp --watch --image-volume " +
+				"--distrust=old.pem --expected-fingerprint=" + pinOf(ca),
+			config: inject.Config{
+				Bundle: bundleOf(ca), Inline: true, AllContainers: true, Watch: true, ImageVolume: true, Pins: pins,
+				FromSecrets: []inject.SecretKeyRef{{Name: "tls"}}, FromConfigMaps: []inject.ConfigMapKeyRef{{Name: "corp", Key: "roots.pem"}},
+				FromClusterTrustBundle: "corp", DistrustIdentities: []trustbundle.Identity{slices.Collect(bundleOf(old).All())[0].Identity()},
+			},
+		},
+		{
 			name:  "an image volume and a ClusterTrustBundle",
 			flags: "--from-cluster-trust-bundle=corp --unpinned --image-volume",
 			config: inject.Config{
@@ -95,6 +105,7 @@ func TestThePolicyAgreesWithPlan(t *testing.T) {
 			t.Parallel()
 			sh := newShell(t)
 			sh.Write("ca.pem", ca)
+			sh.Write("old.pem", old)
 			server := startAPIServer(t, printPolicy(sh, test.flags))
 			test.config.Image, test.config.Admission = "installer:4", true
 			injector := must(inject.New(test.config))

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/trustbundle/installer/internal/kube/audit/judge"
+	"github.com/trustbundle/installer/internal/kube/audit/objects"
 	"github.com/trustbundle/installer/internal/message/hint"
 )
 
@@ -33,11 +34,15 @@ type Cluster struct {
 // Read takes the cluster's objects. What it may not see goes into [judge.Inventory.Unseen],
 // unless that is the Pods.
 func (c Cluster) Read(ctx context.Context) (inv *judge.Inventory, err error) {
+	selector, err := objects.ParseSelector(c.Selector)
+	if err != nil {
+		return nil, err
+	}
 	// The pages of a list that has expired do not fit with those of a new one.
 	const attempts = 3
 	for range attempts {
 		inv = judge.NewInventoryOfCluster()
-		if err = (clusterReader{c, inv}).read(ctx); !errors.Is(err, errExpired) {
+		if err = (clusterReader{c, inv, selector}).read(ctx); !errors.Is(err, errExpired) {
 			break
 		}
 	}
@@ -46,21 +51,16 @@ func (c Cluster) Read(ctx context.Context) (inv *judge.Inventory, err error) {
 
 type clusterReader struct {
 	Cluster
-	inv *judge.Inventory
+	inv      *judge.Inventory
+	selector objects.Selector
 }
 
 func (r clusterReader) read(ctx context.Context) error {
-	if err := r.readWorkloads(ctx, ""); err != nil {
+	if err := r.readWorkloads(ctx); err != nil {
 		return err
 	}
-	// A workload and its Pods need not have the same labels, so all of both were read.
 	if r.Selector != "" {
-		chosen := clusterReader{r.Cluster, judge.NewInventory()}
-		if err := chosen.readWorkloads(ctx, r.Selector); err != nil {
-			return err
-		}
-		r.inv.KeepOnly(chosen.inv)
-		r.inv.Unseen = append(r.inv.Unseen, chosen.inv.Unseen...)
+		r.inv.KeepSelected()
 	}
 	if err := r.readNamespaces(ctx); err != nil {
 		return err
@@ -89,9 +89,8 @@ func (r clusterReader) scope() judge.Scope {
 	return judge.LabelledNamespaces
 }
 
-func (r clusterReader) readWorkloads(ctx context.Context, selector string) error {
-	selected := url.Values{"labelSelector": {selector}}
-	switch err := r.page(ctx, list{"/api/v1", "pods", selected}); {
+func (r clusterReader) readWorkloads(ctx context.Context) error {
+	switch err := r.page(ctx, list{"/api/v1", "pods", nil}); {
 	case errors.Is(err, exec.ErrNotFound):
 		return hint.With(errors.New("cannot list Pods: kubectl is not on PATH"), "install kubectl, or give a file")
 	case err != nil:
@@ -102,8 +101,8 @@ func (r clusterReader) readWorkloads(ctx context.Context, selector string) error
 	}
 	const apps, batch = "/apis/apps/v1", "/apis/batch/v1"
 	for _, l := range []list{
-		{apps, "deployments", selected}, {apps, "replicasets", selected}, {apps, "statefulsets", selected},
-		{apps, "daemonsets", selected}, {batch, "jobs", selected}, {batch, "cronjobs", selected},
+		{apps, "deployments", nil}, {apps, "replicasets", nil}, {apps, "statefulsets", nil},
+		{apps, "daemonsets", nil}, {batch, "jobs", nil}, {batch, "cronjobs", nil},
 	} {
 		err := r.page(ctx, l)
 		if errors.Is(err, errExpired) {

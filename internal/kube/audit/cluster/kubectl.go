@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"net/url"
 	"os/exec"
 	"strconv"
@@ -88,15 +89,11 @@ func (r clusterReader) page(ctx context.Context, l list) error {
 		path = l.api + "/namespaces/" + url.PathEscape(r.Namespace) + "/" + l.resource
 	}
 	query := url.Values{"limit": {strconv.Itoa(pageSize)}}
-	for key, values := range l.query {
-		if values[0] != "" {
-			query[key] = values
-		}
-	}
+	maps.Copy(query, l.query)
 	for {
 		var next string
 		err := r.kubectl(ctx, "", []string{"get", "--raw", path + "?" + query.Encode()}, func(out io.Reader) (err error) {
-			next, err = objects.ReadJSON(r.inv, "the list of "+l.resource, bufio.NewReaderSize(out, 64<<10))
+			next, err = objects.ReadJSON(r.inv, "the list of "+l.resource, bufio.NewReaderSize(out, 64<<10), r.selector)
 			return err
 		})
 		switch {

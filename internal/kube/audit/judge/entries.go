@@ -45,13 +45,15 @@ type Template struct {
 	IsLive, HasFinished bool
 	// Refusal says why the workload wants Pods and gets none, or is "".
 	Refusal string
+	// IsSelected is whether the workload's labels match what the user has asked for.
+	IsSelected bool
 }
 
 // Entry returns what is kept of the template.
 func (t Template) Entry() Entry {
 	f := factsOf(versions.Find(t.Pod))
 	f.isTemplate, f.isLive, f.refusal = true, t.IsLive, t.Refusal
-	return templateEntry{id: t.Workload, facts: f, draft: t.Draft, hasFinished: t.HasFinished}
+	return templateEntry{id: t.Workload, facts: f, draft: t.Draft, hasFinished: t.HasFinished, isSelected: t.IsSelected}
 }
 
 type templateEntry struct {
@@ -59,10 +61,12 @@ type templateEntry struct {
 	facts       facts
 	draft       Draft
 	hasFinished bool
+	isSelected  bool
 }
 
 func (e templateEntry) addTo(inv *Inventory) {
 	w := inv.workload(e.id)
+	w.isSelected = w.isSelected || e.isSelected
 	if e.hasFinished {
 		return
 	}
@@ -79,6 +83,10 @@ type Pod struct {
 	ID, Owner ID
 	*pod.Pod
 	Status PodStatus
+	// Created is the time of that, as the API server writes it.
+	Created string
+	// IsSelected is whether its labels match what the user has asked for.
+	IsSelected bool
 	// IsDisrupted is whether the cluster is ending it, as by an eviction.
 	IsDisrupted bool
 	// Invalid says why it could not be read whole, or is nil.
@@ -91,11 +99,14 @@ func (p Pod) Entry() Entry {
 	found := versions.Find(p.Pod)
 	finished := p.Status.finished(p.Spec)
 	e := podEntry{
-		name:     p.ID.Name,
-		workload: p.ID,
-		facts:    factsOf(found, finished...),
-		phase:    phase,
-		wasEnded: p.Status.Reason != "" || p.IsDisrupted,
+		name:       p.ID.Name,
+		workload:   p.ID,
+		facts:      factsOf(found, finished...),
+		phase:      phase,
+		created:    p.Created,
+		isSelected: p.IsSelected,
+		isTektons:  p.Meta().Labels.Has("tekton.dev/taskRun") || p.Owner.Kind == "TaskRun",
+		wasEnded:   p.Status.Reason != "" || p.IsDisrupted,
 	}
 	e.facts.share = shareOf(p.Spec)
 	e.facts.isLive = phase != "" || p.Meta().UID != ""
@@ -104,8 +115,9 @@ func (p Pod) Entry() Entry {
 		e.facts.addStatus(found, &p.Status, finished)
 	}
 	if p.Invalid != nil {
-		e.facts.unreadable = "it is not a valid Pod: " + p.Invalid.Error()
+		e.facts.unreadable = problem{"it is not a valid Pod: " + p.Invalid.Error(), "mend that field"}
 	}
+	e.facts.isCopy = p.Owner == ID{} && e.facts.isLive && found.HasLostItsRecord()
 
 	if p.Owner != (ID{}) && p.Owner.Kind != "Node" {
 		e.workload = p.Owner
@@ -122,15 +134,20 @@ type podEntry struct {
 	// workload is its owner, or else the Pod itself.
 	workload ID
 	// deployment is the one that its ReplicaSet's name suggests, or "".
-	deployment string
-	facts      facts
-	phase      string
+	deployment            string
+	facts                 facts
+	phase, created        string
+	isSelected, isTektons bool
 	// wasEnded is whether the cluster has ended it, as by an eviction.
 	wasEnded bool
 }
 
 func (e podEntry) addTo(inv *Inventory) {
 	w, f := inv.workload(e.workload), inv.withInlineCAs(e.facts)
+	w.isSelected = w.isSelected || e.isSelected
+	if e.isTektons {
+		inv.hasTektonPods[e.workload.Namespace] = true
+	}
 	if e.deployment != "" {
 		w.guessedOwner = e.deployment
 	}
@@ -144,11 +161,14 @@ func (e podEntry) addTo(inv *Inventory) {
 		if failedInInstaller {
 			w.addPod(f)
 		}
+		if e.workload.Kind == "Job" && f.installed.pin != noPin {
+			w.lastRun = laterOf(w.lastRun, run{f, e.created})
+		}
 		return
 	}
 	if inv.isCluster && f.watches && f.started {
 		f.podName = e.name
 	}
-	w.running++
+	w.running, f.pods = w.running+1, 1
 	w.addPod(f)
 }

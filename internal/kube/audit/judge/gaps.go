@@ -12,16 +12,38 @@ import (
 	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/internal/wiring/nvcf"
 	"github.com/trustbundle/installer/internal/wiring/pod"
-	"github.com/trustbundle/installer/trustbundle"
 )
 
 // gapIn says what a wired Pod lacks of its wiring, or what keeps the common clients of a
-// wired container from the CAs. It returns "" if there is nothing of the kind.
+// wired container from the CAs.
 //
 // Unlike [wiring.Found.PatchTo] it passes over what does no harm. It leaves the CAs, their pins
 // and a retired wiring to the caller. finished names init containers that have done their
 // work, and so need nothing any more.
-func gapIn(f wiring.Found, finished ...string) string {
+func gapIn(f wiring.Found, chosen wiring.Settings, finished ...string) problem {
+	if damage := damageIn(f, finished); damage != "" {
+		return problem{damage, fixRewire}
+	}
+	for _, a := range f.Record.Additions {
+		c, exists := f.Pod.Spec.Container(a.Container)
+		if !exists || f.Record.IsRetired() || slices.Contains(finished, c.Name) {
+			continue
+		}
+		var gap problem
+		if f.Record.Version == (nvcf.V1{}) {
+			gap = gapInOwnVariables(f, c)
+		} else {
+			gap = gapInOwnMounts(f, chosen, c)
+		}
+		if gap.exists() {
+			return problem{fmt.Sprintf("container %q %s", c.Name, gap.reason), gap.fix}
+		}
+	}
+	return problem{}
+}
+
+// damageIn says what a Pod lacks of its wiring, or is "".
+func damageIn(f wiring.Found, finished []string) string {
 	hasFinished := func(name string) bool { return slices.Contains(finished, name) }
 	if !f.Record.Exists() {
 		return gapWithoutRecord(f)
@@ -122,42 +144,42 @@ func gapInContainer(f wiring.Found, c pod.Container, want wiring.Addition) strin
 			return "no longer has our " + v.Name
 		}
 	}
-
-	if f.Record.Version == (nvcf.V1{}) {
-		return gapInOwnVariables(f, c, want.Mounts[0].MountPath)
-	}
-	return gapInOwnMounts(f, c)
-}
-
-// gapInOwnVariables is for NVCF's wiring, whose store is at dir.
-func gapInOwnVariables(f wiring.Found, c pod.Container, dir string) string {
-	namesOurStore := func(name string) bool {
-		v, _ := wiring.LastVariable(c, name)
-		return subpath.IsWithin(v.Value, dir)
-	}
-	switch {
-	case !namesOurStore(clientenv.Stargate):
-		return "has a " + clientenv.Stargate + " of its own"
-	case f.Record.Settings.Store && !namesOurStore(clientenv.CertFile):
-		return "has an " + clientenv.CertFile + " of its own, so common clients do not see the CAs"
-	}
 	return ""
 }
 
+// gapInOwnVariables is for NVCF's wiring.
+func gapInOwnVariables(f wiring.Found, c pod.Container) problem {
+	const fix = "take that variable out of its manifest, and wire it again"
+	namesOurStore := func(name string) bool {
+		v, _ := wiring.LastVariable(c, name)
+		return subpath.IsWithin(v.Value, f.Record.Settings.MountPath)
+	}
+	switch {
+	case !namesOurStore(clientenv.Stargate):
+		return problem{"has a " + clientenv.Stargate + " of its own", fix}
+	case f.Record.Settings.Store && !namesOurStore(clientenv.CertFile):
+		return problem{"has an " + clientenv.CertFile + " of its own, so common clients do not see the CAs", fix}
+	}
+	return problem{}
+}
+
 // gapInOwnMounts is for the additive wiring. A step reports on the mounts that it was told of.
-func gapInOwnMounts(f wiring.Found, c pod.Container) string {
+func gapInOwnMounts(f wiring.Found, chosen wiring.Settings, c pod.Container) problem {
 	c.VolumeMounts = without(c.VolumeMounts, wiring.IsOurMount)
-	if dir := f.ChosenSettings().MountOverSystemBundle(c); dir != "" {
-		return fmt.Sprintf("has a mount of its own at %q, over the system's bundle", dir)
+	if dir := chosen.MountOverSystemBundle(c); dir != "" {
+		return problem{
+			fmt.Sprintf("has a mount of its own at %q, over the system's bundle, so a client that ignores SSL_CERT_FILE may lack the CAs", dir),
+			orAccept("drop that mount, and give its CAs as one more source", wiring.WithoutDirAnnotation, distro.UsualDir),
+		}
 	}
 	step, _ := f.Pod.Spec.InitContainer(wiring.StepName(c.Name))
 	for _, dir := range wiring.OwnPaths(c) {
 		isKnownToStep := slices.Contains(step.Args, wiring.MountedFlag+dir) || slices.Contains(step.Args, wiring.MountedFileFlag+dir)
 		if !isKnownToStep && mayHideStore(dir) {
-			return fmt.Sprintf("has a mount at %q that its step was not told of, and that may hide a store", dir)
+			return problem{fmt.Sprintf("has a mount at %q that its step was not told of, and that may hide a store", dir), fixRewire}
 		}
 	}
-	return ""
+	return problem{}
 }
 
 // mayHideStore reports whether a mount is over a distribution's store, or has a path like a runtime's.
@@ -166,40 +188,6 @@ func mayHideStore(dir string) bool {
 	isInPath := func(name string) bool { return strings.Contains(dir+"/", name) }
 	return slices.ContainsFunc(slices.Concat(distro.Bundles(), distro.Keystores()), isHidden) ||
 		slices.ContainsFunc([]string{"/cacert", "/certifi/", "/lib/security/", "-packages/", "venv/"}, isInPath)
-}
-
-// An ownVariable is one that a container sets itself, and that may name roots which lack the CAs.
-type ownVariable struct {
-	Container, Variable string
-	// IsSeenByStep is whether the step has the same value, so that its receipt tells.
-	IsSeenByStep bool
-}
-
-// ownVariablesIn returns those of a Pod with the additive wiring.
-func ownVariablesIn(f wiring.Found) (variables []ownVariable) {
-	if f.Record.Version != (wiring.V4{}) {
-		return nil
-	}
-	settings := f.ChosenSettings()
-	for _, name := range f.Record.Additions.Names() {
-		c, _ := f.Pod.Spec.Container(name)
-		step, _ := f.Pod.Spec.InitContainer(wiring.StepName(name))
-		for _, own := range settings.VariablesNamingOtherRoots(c) {
-			inStep, _ := wiring.LastVariable(step, own.Name)
-			variables = append(variables, ownVariable{Container: name, Variable: own.Name, IsSeenByStep: wiring.IsSeenByStep(own) && inStep.Value == own.Value})
-		}
-	}
-	return variables
-}
-
-// distrustedBy returns the certificates that a step takes out of its container's stores.
-func distrustedBy(step pod.Container) (sums []trustbundle.Fingerprint) {
-	for _, text := range step.FlagValues(wiring.DistrustFlag) {
-		if sum, err := trustbundle.ParseFingerprint(text); err == nil {
-			sums = append(sums, sum)
-		}
-	}
-	return sums
 }
 
 func hasMount(c pod.Container, m pod.Mount) bool {
@@ -228,7 +216,8 @@ func gapInStep(f wiring.Found, want wiring.Step) string {
 		return "has another image than the container that it is for"
 	}
 	isOurs := wiring.Addition{Mounts: want.VolumeMounts}.HasMount
-	for _, m := range want.VolumeMounts {
+	// The steps of release 4 are shown none of their containers' mounts. A receipt says what that has cost.
+	for _, m := range without(want.VolumeMounts, wiring.IsShownMount) {
 		if !hasMount(existing, m) || hidesAFileOf(without(existing.VolumeMounts, isOurs), m) {
 			return "no longer has its mount at " + m.MountPath
 		}

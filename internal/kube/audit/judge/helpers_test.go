@@ -139,7 +139,7 @@ func afterACrash(status judge.ContainerStatus) judge.ContainerStatus {
 }
 
 func receiptFor(cas trustbundle.Bundle) receipt.Receipt {
-	return receipt.Receipt{Verdict: receipt.Complete, TrustFingerprint: cas.Fingerprint(), Version: "3.1"}
+	return receipt.Receipt{Verdict: receipt.Complete, TrustFingerprint: cas.Fingerprint(), Version: "3.1", TakenOut: map[string]int{}}
 }
 
 // reporting has the copier succeed, and each container's step end with a message.
@@ -239,9 +239,9 @@ type stateCase struct {
 	others []judge.Entry
 
 	want judge.State
-	// wantReason is a part of the reason.
-	wantReason  string
-	wantRestart bool
+	// wantReason and wantFix are parts of those.
+	wantReason, wantFix string
+	wantRestart         bool
 }
 
 func runStateCases(t *testing.T, demand judge.Demand, tests []stateCase) {
@@ -256,6 +256,9 @@ func runStateCases(t *testing.T, demand judge.Demand, tests []stateCase) {
 			}
 			if row := rows[0]; row.State != test.want || !strings.Contains(row.Reason, test.wantReason) {
 				t.Errorf("it is %s (%s), want %s (%s)", row.State, row.Reason, test.want, test.wantReason)
+			}
+			if row := rows[0]; row.State.IsProblem() == (row.Fix == "") || !strings.Contains(row.Fix, test.wantFix) {
+				t.Errorf("it is %s, and the fix is %q", row.State, row.Fix)
 			}
 			if (rows[0].Restart != "") != test.wantRestart {
 				t.Errorf("the restart command is %q", rows[0].Restart)

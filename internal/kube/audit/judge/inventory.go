@@ -31,6 +31,8 @@ type Inventory struct {
 	wiredInDryRun map[optIn]bool
 	// pullFailures says where a Pod shows that an installer's image cannot be pulled.
 	pullFailures map[string]string
+	// hasTektonPods is by namespace.
+	hasTektonPods map[string]bool
 
 	sources
 }
@@ -58,6 +60,7 @@ func NewInventory() *Inventory {
 		admitters:       admitters{},
 		wiredInDryRun:   map[optIn]bool{},
 		pullFailures:    map[string]string{},
+		hasTektonPods:   map[string]bool{},
 		sources:         newSources(),
 	}
 }
@@ -76,10 +79,12 @@ func (inv *Inventory) SawAll(kind string, sawAll bool) { inv.listed[kind] = sawA
 func (inv *Inventory) SourcesInUse() (configMaps []string, hasBundles bool) {
 	names := map[string]bool{}
 	for _, f := range inv.allFacts() {
-		if f.source.Kind == wiring.OwnConfigMap || f.source.Kind == wiring.ConfigMap {
-			names[f.source.Name] = true
+		for _, source := range f.sources() {
+			if source.Kind == wiring.OwnConfigMap || source.Kind == wiring.ConfigMap {
+				names[source.Name] = true
+			}
+			hasBundles = hasBundles || source.Kind == wiring.ClusterTrustBundle
 		}
-		hasBundles = hasBundles || f.source.Kind == wiring.ClusterTrustBundle
 	}
 	return slices.Sorted(maps.Keys(names)), hasBundles
 }
@@ -102,6 +107,22 @@ type workload struct {
 	templates []template
 	// guessedOwner is for a ReplicaSet that is not itself in the input.
 	guessedOwner string
+	isSelected   bool
+	// lastRun is zero unless a Job's Pod has finished.
+	lastRun run
+}
+
+// A run is a Job's Pod that has finished, and has left receipts.
+type run struct {
+	facts
+	created string
+}
+
+func laterOf(a, b run) run {
+	if a.created > b.created || !b.wired {
+		return a
+	}
+	return b
 }
 
 // A template is that of a workload's Pods. After a dry run its facts are those of the next Pod.
@@ -121,9 +142,13 @@ func (inv *Inventory) workload(id ID) *workload {
 
 func (w *workload) addPod(f facts) {
 	hasOwnLog := f.podName != ""
-	if hasOwnLog || !slices.ContainsFunc(w.pods, f.equal) {
-		w.pods = append(w.pods, f)
+	if !hasOwnLog {
+		if i := slices.IndexFunc(w.pods, f.equal); i >= 0 {
+			w.pods[i].pods += f.pods
+			return
+		}
 	}
+	w.pods = append(w.pods, f)
 }
 
 // allFacts yields those of every Pod, template and trial, each with its namespace.
@@ -162,6 +187,7 @@ func (inv *Inventory) byOwner() map[ID]workload {
 			running:   sum.running + w.running,
 			pods:      slices.Concat(sum.pods, w.pods),
 			templates: slices.Concat(sum.templates, w.templates),
+			lastRun:   laterOf(sum.lastRun, w.lastRun),
 		}
 	}
 	return merged
@@ -177,11 +203,13 @@ func (inv *Inventory) ownerOf(id ID) ID {
 	return id
 }
 
-// KeepOnly drops each workload of which chosen has neither the object nor a Pod.
-func (inv *Inventory) KeepOnly(chosen *Inventory) {
+// KeepSelected drops each workload of which neither the object nor a Pod is selected.
+func (inv *Inventory) KeepSelected() {
 	isChosen := map[ID]bool{}
-	for id := range chosen.workloads {
-		isChosen[inv.ownerOf(id)] = true
+	for id, w := range inv.workloads {
+		if w.isSelected {
+			isChosen[inv.ownerOf(id)] = true
+		}
 	}
 	maps.DeleteFunc(inv.workloads, func(id ID, _ *workload) bool { return !isChosen[inv.ownerOf(id)] })
 }

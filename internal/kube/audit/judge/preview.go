@@ -2,7 +2,10 @@ package judge
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+
+	"github.com/trustbundle/installer/internal/wiring"
 )
 
 // A NextPod is one row of a preview. Its state, reason and CAs are those of the Pod that
@@ -47,21 +50,22 @@ func (inv *Inventory) Preview(demand Demand) (rows []NextPod) {
 }
 
 func (j assessor) nextPod(row Workload, t template) NextPod {
-	t.doubt = "" // Only a Pod that runs can settle that.
+	t.doubt = problem{} // Only a Pod that runs can settle that.
 	v := j.assess(row.Namespace, t.facts, false)
 	if isUnproved := !t.wired && !v.state.IsProblem() && j.inv.exemption(row.Namespace, t.facts) == ""; isUnproved {
-		v = verdict{state: Unknown, reason: "no dry run has shown what admission makes of it"}
+		v = verdictOf(Unknown, "no dry run has shown what admission makes of it", "grant the right to create pods in its namespace")
 	}
-	if hasSecretSource := v.state == Unknown && t.wired && j.want == noPin; hasSecretSource {
-		v.state = Current // No CAs were asked for, and the reason still says that none were seen.
+	if hasSecretSource := v.state == Unknown && !v.isUnseen && t.wired && j.want == noPin; hasSecretSource {
+		v.state, v.fix = Current, "" // No CAs were asked for, and the reason still says that none were seen.
 	}
 	next := NextPod{Workload: row, Wired: NotTried, Admitted: NotTried}
-	next.State, next.Reason = v.state, v.reason
 	j.addTrust(&next.Workload, v)
+	j.addOptOuts(&next.Workload, t.facts)
+	next.setVerdict(j.withOptOuts(v, next.OptOuts))
 	if t.wired || t.isDryRun || v.state == Skipped {
 		next.Wired = answerFor(t.wired)
 	}
-	if t.wasTried {
+	if t.wasTried && (t.refusal != "" || !t.isByCallersRights) {
 		next.Admitted = answerFor(t.refusal == "")
 	}
 	return next
@@ -77,4 +81,14 @@ func (j assessor) nextPodOfNamespace(t trial) NextPod {
 		next.Reason = what + ": " + next.Reason
 	}
 	return next
+}
+
+// PreviewWarnings tells of the Pods that no template stands for, and that the wiring may harm.
+func (inv *Inventory) PreviewWarnings() (warnings []string) {
+	for _, namespace := range slices.Sorted(maps.Keys(inv.hasTektonPods)) {
+		warnings = append(warnings, fmt.Sprintf("namespace %q has Pods of Tekton. All of a Pod's containers share the room for its results, "+
+			"so the steps leave less of it; set Tekton's results-from to sidecar-logs, or label a run with large results %s=%s",
+			namespace, wiring.Label, wiring.Disabled))
+	}
+	return warnings
 }

@@ -47,6 +47,11 @@ type Workload struct {
 	Pods   int    `json:"pods"`
 	State  State  `json:"state"`
 	Reason string `json:"reason"`
+	// Fix says what mends a state that is a problem.
+	Fix     string   `json:"fix,omitempty"`
+	OptOuts []OptOut `json:"optOuts,omitempty"`
+	// Notes change no state. They list a file that nothing names, or point to the cause of a crash.
+	Notes []string `json:"notes,omitempty"`
 	// Pins are the fingerprints of what its Pods trust, and CAs those certificates
 	// of theirs that the input shows.
 	Pins           []trustbundle.BundleFingerprint `json:"pins"`
@@ -73,9 +78,13 @@ type Demand struct {
 	// CAs are exactly those that each must trust.
 	CAs trustbundle.Bundle
 	// Distrust has the certificates that each must have taken out of its stores.
-	Distrust []trustbundle.Fingerprint
+	Distrust []trustbundle.Identity
 	// EveryStore requires the CAs also in the stores that are not in use.
 	EveryStore bool
+	// NoOptOuts makes each a problem, as Distrust does.
+	NoOptOuts bool
+	// AllowsUnseen passes over a Secret, a volume or a dry run that proves nothing.
+	AllowsUnseen bool
 }
 
 // Report returns a row for each workload, problems first.
@@ -106,50 +115,97 @@ func newRow(id ID, pods int) Workload {
 	return Workload{Namespace: id.Namespace, Kind: id.Kind, Name: id.Name, Pods: pods, Pins: []trustbundle.BundleFingerprint{}, CAs: []CA{}}
 }
 
+func (w *Workload) setVerdict(v verdict) { w.State, w.Reason, w.Fix = v.state, v.reason, v.fix }
+
 func (j assessor) row(id ID, w workload) Workload {
 	row := newRow(id, w.running)
-	worst := verdict{state: Skipped, reason: "it has finished"}
-	consider := func(v verdict) {
-		if cmp.Or(v.state.rank()-worst.state.rank(), strings.Compare(v.reason, worst.reason)) < 0 || row.State == "" {
-			worst, row.State = v, v.state
+	ofTemplates, nextPins := j.assessTemplates(id.Namespace, w)
+	worst := verdictOf(Skipped, "it has finished", "")
+	for i, v := range slices.Concat(ofTemplates, j.assessPods(id, w, nextPins), j.assessLastRun(w)) {
+		if i == 0 || cmp.Or(v.state.rank()-worst.state.rank(), strings.Compare(v.reason, worst.reason)) < 0 {
+			worst = v
 		}
 		j.addTrust(&row, v)
 	}
-	restartHelps := true
-	var nextPins []trustbundle.BundleFingerprint
 	for _, t := range w.templates {
+		j.addOptOuts(&row, t.facts)
+	}
+	for _, p := range w.pods {
+		j.addOptOuts(&row, p)
+	}
+	for _, p := range w.latestPods() {
+		row.Unreached, row.Notes = withItems(row.Unreached, p.unreached...), withItems(row.Notes, p.notes...)
+		row.InstallerVersions = withItems(row.InstallerVersions, p.versions...)
+	}
+	row.setVerdict(j.withOptOuts(worst, row.OptOuts))
+
+	nextPodIsWrong := slices.ContainsFunc(ofTemplates, func(v verdict) bool { return v.state.IsProblem() && !v.isUnseen })
+	nextPodIsWired := worst.optedIn || w.hasWiredTemplate()
+	hasOutdatedPods := worst.state == Stale || worst.needsRestart || worst.state == Unwired && nextPodIsWired
+	if !nextPodIsWrong && len(w.pods) > 0 && hasOutdatedPods {
+		row.Restart = restartCommand(id)
+	}
+	return row
+}
+
+func (w workload) hasWiredTemplate() bool {
+	return slices.ContainsFunc(w.templates, func(t template) bool { return t.wired })
+}
+
+// latestPods returns those that run, or else the last run of a Job.
+func (w workload) latestPods() []facts {
+	if len(w.pods) == 0 && w.lastRun.wired {
+		return []facts{w.lastRun.facts}
+	}
+	return w.pods
+}
+
+// assessTemplates returns the verdicts on those that count, and the pins of the next Pods.
+func (j assessor) assessTemplates(namespace string, w workload) (verdicts []verdict, nextPins []trustbundle.BundleFingerprint) {
+	hasNoEvidence := len(w.pods) == 0 && (!w.lastRun.wired || w.lastRun.lacksEvidence)
+	for _, t := range w.templates {
+		switch {
+		case t.mountsTrust && hasNoEvidence:
+			t.mayKeep = problem{"it mounts CAs of its own, and only a Pod that has run shows which", fixNoPodYet}
+		case len(w.pods) == 0:
+			t.mayKeep = w.lastRun.mayKeep
+		}
 		// Beside Pods a template counts only where it has something to say. One with no
 		// wiring says nothing of Pods that admission has wired.
-		v := j.assess(id.Namespace, t.facts, false)
-		if len(w.pods) == 0 || t.wired && v.state != Unknown || v.state == Stranded {
-			consider(v)
-			restartHelps = restartHelps && !v.state.IsProblem()
+		v := j.assess(namespace, t.facts, false)
+		if len(w.pods) == 0 || t.wired && (v.state != Unknown || v.isUnseen) || v.state == Stranded {
+			verdicts = append(verdicts, v)
 		}
 		if v.pin != noPin {
 			nextPins = append(nextPins, v.pin)
 		}
 	}
-	hasWiredTemplate := slices.ContainsFunc(w.templates, func(t template) bool { return t.wired })
+	return verdicts, nextPins
+}
+
+func (j assessor) assessPods(id ID, w workload, nextPins []trustbundle.BundleFingerprint) (verdicts []verdict) {
+	hasWiredTemplate := w.hasWiredTemplate()
 	for _, p := range w.pods {
 		v := j.assess(id.Namespace, p, hasWiredTemplate)
 		differsFromNext := v.pin != noPin && len(nextPins) > 0 && !slices.Contains(nextPins, v.pin)
 		if differsFromNext && j.want == noPin && v.state.rank() > Stale.rank() {
-			v.state, v.reason = Stale, "it trusts other CAs than its next Pod will"
+			v.state, v.problem = Stale, problem{"it trusts other CAs than its next Pod will", "restart it"}
 		}
-		consider(v)
+		verdicts = append(verdicts, v)
 		if next, isInTrouble := j.assessNext(id, w, p); isInTrouble && !hasWiredTemplate {
-			consider(next)
+			verdicts = append(verdicts, next)
 		}
-		row.Unreached = withItems(row.Unreached, p.unreached...)
-		row.InstallerVersions = withItems(row.InstallerVersions, p.versions...)
 	}
-	row.State, row.Reason = worst.state, worst.reason
-	nextPodIsWired := worst.optedIn || hasWiredTemplate
-	hasOutdatedPods := worst.state == Stale || worst.state == Unwired && nextPodIsWired
-	if restartHelps && len(w.pods) > 0 && hasOutdatedPods {
-		row.Restart = restartCommand(id)
+	return verdicts
+}
+
+// assessLastRun has a verdict if a Job has no Pod now, and its last one would be partial if it still ran.
+func (j assessor) assessLastRun(w workload) []verdict {
+	v := j.assessReach(w.lastRun.facts)
+	if len(w.pods) > 0 || !v.exists() {
+		return nil
 	}
-	return row
+	return []verdict{verdictOf(v.state, "in its last run, "+v.reason, v.fix+"; then run it again, or delete that Job")}
 }
 
 func (j assessor) addTrust(row *Workload, v verdict) {
@@ -178,7 +234,15 @@ func (j assessor) casOf(pin trustbundle.BundleFingerprint) []CA {
 	if pin == j.want {
 		return j.wantedCAs
 	}
-	return j.inv.cas[pin]
+	if cas, isKnown := j.inv.cas[pin]; isKnown {
+		return cas
+	}
+	for _, union := range j.unions {
+		if union.Fingerprint() == pin {
+			return casIn(union)
+		}
+	}
+	return nil
 }
 
 func restartCommand(id ID) string {

@@ -63,13 +63,19 @@ func readSidecarLog(step, log string) (last sidecarReport) {
 			Certificates     []CA
 			Stores           []trustbundle.Store
 			Variables        []trustbundle.Variable
+			ProgramFiles     []trustbundle.ProgramFile
+			TakenOut         []trustbundle.TakenOut
+			Dropped          []trustbundle.Dropped
 		}
 		if json.Unmarshal([]byte(line), &report) != nil {
 			continue
 		}
 		last.refusal = cmp.Or(report.Error, last.refusal)
 		if report.TrustFingerprint != noPin {
-			install := trustbundle.Report{TrustFingerprint: report.TrustFingerprint, Stores: report.Stores, Variables: report.Variables}
+			install := trustbundle.Report{
+				TrustFingerprint: report.TrustFingerprint, Stores: report.Stores, Variables: report.Variables,
+				ProgramFiles: report.ProgramFiles, TakenOut: report.TakenOut, Dropped: report.Dropped,
+			}
 			last = sidecarReport{step: step, receipt: receipt.Of(install, true), cas: report.Certificates}
 			last.receipt.Version = report.Version
 		}
@@ -79,11 +85,11 @@ func readSidecarLog(step, log string) (last sidecarReport) {
 
 // addSidecarReports adds to the facts of a Pod what each of its sidecars has logged.
 func (inv *Inventory) addSidecarReports(f *facts, reports []sidecarReport) {
-	f.doubt, f.versions = "", nil
+	f.doubt, f.versions = problem{}, nil
 	for _, report := range reports {
 		pin := report.receipt.TrustFingerprint
 		if pin == noPin {
-			f.doubt = "the report of a sidecar was not seen"
+			f.doubt = problem{"the report of a sidecar was not seen", fixSidecarLog}
 		} else {
 			f.addReceipt(report.step, report.receipt)
 		}

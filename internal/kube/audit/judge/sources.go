@@ -19,6 +19,8 @@ type sources struct {
 	listed map[string]bool
 	// cas has the certificates behind each pin.
 	cas map[trustbundle.BundleFingerprint][]CA
+	// bundles has them whole, where a source holds them.
+	bundles map[trustbundle.BundleFingerprint]trustbundle.Bundle
 	// parsed has each content by its text, which many objects share.
 	parsed map[string]content
 }
@@ -28,6 +30,7 @@ func newSources() sources {
 		contents: map[ID]map[string]content{},
 		listed:   map[string]bool{},
 		cas:      map[trustbundle.BundleFingerprint][]CA{},
+		bundles:  map[trustbundle.BundleFingerprint]trustbundle.Bundle{},
 		parsed:   map[string]content{},
 	}
 }
@@ -78,7 +81,7 @@ func (s sources) parse(text string) content {
 		return content{problem: "cannot be read: " + err.Error()}
 	}
 	c := content{pin: bundle.Fingerprint()}
-	s.parsed[text], s.cas[c.pin] = c, casIn(bundle)
+	s.parsed[text], s.cas[c.pin], s.bundles[c.pin] = c, casIn(bundle), bundle
 	return c
 }
 

@@ -92,7 +92,7 @@ func TestWhatLiesAroundAPod(t *testing.T) {
 
 		{name: "the namespace opts out", pod: plain, others: entries{labelled(wiring.Disabled)}, want: judge.Skipped},
 		{name: "the Pod opts out", pod: plain.optingOut(), others: entries{optedIn}, want: judge.Skipped, wantReason: "opted out"},
-		{name: "a wired Pod has opted out since", pod: admitted.optingOut(), want: judge.Skipped},
+		{name: "a wired Pod has opted out since", pod: admitted.optingOut(), want: judge.Current},
 		{name: "a Windows Pod", pod: onWindows, others: entries{optedIn}, want: judge.Skipped, wantReason: "Windows"},
 		{name: "a mirror Pod", pod: plain.annotated(wiring.MirrorAnnotation, "1"), want: judge.Skipped, wantReason: "mirror Pod"},
 		{name: "a system-critical Pod", pod: critical, others: entries{webhookForAll()}, want: judge.Skipped, wantReason: "system-critical"},

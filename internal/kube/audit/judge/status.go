@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/trustbundle/installer/internal/message/receipt"
-	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/internal/wiring"
 	"github.com/trustbundle/installer/internal/wiring/pod"
 )
@@ -24,11 +23,14 @@ type PodStatus struct {
 
 // A ContainerStatus is what the kubelet says of a container.
 type ContainerStatus struct {
-	Name      string         `json:"name"`
-	ImageID   string         `json:"imageID"`
-	Started   bool           `json:"started"`
-	State     ContainerState `json:"state"`
-	LastState ContainerState `json:"lastState"`
+	Name    string `json:"name"`
+	ImageID string `json:"imageID"`
+	// ContainerID starts with the name of the node's runtime.
+	ContainerID  string         `json:"containerID"`
+	RestartCount int            `json:"restartCount"`
+	Started      bool           `json:"started"`
+	State        ContainerState `json:"state"`
+	LastState    ContainerState `json:"lastState"`
 }
 
 // A ContainerState has one of its fields.
@@ -74,7 +76,7 @@ func (s *PodStatus) finished(spec *pod.Spec) (names []string) {
 
 // addStatus notes what the kubelet says of each of a live Pod's steps.
 func (f *facts) addStatus(found wiring.Found, podStatus *PodStatus, finished []string) {
-	f.doubt = "" // The receipts decide.
+	f.doubt = problem{} // The receipts decide.
 	f.declined = found.Declined()
 	containerOf := map[string]string{}
 	for _, name := range found.Record.Additions.Names() {
@@ -96,8 +98,8 @@ func (f *facts) addStatus(found wiring.Found, podStatus *PodStatus, finished []s
 			f.sidecars = append(f.sidecars, step.Name)
 		}
 
-		if own := podStatus.of(container); followsContainer && own.ImageID != "" && s.ImageID != "" && own.ImageID != s.ImageID {
-			f.gap = cmp.Or(f.gap, fmt.Sprintf("container %q runs another image than its step did, and so has the stores of that one", container))
+		if c, _ := found.Pod.Spec.Container(container); followsContainer {
+			f.addContainerStatus(c, podStatus.of(container), s)
 		}
 		var message string
 		if s.hasSucceeded() {
@@ -106,12 +108,39 @@ func (f *facts) addStatus(found wiring.Found, podStatus *PodStatus, finished []s
 		if r, hasReceipt := receipt.Parse(message); hasReceipt {
 			f.addReceipt(step.Name, r)
 		} else if f.needsReceipts && followsContainer {
-			f.doubt = "a step has left no receipt, so nothing shows which stores it reached"
+			f.doubt = problem{"a step has left no receipt, so nothing shows which stores it reached", fixRecreate}
+			if step.IsSidecar() {
+				f.doubt.fix = fixSidecarLog
+			}
 		}
 	}
 	if f.wired && f.started && len(f.versions) == 0 {
 		f.versions = []string{unknownVersion}
 	}
+}
+
+// addContainerStatus notes what the kubelet says of a wired container, beside what it says of its step.
+func (f *facts) addContainerStatus(c pod.Container, own, step ContainerStatus) {
+	if own.keepsCrashing() {
+		f.notes = withItems(f.notes, fmt.Sprintf("container %q keeps crashing. If its entrypoint imports a CA, or clears a virtual environment, "+
+			`a slot may be the cause: see "What still differs" in the manual`, c.Name))
+	}
+	// CRI-O names an image by any one of its digests.
+	underCRIO := strings.HasPrefix(cmp.Or(own.ContainerID, step.ContainerID), "cri-o:")
+	mayHavePulledAgain := own.RestartCount > 0 && c.ImagePullPolicy == pod.Always
+	switch isNamedByDigest := strings.Contains(c.Image, "@"); {
+	case own.ImageID == "" || step.ImageID == "" || own.ImageID == step.ImageID || isNamedByDigest:
+	case !underCRIO:
+		f.gap = cmp.Or(f.gap, problem{fmt.Sprintf("container %q runs another image than its step did, and so has the stores of that one", c.Name), fixRecreate})
+	case mayHavePulledAgain:
+		f.doubt = problem{fmt.Sprintf("container %q has restarted, and may have pulled another image than its step did", c.Name), fixRecreate}
+	}
+}
+
+func (s ContainerStatus) keepsCrashing() bool {
+	isHeldBack := s.State.Waiting != nil && s.State.Waiting.Reason == "CrashLoopBackOff"
+	hasFailedAgain := s.RestartCount > 0 && s.State.Terminated != nil && s.State.Terminated.ExitCode != 0
+	return isHeldBack || hasFailedAgain
 }
 
 func (f *facts) notePullFailure(step pod.Container, s ContainerStatus) {
@@ -122,42 +151,6 @@ func (f *facts) notePullFailure(step pod.Container, s ContainerStatus) {
 	// Only the message tells an image volume from the step's own image.
 	if step.Image == f.installerImage || f.installerImage != "" && strings.Contains(waiting.Message, f.installerImage) {
 		f.pullFailure = waiting.Reason
-	}
-}
-
-// addReceipt passes over the variables that were declined on purpose.
-func (f *facts) addReceipt(step string, r receipt.Receipt) {
-	container := strings.TrimPrefix(step, wiring.StepPrefix)
-	if r.IsCutOff {
-		f.doubt = fmt.Sprintf("the kubelet has cut off the receipt of %q, so nothing shows which stores it reached", step)
-	}
-	if r.TrustFingerprint != noPin {
-		if f.installed.pin != noPin && f.installed.pin != r.TrustFingerprint {
-			f.gap = cmp.Or(f.gap, "its steps have installed different CAs")
-		}
-		f.installed = installation{r.TrustFingerprint, r.EarliestExpiry.UTC()}
-	}
-	f.versions = withItems(f.versions, cmp.Or(r.Version, unknownVersion))
-	if !f.needsReceipts {
-		return
-	}
-
-	if r.Verdict == receipt.Partial {
-		f.gap = cmp.Or(f.gap, fmt.Sprintf("a store that container %q uses was not reached", container))
-	}
-	for _, store := range r.Stores {
-		if !store.Reached {
-			f.unreached = append(f.unreached, fmt.Sprintf("%s: %s (%s): %s", container, store.Path, store.Kind, store.Reason))
-		}
-	}
-	if r.MoreStores > 0 {
-		f.unreached = append(f.unreached, fmt.Sprintf("%s: %d more, which the log of %s lists", container, r.MoreStores, step))
-	}
-	for _, name := range r.KeptFromCAs {
-		// Whoever reads a directory of roots also reads the bundle.
-		if !slices.Contains(f.declined, name) && clientenv.Variables().Define(name).Target != clientenv.TheDirectory {
-			f.gap = cmp.Or(f.gap, fmt.Sprintf("%s names roots that lack the CAs, for the clients of container %q", name, container))
-		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package judge_test
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 	"testing"
@@ -123,7 +124,7 @@ func TestWhenACertificateIsToBeDistrusted(t *testing.T) {
 		return slices.DeleteFunc(args, func(arg string) bool { return strings.HasPrefix(arg, wiring.DistrustFlag) })
 	}
 
-	runStateCases(t, judge.Demand{CAs: ca, Distrust: []trustbundle.Fingerprint{retired}}, []stateCase{
+	runStateCases(t, judge.Demand{CAs: ca, Distrust: []trustbundle.Identity{{Fingerprint: retired}}}, []stateCase{
 		{name: "it was taken out", pod: distrusting(retired).installed(ca), want: judge.Current},
 		{name: "every step has taken it out", pod: withFinishedStep(slices.Clone), want: judge.Current},
 		{name: "a step after the first has not", pod: withFinishedStep(withoutDistrust), want: judge.Stale, wantRestart: true},
@@ -204,7 +205,10 @@ func TestAnImageThatAnotherPodCannotPull(t *testing.T) {
 
 func TestASidecarsLastWordCounts(t *testing.T) {
 	ca := bundleOf("Corp")
-	report, refusal := string(receiptFor(ca).Line()), `{"error":"bad"}`+"\n"
+	reportOf := func(cas trustbundle.Bundle) string {
+		return string(must(json.Marshal(trustbundle.Report{TrustFingerprint: cas.Fingerprint()}))) + "\n"
+	}
+	report, refusal := reportOf(ca), `{"error":"bad"}`+"\n"
 	tests := []struct {
 		name, log string
 		want      judge.State
@@ -212,7 +216,7 @@ func TestASidecarsLastWordCounts(t *testing.T) {
 		{name: "a report among lines in words", log: "installed 3\n" + report + "error: something\n", want: judge.Current},
 		{name: "a refusal", log: report + refusal, want: judge.Failing},
 		{name: "a recovery", log: report + refusal + report, want: judge.Current},
-		{name: "a report of other CAs", log: report + string(receiptFor(bundleOf("Other")).Line()), want: judge.Stale},
+		{name: "a report of other CAs", log: report + reportOf(bundleOf("Other")), want: judge.Stale},
 		{name: "no report", log: "", want: judge.Unknown},
 	}
 	for _, test := range tests {

@@ -49,6 +49,7 @@ type StoredPod struct{ facts facts }
 func StoredPodOf(p *pod.Pod) *StoredPod {
 	f := factsOf(versions.Find(p))
 	f.isTemplate, f.isLive, f.isDryRun = true, true, true
+	f.isByCallersRights = p.Meta().Annotations.Get("security.openshift.io/validated-scc-subject-type") == "user"
 	return &StoredPod{f}
 }
 

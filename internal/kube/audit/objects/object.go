@@ -20,6 +20,7 @@ type object struct {
 		pod.Metadata
 		Name      string  `json:"name"`
 		Namespace string  `json:"namespace"`
+		Created   string  `json:"creationTimestamp"`
 		Owners    []owner `json:"ownerReferences"`
 	} `json:"metadata"`
 	Spec struct {
@@ -114,7 +115,7 @@ func (o *object) hasCondition(kind string) bool {
 
 // decode returns the entries for one object. It has no side effects, so that many
 // objects can be decoded at once.
-func decode(data []byte, impliedKind string) ([]judge.Entry, error) {
+func decode(data []byte, impliedKind string, selector Selector) ([]judge.Entry, error) {
 	o := &object{Kind: impliedKind}
 	typeErr := json.Unmarshal(data, o)
 	if typeErr != nil && !errors.As(typeErr, new(*json.UnmarshalTypeError)) {
@@ -127,7 +128,7 @@ func decode(data []byte, impliedKind string) ([]judge.Entry, error) {
 	case "":
 		return nil, errors.New("it is not a Kubernetes object, since it has no kind")
 	case "Pod":
-		return []judge.Entry{o.asPod(typeErr).Entry()}, nil
+		return []judge.Entry{o.asPod(typeErr, selector).Entry()}, nil
 	case "Namespace":
 		return []judge.Entry{judge.Namespace{Name: o.Metadata.Name, Label: o.Metadata.Labels.Get(wiring.Label)}}, nil
 	case judge.KindClusterTrustBundle:
@@ -139,24 +140,25 @@ func decode(data []byte, impliedKind string) ([]judge.Entry, error) {
 	case "Secret":
 		return nil, nil
 	}
-	return decodeOther(o, yamldoc.FromJSON(data))
+	return decodeOther(o, yamldoc.FromJSON(data), selector)
 }
 
-func (o *object) asPod(typeErr error) judge.Pod {
+func (o *object) asPod(typeErr error, selector Selector) judge.Pod {
 	owner, _ := o.owner()
 	return judge.Pod{
 		ID: o.id(), Owner: owner, Pod: &pod.Pod{Metadata: &o.Metadata.Metadata, Spec: &o.Spec.Spec},
 		Status: o.Status.PodStatus, IsDisrupted: o.hasCondition("DisruptionTarget"), Invalid: typeErr,
+		Created: o.Metadata.Created, IsSelected: selector.matches(o.Metadata.Labels),
 	}
 }
 
 // decodeOther takes the Pod templates of any other kind.
-func decodeOther(o *object, root yamldoc.Node) (entries []judge.Entry, err error) {
+func decodeOther(o *object, root yamldoc.Node, selector Selector) (entries []judge.Entry, err error) {
 	for item := range manifest.Objects(root, nil) {
 		if item.Node == root {
 			continue
 		}
-		inner, err := decode(yamldoc.JSON(item.Node), item.Kind) // It is a list in a list.
+		inner, err := decode(yamldoc.JSON(item.Node), item.Kind, selector) // It is a list in a list.
 		if err != nil {
 			return nil, err
 		}
@@ -178,6 +180,7 @@ func decodeOther(o *object, root yamldoc.Node) (entries []judge.Entry, err error
 		template := judge.Template{
 			Workload: o.id(), Pod: p, Draft: judge.Draft{PodJSON: podJSON}, IsLive: o.Metadata.UID != "",
 			HasFinished: o.hasCondition("Complete") || o.hasCondition("Failed"), Refusal: o.refusal(),
+			IsSelected: selector.matches(o.Metadata.Labels),
 		}
 		for _, c := range o.Spec.Claims {
 			template.Draft.Claims = append(template.Draft.Claims, c.Metadata.Name)

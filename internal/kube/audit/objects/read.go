@@ -31,7 +31,7 @@ func Read(inv *judge.Inventory, name string, r io.Reader) error {
 	case len(start) == 0 && err != nil:
 		return hint.With(fmt.Errorf("%s: the input is empty", name), "check that the command that wrote it did not fail")
 	case isBraced && bytes.HasPrefix(bytes.TrimSpace(inside), []byte(`"`)) && !bytes.Contains(start, []byte("\n---")):
-		next, err := ReadJSON(inv, name, buffered)
+		next, err := ReadJSON(inv, name, buffered, Selector{})
 		if next != "" {
 			inv.Unseen = append(inv.Unseen, judge.Unseen{What: "the further pages of the list in " + name})
 		}
@@ -59,7 +59,7 @@ func readYAML(inv *judge.Inventory, name string, r io.Reader) error {
 			return err
 		}
 		for o := range manifest.Objects(d.Root, part.List()) {
-			entries, err := decode(yamldoc.JSON(o.Node), o.Kind)
+			entries, err := decode(yamldoc.JSON(o.Node), o.Kind, Selector{})
 			if err != nil {
 				return fmt.Errorf("%s:%d: %w", name, d.LineOf(o.Node), err)
 			}
@@ -79,10 +79,10 @@ type batch struct {
 	err     error
 }
 
-func (b *batch) decode(name string) {
+func (b *batch) decode(name string, selector Selector) {
 	defer close(b.done)
 	for _, o := range b.objects {
-		entries, err := decode(o.Data, o.ImpliedKind)
+		entries, err := decode(o.Data, o.ImpliedKind, selector)
 		if err != nil {
 			b.err = fmt.Errorf("%s:%d: %w", name, o.Line, err)
 			return
@@ -92,14 +92,15 @@ func (b *batch) decode(name string) {
 }
 
 // ReadJSON cuts the stream into batches, has those decoded on every processor, and
-// adds them in their order. It returns the token for a list's next page, or "".
-func ReadJSON(inv *judge.Inventory, name string, r *bufio.Reader) (next string, err error) {
+// adds them in their order. It returns the token for a list's next page, or "". What matches
+// the selector is marked for [judge.Inventory.KeepSelected].
+func ReadJSON(inv *judge.Inventory, name string, r *bufio.Reader, selector Selector) (next string, err error) {
 	s := yamldoc.NewJSONSplitter(r)
 	batches := make(chan *batch, runtime.GOMAXPROCS(0))
 	var splitErr error
 	go func() {
 		defer close(batches)
-		splitErr = splitIntoBatches(name, s, batches)
+		splitErr = splitIntoBatches(name, s, selector, batches)
 	}()
 	var decodeErr error
 	for b := range batches {
@@ -110,12 +111,12 @@ func ReadJSON(inv *judge.Inventory, name string, r *bufio.Reader) (next string, 
 	return s.NextPage, cmp.Or(decodeErr, splitErr)
 }
 
-func splitIntoBatches(name string, s *yamldoc.JSONSplitter, batches chan<- *batch) error {
+func splitIntoBatches(name string, s *yamldoc.JSONSplitter, selector Selector, batches chan<- *batch) error {
 	const batchSize = 128 << 10
 	next := new(batch)
 	send := func() {
 		next.done = make(chan struct{})
-		go next.decode(name)
+		go next.decode(name, selector)
 		batches <- next
 		next = new(batch)
 	}
