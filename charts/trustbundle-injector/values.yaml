@@ -24,7 +24,8 @@ mirror: ""
 # Pull secrets for the webhook's own Pods, as in a Pod: [{name: regcred}].
 imagePullSecrets: []
 
-# SHA-256 fingerprints of certificates to take out of each container's stores.
+# CAs to take out of each container's stores. Give them with --set-file distrust=old-ca.pem. In a list,
+# each item is PEM, or the SHA-256 of one certificate.
 distrust: []
 # The clients that must be able to load each CA: gnutls, go, java, openssl or rustls.
 forClients: []
@@ -36,7 +37,7 @@ slots: null
 # Mount the installer's image as a volume, which saves an init container.
 imageVolume: false
 
-# More flags for "trustctl webhook", such as --copy-resources, or a --from-configmap in place of ca.
+# More flags for "trustctl webhook", such as --copy-resources, or a --from-secret beside ca or in its place.
 extraArgs: []
 # Namespaces to leave alone, besides kube-system and the release's own.
 skipNamespaces: []
@@ -72,7 +73,10 @@ podDisruptionBudget:
 resources:
   requests: {cpu: 20m, memory: 32Mi}
   limits: {memory: 128Mi}
-# null leaves the UID to the platform, as OpenShift wants.
+# On OpenShift, the webhook and the installer leave their UIDs to the platform. null asks the cluster
+# whether it is one. "helm template" cannot ask, so set it there.
+openShift: null
+# The webhook's UID. null leaves it to the platform.
 runAsUser: 65532
 priorityClassName: ""
 podAnnotations: {}

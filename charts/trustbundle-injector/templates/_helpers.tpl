@@ -37,6 +37,24 @@ labels:
 {{ default 8443 .Values.port | int }}
 {{- end -}}
 
+{{/* This is "true" or empty. */}}
+{{- define "injector.isOpenShift" -}}
+{{- if kindIs "bool" .Values.openShift -}}
+{{- ternary "true" "" .Values.openShift -}}
+{{- else -}}
+{{- ternary "true" "" (.Capabilities.APIVersions.Has "security.openshift.io/v1") -}}
+{{- end -}}
+{{- end -}}
+
+{{/* These are the items of distrust that are PEM, as one text. */}}
+{{- define "injector.distrustedPEM" -}}
+{{- range ternary (list .Values.distrust) .Values.distrust (kindIs "string" .Values.distrust) -}}
+{{- if contains "-----BEGIN" . -}}
+{{ . }}
+{{ end -}}
+{{- end -}}
+{{- end -}}
+
 {{/* Takes a list of the root context and an image's values. */}}
 {{- define "injector.image" -}}
 {{- $root := first . -}}

@@ -1,3 +1,5 @@
+{{- $distrusted := include "injector.distrustedPEM" . -}}
+{{- $isOpenShift := include "injector.isOpenShift" . -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -25,7 +27,7 @@ spec:
       annotations:
         # The webhook would follow the file, but this way "helm upgrade --wait" returns only once
         # new CAs are in use, and fails on bad ones.
-        checksum/ca: {{ sha256sum .Values.ca }}
+        checksum/ca: {{ sha256sum (print .Values.ca $distrusted) }}
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -36,8 +38,8 @@ spec:
       {{- end }}
       securityContext:
         runAsNonRoot: true
-        {{- with .Values.runAsUser }}
-        runAsUser: {{ int64 . }}
+        {{- if and .Values.runAsUser (not (and $isOpenShift (eq (int64 .Values.runAsUser) 65532))) }}
+        runAsUser: {{ int64 .Values.runAsUser }}
         {{- end }}
         seccompProfile: {type: RuntimeDefault}
       containers:
@@ -67,8 +69,16 @@ spec:
             {{- if .Values.allNamespaces }}
             - --all-namespaces
             {{- end }}
-            {{- range .Values.distrust }}
+            {{- if $isOpenShift }}
+            - --run-as-user=none
+            {{- end }}
+            {{- if $distrusted }}
+            - --distrust=/ca/distrust.pem
+            {{- end }}
+            {{- range ternary (list .Values.distrust) .Values.distrust (kindIs "string" .Values.distrust) }}
+            {{- if not (contains "-----BEGIN" .) }}
             - {{ printf "--distrust=%s" . | quote }}
+            {{- end }}
             {{- end }}
             {{- range .Values.forClients }}
             - --for-client={{ . }}
@@ -106,13 +116,13 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: tls, mountPath: /tls, readOnly: true}
-            {{- if .Values.ca }}
+            {{- if or .Values.ca $distrusted }}
             - {name: ca, mountPath: /ca, readOnly: true}
             {{- end }}
       volumes:
         - name: tls
           secret: {secretName: {{ include "injector.name" . }}}
-        {{- if .Values.ca }}
+        {{- if or .Values.ca $distrusted }}
         - name: ca
           configMap: {name: {{ include "injector.name" . }}}
         {{- end }}

@@ -215,3 +215,31 @@ func TestTheChartTakesTheValuesOfEarlierReleases(t *testing.T) {
 		})
 	}
 }
+
+func TestTheChartOnOpenShift(t *testing.T) {
+	const api = "--api-versions=security.openshift.io/v1"
+	for flags, want := range map[string]bool{"": false, api: true, "--set=openShift=true": true, api + " --set=openShift=false": false} {
+		pod := renderChart(shellWithCA(t), append(strings.Fields(flags), "--set-file=ca=ca.pem")...).deployment.Spec.Template.Spec
+		if hasNoUID := pod.SecurityContext.RunAsUser == nil; hasNoUID != want || slices.Contains(pod.Containers[0].Args, "--run-as-user=none") != want {
+			t.Errorf("with %q, the webhook has no UID: %v, and the arguments %q", flags, hasNoUID, pod.Containers[0].Args)
+		}
+	}
+}
+
+func TestTheChartTakesAFileToDistrust(t *testing.T) {
+	sum := strings.Repeat("ab", 32)
+	for flags, want := range map[string][]string{
+		"--set-file=ca=ca.pem --set-file=distrust=old.pem":                                  {"--distrust=/ca/distrust.pem"},
+		"--set=extraArgs={--from-secret=tls,--unpinned} --set-file=distrust=old.pem":        {"--distrust=/ca/distrust.pem"},
+		"--set-file=ca=ca.pem --set=distrust[0]=" + sum + " --set-file=distrust[1]=old.pem": {"--distrust=/ca/distrust.pem", "--distrust=" + sum},
+	} {
+		sh, old := shellWithCA(t), testca.Root("Old").PEM()
+		sh.Write("old.pem", old)
+		rendered := renderChart(sh, strings.Fields(flags)...)
+		webhook := rendered.deployment.Spec.Template.Spec.Containers[0]
+		got := slices.DeleteFunc(webhook.Args, func(arg string) bool { return !strings.HasPrefix(arg, "--distrust") })
+		if !slices.Equal(got, want) || pinOf(rendered.configMap.Data["distrust.pem"]) != pinOf(old) || len(webhook.VolumeMounts) != 2 {
+			t.Errorf("with %s, the webhook has %q and the mounts %v", flags, got, webhook.VolumeMounts)
+		}
+	}
+}
