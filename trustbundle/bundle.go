@@ -20,15 +20,25 @@ type Bundle struct {
 	skipped []Skipped     // what reading passed over, unless a Loader has returned that
 }
 
-// newBundle takes ownership of certs.
+// newBundle leaves certs as they are.
 func newBundle(certs []Certificate, notes []Warning) Bundle {
-	slices.SortFunc(certs, func(a, b Certificate) int {
+	// To sort pointers moves less, and spares the installer one more copy of the sorting code.
+	order := make([]*Certificate, len(certs))
+	for i := range certs {
+		order[i] = &certs[i]
+	}
+	slices.SortFunc(order, func(a, b *Certificate) int {
 		if c := bytes.Compare(a.fingerprint[:], b.fingerprint[:]); c != 0 {
 			return c
 		}
 		return cmp.Or(cmp.Compare(a.origin.path, b.origin.path), cmp.Compare(a.origin.line, b.origin.line))
 	})
-	return Bundle{certs: slices.CompactFunc(certs, sameCertificate), notes: notes}
+	order = slices.CompactFunc(order, func(a, b *Certificate) bool { return a.fingerprint == b.fingerprint })
+	bundle := Bundle{certs: slices.Grow([]Certificate(nil), len(order)), notes: notes}
+	for _, c := range order {
+		bundle.certs = append(bundle.certs, *c)
+	}
+	return bundle
 }
 
 func sameCertificate(a, b Certificate) bool { return a.fingerprint == b.fingerprint }

@@ -91,7 +91,7 @@ func (in *inputs) readTrust(read ReadFunc, opts *Options) error {
 	if err := in.trust.read(read, opts.TrustBundles...); err != nil || len(opts.OtherTrustBundles) == 0 {
 		return err
 	}
-	in.first = newBundle(slices.Clone(in.trust.certs), nil)
+	in.first = newBundle(in.trust.certs, nil)
 	return in.readOthers(read, opts.OtherTrustBundles)
 }
 
@@ -101,7 +101,7 @@ func (in *inputs) readOthers(read ReadFunc, paths []string) error {
 		if err := in.trust.read(read, path); err != nil {
 			return err
 		}
-		in.others = append(in.others, newBundle(slices.Clone(in.trust.certs[before:]), nil))
+		in.others = append(in.others, newBundle(in.trust.certs[before:], nil))
 	}
 	return nil
 }

@@ -154,7 +154,7 @@ func (n Name) Equal(other Name) bool {
 // as UTF8String, trimmed, inner white space collapsed, ASCII in lower case.
 func (n Name) Canonical() []byte {
 	out := make([]byte, 0, len(n))
-	var members [][]byte
+	var members []string
 	n.eachRDN(func(rdn []attribute) {
 		members = members[:0]
 		for _, a := range rdn {
@@ -163,10 +163,10 @@ func (n Name) Canonical() []byte {
 			}
 			body := make([]byte, 0, len(a.oid)+len(a.value)+8)
 			body = appendDER(appendDER(body, asn1.OBJECT_IDENTIFIER, a.oid), a.tag, a.value)
-			members = append(members, appendDER(make([]byte, 0, len(body)+4), asn1.SEQUENCE, body))
+			members = append(members, string(appendDER(make([]byte, 0, len(body)+4), asn1.SEQUENCE, body)))
 		}
-		slices.SortFunc(members, bytes.Compare)
-		out = appendDER(out, asn1.SET, bytes.Join(members, nil))
+		slices.Sort(members)
+		out = appendDER(out, asn1.SET, []byte(strings.Join(members, "")))
 	})
 	return out
 }

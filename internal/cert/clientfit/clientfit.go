@@ -33,6 +33,9 @@ type Faults []string
 func (f Faults) String() string { return strings.Join(f, "; ") }
 
 // add records a reason once. The limit keeps a message short whatever the input.
+// add has too many callers in the installer to be inlined.
+//
+//go:noinline
 func (f *Faults) add(reason string) {
 	const limit = 8
 	if len(*f) < limit && !slices.Contains(*f, reason) {

@@ -1,7 +1,6 @@
 package clientfit
 
 import (
-	"bytes"
 	"slices"
 
 	"golang.org/x/crypto/cryptobyte"
@@ -54,12 +53,12 @@ func anyExtension(cryptobyte.String) bool { return true }
 
 // repeatsExtension reports whether two extensions are of one type that counts.
 func repeatsExtension(f certfields.Fields, counts func(oid cryptobyte.String) bool) bool {
-	types := make([][]byte, 0, 8)
+	types := make([]string, 0, 8)
 	for e := range f.Extensions() {
 		if counts(e.OID) {
-			types = append(types, e.OID)
+			types = append(types, string(e.OID))
 		}
 	}
-	slices.SortFunc(types, bytes.Compare)
-	return len(slices.CompactFunc(types, bytes.Equal)) < len(types)
+	slices.Sort(types)
+	return len(slices.Compact(types)) < len(types)
 }

@@ -8,12 +8,17 @@ import (
 
 // IsWithin reports whether p is at or below dir. It compares by element, so
 // /etc/ssl/certs2 is not within /etc/ssl/certs.
+// Like the next one, it has too many callers in the installer to be inlined.
+//
+//go:noinline
 func IsWithin(p, dir string) bool {
 	rest, hasPrefix := strings.CutPrefix(p, dir)
 	return hasPrefix && (rest == "" || rest[0] == '/' || dir == "/")
 }
 
 // IsWithinAny reports whether p is at or below one of dirs.
+//
+//go:noinline
 func IsWithinAny(p string, dirs []string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return IsWithin(p, dir) })
 }

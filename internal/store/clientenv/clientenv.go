@@ -73,6 +73,9 @@ const (
 
 // Variables returns the table of variables. NVCF's wiring sets those with a letter, and
 // stored Pods depend on their order.
+// It is not inlined, since each caller would have a copy of the table.
+//
+//go:noinline
 func Variables() Table {
 	return Table{
 		{Name: Stargate, Letter: "s"},

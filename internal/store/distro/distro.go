@@ -1,5 +1,7 @@
 // Package distro holds the one table of where distributions keep their trust stores.
 // Many of an image's paths are links to one another.
+//
+// The longer lists are not inlined, since each caller in the installer would have a copy.
 package distro
 
 import "github.com/trustbundle/installer/internal/files/subpath"
@@ -22,6 +24,8 @@ const (
 )
 
 // Bundles returns the names of the bundle for TLS. The first that an image has is its main one.
+//
+//go:noinline
 func Bundles() []string {
 	return []string{
 		UsualBundle,
@@ -88,6 +92,8 @@ type Tool struct {
 
 // Tools returns Debian's update-ca-certificates, and then p11-kit as RHEL, SUSE and Arch
 // set it up. Photon's tool takes the .pem files of [UsualDir], which is a hash directory.
+//
+//go:noinline
 func Tools() []Tool {
 	p11Kit := func(local, vendor string) Tool {
 		return Tool{
@@ -124,6 +130,8 @@ func Keystores() []string {
 }
 
 // Homes returns a few directories that between them hold all of these stores.
+//
+//go:noinline
 func Homes() []string {
 	return []string{UsualDir, UsualAnchors, "/etc/pki/ca-trust", suseExtracted, "/etc/pki/trust", "/etc/ca-certificates"}
 }
