@@ -81,11 +81,17 @@ func confine(dir string, mounts []string) (*rootfs.FS, error) {
 
 func add(ctx context.Context, job Job, root temporary.Root, earlier temporary.Journal) (result Result, err error) {
 	layers, machinesRoots := openLayers(job), readMachinesRoots()
-	mount := pickOverlay(job, root)
+	mount, wasCutOff := pickOverlay(job, root), len(earlier.Files)+len(earlier.Dropping) > 0
+	if wasCutOff {
+		// An undo may have dropped directories, and overlayfs forgets only those that nobody has open.
+		if err := mount.forgetPaths(); err != nil {
+			return Result{}, err
+		}
+	}
 	if root.Files, err = confine(job.Root.Path, job.Container.Mounts); err != nil {
 		return Result{}, err
 	}
-	if wasCutOff := len(earlier.Files)+len(earlier.Dropping) > 0; wasCutOff {
+	if wasCutOff {
 		// Whoever has looked at a file that was half-way out has made overlayfs remember it as missing.
 		earlier, err = root.Suspend(ctx, earlier)
 		if err := cmp.Or(err, mount.forgetPaths()); err != nil {
