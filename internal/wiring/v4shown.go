@@ -10,15 +10,17 @@ import (
 	"sync"
 
 	"github.com/trustbundle/installer/internal/files/subpath"
+	"github.com/trustbundle/installer/internal/store/clientconfig"
 	"github.com/trustbundle/installer/internal/store/clientenv"
 	"github.com/trustbundle/installer/internal/store/distro"
 	"github.com/trustbundle/installer/internal/store/truststore"
 	"github.com/trustbundle/installer/internal/wiring/pod"
 )
 
-// SearchVariables returns those that tell the installer where a container's stores are.
+// SearchVariables returns those that tell the installer where a container's stores are, and its clients' configuration.
 func SearchVariables() []string {
-	return append([]string{"PATH", "JAVA_HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "_JAVA_OPTIONS"}, clientenv.Variables().Names()...)
+	ofRuntimes := []string{"PATH", "JAVA_HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "_JAVA_OPTIONS"}
+	return slices.Concat(ofRuntimes, clientenv.Variables().Names(), clientconfig.Variables())
 }
 
 var searchVariables = sync.OnceValue(SearchVariables)

@@ -74,6 +74,15 @@ func (c Client) Files(p Places) []string {
 	return slices.DeleteFunc(files, func(file string) bool { return file == "" })
 }
 
+// Variables returns those that [Client.Files] goes by, beside the ones that say where a client is installed.
+func Variables() []string {
+	return []string{
+		"HOME", "XDG_CONFIG_HOME", "XDG_CONFIG_DIRS", clientenv.GitSystemConfig, "GIT_CONFIG_GLOBAL", "PIP_CONFIG_FILE",
+		"npm_config_userconfig", "npm_config_globalconfig", "NPM_CONFIG_USERCONFIG", "NPM_CONFIG_GLOBALCONFIG",
+		"CONDARC", "CONDA_ROOT", "MAMBA_ROOT_PREFIX", "CURL_HOME",
+	}
+}
+
 func inEach(dirs []string, name string) (files []string) {
 	for _, dir := range dirs {
 		files = append(files, path.Join(dir, name))
