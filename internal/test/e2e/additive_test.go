@@ -56,6 +56,11 @@ func workloads() []workload {
 	node := func(server string) string {
 		return fmt.Sprintf(`/opt/node/bin/node -e "require('https').get('https://$%s/', () => process.exit())" 2>/dev/null`, server)
 	}
+	// uv then reads the system's roots through rustls. It succeeds once it has an answer, which is no index of packages.
+	rustls := func(server string) string {
+		return "UV_NATIVE_TLS=1 UV_SYSTEM_CERTS=1 UV_HTTP_RETRIES=0 /opt/node/bin/uv pip install --no-cache --target=/tmp/t --index-url=https://$" +
+			server + "/ nothing 2>&1 | grep -qi content-type"
+	}
 	const withNode = "volumeMounts: [{name: node, mountPath: /opt/node}],"
 	const withRequests = "{trustbundle.github.io/with-env: 'CURL_CA_BUNDLE, REQUESTS_CA_BUNDLE'}"
 	const importOwn = "keytool -importcert -noprompt -alias own -file /srv/own-ca.pem "
@@ -127,12 +132,12 @@ func workloads() []workload {
 		{
 			name:      "mounts-its-own-bundle",
 			container: "volumeMounts: [{name: own, mountPath: /etc/ssl/certs/ca-certificates.crt, subPath: ca}],",
-			script:    "reach own", givesWay: true,
+			script:    "reach own", judge: "curl -sS https://$private/",
 		},
 		{
 			name:      "mounts-a-ca-of-its-own",
-			container: "volumeMounts: [{name: own, mountPath: /etc/ssl/certs/mine.pem, subPath: ca}],",
-			script:    "client $own",
+			container: "volumeMounts: [{name: own, mountPath: /etc/ssl/certs/mine.pem, subPath: ca}, {name: node, mountPath: /opt/node}],",
+			script:    "client $own; " + rustls("own"), judge: rustls("private"),
 		},
 		{name: "has-24mi", container: "resources: {limits: {memory: 24Mi}},", script: "true", judge: "curl -sS https://$private/"},
 		{name: "non-root", container: asUser, script: "id -u; reach baked"},
@@ -229,6 +234,7 @@ func deliverWorkloadImages(sh shell, baked, own, private *testca.Cert) {
 	compileJavaClient(r)
 	r.Write("root/own.pem", baked.PEM())
 	r.Write("root/srv/own-ca.pem", own.PEM())
+	r.Write("root/tmp/private.pem", private.PEM())
 	r.Write("root/srv/own.crt", own.Leaf().PEM())
 	r.Run("cp", "-a", tool("python/lib/python3.12/site-packages/certifi"), "root/tmp")
 	r.sh(bakeOwnRoot + `
@@ -238,6 +244,8 @@ func deliverWorkloadImages(sh shell, baked, own, private *testca.Cert) {
 		install -D -m 644 /etc/ssl/certs/ca-certificates.crt /opt/conda/envs/ml/ssl/cacert.pem
 		install -D -m 644 /etc/ssl/certs/java/cacerts /opt/jdk8/jre/lib/security/cacerts
 		cat /etc/ssl/certs/ca-certificates.crt /srv/own-ca.pem >/srv/own-bundle.pem
+		cat /srv/own-ca.pem /tmp/private.pem >/srv/both.pem
+		mkdir /home/git; git config --file /home/git/.gitconfig http.sslCAInfo /srv/own-ca.pem
 		install -m 640 -o 12 -g 34 /srv/own.crt /etc/ssl/certs/site.pem
 		keytool -importcert -noprompt -storetype JKS -keystore /srv/own.jks -storepass their-own -file /srv/own-ca.pem
 		jdk=$(dirname $(dirname $(readlink -f /usr/bin/java)))
@@ -324,6 +332,9 @@ func TestAWiredContainerIsTheUnwiredOnePlusTheCA(t *testing.T) {
 
 	t.Run("a baked CA is distrusted", func(t *testing.T) {
 		distrustBakedCA(newNamespace(sh.In(t), "distrust", privileged), baked, servers)
+	})
+	t.Run("the audit agrees with real clients", func(t *testing.T) {
+		auditBesideClients(newNamespace(sh.In(t), "gate", privileged), own, private, servers)
 	})
 }
 

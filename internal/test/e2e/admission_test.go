@@ -132,6 +132,9 @@ func hasBadChoice(pod string) bool {
 func TestThreeWaysGiveTheSamePod(t *testing.T) {
 	sh, ca := onNode(t), testca.Root("Corp").PEM()
 	sh.Write("ca.pem", ca)
+	for _, class := range []string{"kata-qemu", "katana"} {
+		keep(sh, "{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: "+class+"}, handler: runc}")
+	}
 	pods := strings.Join(append(slices.DeleteFunc(testpods.Ordinary(220), hasBadChoice)[:120], testpods.Large()), "\n")
 	for name, flags := range map[string]string{
 		"defaults": "--ca=ca.pem",

@@ -119,6 +119,7 @@ func BenchmarkAudit(b *testing.B) {
 		seconds[count] = measure(b, ns.shell, fmt.Sprint(count), audit...)
 		if count == 50_000 {
 			b.ReportMetric(float64(must(os.Stat(file.Name())).Size())/1e6, "file-MB")
+			measure(b, ns.shell, "last-release", append([]string{buildLastRelease(ns.shell) + "trustctl"}, audit[1:]...)...)
 			measure(b, ns.shell, "jq", "jq", ".items|length", "pods.json")
 		}
 	}

@@ -66,7 +66,6 @@ func deliverLargeImage(sh shell) (name string) {
 
 // BenchmarkPodStart times from a Pod's creation until its worker calls.
 func BenchmarkPodStart(b *testing.B) {
-	const rounds = 10
 	ns, started := newNamespace(onNode(b), "start"), make(chan time.Time, 1)
 	ns.Write("ca.pem", testca.Root("Corp").PEM())
 	api := newAPIClient(ns.shell)
@@ -95,7 +94,13 @@ func BenchmarkPodStart(b *testing.B) {
 	}
 	fromVolume := append(usualFlags("ca.pem"), "--image-volume")
 	large := strings.Replace(pod, appImage, deliverLargeImage(ns.shell), 1)
-	variants := []struct{ name, manifest string }{
+	last, lastImage := deliverRelease(ns.shell, 4)
+	byLast := func(flags ...string) string {
+		return ns.Feed(pod).Run(append([]string{last + "trustctl", "inject", "--ca=ca.pem", "--image=" + lastImage}, flags...)...)
+	}
+	b.ReportMetric(float64(len(ns.Inject(pod, append(usualFlags("ca.pem"), "--json")...))-len(byLast("--json"))), "bytes-more-than-last-release")
+	variants := []podVariant{
+		{"last-release", byLast()},
 		{"unwired", pod},
 		{"1-idle", idle(pod, 1)},
 		{"2-idle", idle(pod, 2)},
@@ -106,18 +111,38 @@ func BenchmarkPodStart(b *testing.B) {
 		{"three-wired", ns.Inject(three, usualFlags("ca.pem")...)},
 		{"sidecar", sidecar(pod)},
 	}
+	b.ReportMetric(0, "ns/op")
+	timeStarts(b, ns, api, started, variants)
+}
+
+// BenchmarkPodStartOnAWrappedNode does the same for a Pod of three containers, and no wiring.
+func BenchmarkPodStartOnAWrappedNode(b *testing.B) {
+	ns, started := newNamespace(onNode(b), "wrapped"), make(chan time.Time, 1)
+	script := "wget -qO- http://" + plainServer(b, func(string) { started <- time.Now() }) + "/" + stay
+	others := "containers: [" + container("b", "true"+stay) + ", " + container("c", "true"+stay) + ", "
+	pod := strings.Replace(podOf("NAME", podSpec(script, "")), "containers: [", others, 1)
+	b.ReportMetric(0, "ns/op")
+	timeStarts(b, ns, newAPIClient(ns.shell), started, []podVariant{{"unwrapped", pod}})
+	wrapNode(ns.shell, testca.Root("Corp"))
+	timeStarts(b, ns, newAPIClient(ns.shell), started, []podVariant{{"wrapped", pod}})
+}
+
+type podVariant struct{ name, manifest string }
+
+// timeStarts reports the mean time until each variant's worker has called.
+func timeStarts(b *testing.B, ns namespace, api apiClient, started <-chan time.Time, variants []podVariant) {
+	const rounds = 10
 	totals := make([]time.Duration, len(variants))
 	for round := range rounds {
 		for i, v := range variants {
 			// The kubelet looks at its containers once a second, so the rounds cover each phase.
 			time.Sleep(time.Second + time.Until(time.Now().Truncate(time.Second).Add(time.Second+time.Duration(round)*time.Second/rounds)))
-			name, start := fmt.Sprintf("p%d-%d", round, i), time.Now()
+			name, start := fmt.Sprintf("p%d-%s", round, v.name), time.Now()
 			api.create(ns, strings.ReplaceAll(v.manifest, "NAME", name))
 			totals[i] += (<-started).Sub(start)
 			ns.kubectl("delete", "pod", name, "--grace-period=1")
 		}
 	}
-	b.ReportMetric(0, "ns/op")
 	for i, v := range variants {
 		b.ReportMetric(totals[i].Seconds()/rounds, v.name+"-s")
 	}
@@ -266,4 +291,6 @@ func BenchmarkAuditOfALargeCluster(b *testing.B) {
 	measure(b, sh, "largest-process", audit...)
 	kilobytes := strings.TrimSpace(sh.Run("sh", "-c", "sort -n peaks-of-kubectl | tail -1"))
 	b.ReportMetric(must(strconv.ParseFloat(kilobytes, 64))*1024/1e6, "kubectl-MB")
+	measure(b, sh, "with-selector", append(audit, "--selector=app")...)
+	measure(b, sh, "last-release", append([]string{buildLastRelease(ns.shell) + "trustctl"}, audit[1:]...)...)
 }
