@@ -2,7 +2,7 @@
 services:
   # This copies the installer into a volume, and ends. Any user can write /merged-certs.
   installer:
-    image: registry.example/installer:4
+    image: registry.example/installer:5
     command: [--copy-to, /merged-certs]
     volumes:
       - installer:/merged-certs

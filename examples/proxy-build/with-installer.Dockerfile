@@ -1,7 +1,7 @@
 # This form is for a machine on which you cannot install the wrapper. Build it with:
 #   docker build --secret id=ca,src=proxy-ca.pem --file with-installer.Dockerfile .
 ARG BASE_IMAGE=docker.io/library/node:22
-FROM registry.example/installer:4 AS installer
+FROM registry.example/installer:5 AS installer
 
 FROM ${BASE_IMAGE}
 USER 0

@@ -3,7 +3,7 @@
 set -eu
 
 for team in blue green; do
-	trustctl policy --image registry.example/installer:4 --profile "$team" --ca "$team-ca.pem" >"$team-policy.yaml"
+	trustctl policy --image registry.example/installer:5 --profile "$team" --ca "$team-ca.pem" >"$team-policy.yaml"
 	kubectl apply -f "$team-policy.yaml"
 	kubectl label --overwrite namespace "$team" "trustbundle.github.io/inject=$team"
 done

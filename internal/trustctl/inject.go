@@ -37,7 +37,7 @@ It also works as a Helm post-renderer and as a kustomize function.
 
 Each container's own trust stores gain the CAs. With --nvcf it makes the Pod that NVCF's agent
 makes. So it does with no --image, and with NVCF's values unless another flag rules that out.`,
-		Example: `  trustctl inject --ca corp-ca.pem --image registry.example/installer:4 app.yaml
+		Example: `  trustctl inject --ca corp-ca.pem --image registry.example/installer:5 app.yaml
   trustctl inject --update --ca next-ca.pem wired.yaml
   trustctl inject --remove wired.yaml`,
 		RunE: func(_ *cobra.Command, paths []string) error {

@@ -26,7 +26,7 @@ func (a *app) policyCommand() *cobra.Command {
 		Long: `Print a MutatingAdmissionPolicy and its bindings, with the CAs and their pin in it. It wires each
 new Pod that has the label trustbundle.github.io/inject=enabled, or whose namespace has it.
 It needs Kubernetes 1.36.`,
-		Example: `  trustctl policy --ca corp-ca.pem --image registry.example/installer:4 | kubectl apply -f -
+		Example: `  trustctl policy --ca corp-ca.pem --image registry.example/installer:5 | kubectl apply -f -
   kubectl label namespace team trustbundle.github.io/inject=enabled`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error { return a.policy(f) },

@@ -85,7 +85,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Use:   "trustctl",
 		Short: "Wire a private CA into workloads, and find out why a connection is not trusted",
 		Example: `  sudo trustctl engine install --ca corp-ca.pem
-  trustctl policy --ca corp-ca.pem --image registry.example/installer:4 | kubectl apply -f -
+  trustctl policy --ca corp-ca.pem --image registry.example/installer:5 | kubectl apply -f -
   trustctl audit --ca corp-ca.pem
   trustctl probe server.example:443 --bundle /etc/ssl/certs/ca-certificates.crt`,
 		Version:            version.String(),

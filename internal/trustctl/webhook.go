@@ -30,7 +30,7 @@ func (a *app) webhookCommand() *cobra.Command {
 		Short: "Serve an admission webhook that wires every Pod that it is sent",
 		Long: `Serve a mutating admission webhook at /mutate, with /healthz, /readyz and /metrics beside it.
 The chart trustbundle-injector installs it. It follows the files of --ca and its own certificate.`,
-		Example: `  trustctl webhook --tls-cert tls.crt --tls-key tls.key --ca corp-ca.pem --image registry.example/installer:4`,
+		Example: `  trustctl webhook --tls-cert tls.crt --tls-key tls.key --ca corp-ca.pem --image registry.example/installer:5`,
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.webhook(cmd.Context(), f) },
 	}

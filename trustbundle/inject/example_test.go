@@ -43,7 +43,7 @@ func ExampleInjector_Plan() {
 		Exclude:       []string{"logs"},
 		Bundle:        bundle,
 		Inline:        true,
-		Image:         "registry.example/installer:4",
+		Image:         "registry.example/installer:5",
 	})
 	if err != nil {
 		log.Fatal(err)
@@ -61,7 +61,7 @@ func ExampleInjector_Apply() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	injector, err := inject.New(inject.Config{Additive: true, AllContainers: true, Bundle: bundle, Image: "registry.example/installer:4"})
+	injector, err := inject.New(inject.Config{Additive: true, AllContainers: true, Bundle: bundle, Image: "registry.example/installer:5"})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -76,5 +76,5 @@ func ExampleInjector_Apply() {
 		log.Fatal(err)
 	}
 	fmt.Println(stored.Additive, stored.Image)
-	// Output: true registry.example/installer:4
+	// Output: true registry.example/installer:5
 }

@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"crypto/sha256"
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -12,10 +13,10 @@ import (
 
 const module = "github.com/trustbundle/installer"
 
-// checkout commits the working tree to a new repository, tagged v0.4.0.
+// checkout commits the working tree to a new repository, tagged v0.5.0.
 func checkout(sh shell, name string) shell {
 	sh.Run("sh", "-ec", `mkdir $1; (cd $0 && git ls-files -zco --exclude-standard | tar -c --null --ignore-failed-read -T-) | tar -xC $1
-		cd $1; git init -qb main; git add -A; git -c user.name=test -c user.email=test@example.com commit -qm test; git tag v0.4.0`, inRepo(""), name)
+		cd $1; git init -qb main; git add -A; git -c user.name=test -c user.email=test@example.com commit -qm test; git tag v0.5.0`, inRepo(""), name)
 	return sh.Cd(sh.Path(name))
 }
 
@@ -30,11 +31,18 @@ func doesTheMainJob(sh shell, program ...string) {
 	}
 }
 
+// installsTheWrapper has a trustctl prove itself on a machine with Podman.
+func installsTheWrapper(sh shell, trustctl string) {
+	m := newEngineMachine(sh.TB)
+	m.share("trustctl", sh.Read(trustctl))
+	m.Contains(words(m.sh(`"$SHARED"/`+installCorp)), "podman: a container saw the CAs, a build step saw the CAs")
+}
+
 func TestReleaseArchives(t *testing.T) {
 	// The archives must be reproducible without help from the caller's -trimpath.
 	sh := newShell(t).With("GOFLAGS=")
-	checkout(sh, "first").Run("make", "dist", "DIST="+sh.Path("dist"), "RELEASE=v0.4.0")
-	sh.Fails("the programs say v0.4.0", "make", "-C", "first", "dist", "DIST="+sh.Path("refused"), "RELEASE=v0.4.1")
+	checkout(sh, "first").Run("make", "dist", "DIST="+sh.Path("dist"), "RELEASE=v0.5.0")
+	sh.Fails("the programs say v0.5.0", "make", "-C", "first", "dist", "DIST="+sh.Path("refused"), "RELEASE=v0.5.1")
 	sh.Run("git", "clone", "-q", "first", "second")
 	sh.With("TZ=Asia/Tokyo").Run("sh", "-c", "umask 077; make -C second dist")
 	sh.Run("diff", "-r", "dist", "second/dist")
@@ -47,7 +55,7 @@ func TestReleaseArchives(t *testing.T) {
 		sh.Run("tar", "-xzf", "dist/trustctl_linux_"+arch+".tar.gz")
 		doesTheMainJob(sh, runner, "./"+installer)
 		doesTheMainJob(sh, runner, "./trustctl", "install")
-		sh.Contains(sh.Run(runner, "./"+installer, "--version"), "v0.4.0")
+		sh.Contains(sh.Run(runner, "./"+installer, "--version"), "v0.5.0")
 		sbom := sh.Read("dist/" + installer + "_linux_" + arch + ".cdx.json")
 		sh.Contains(sbom, `"bomFormat": "CycloneDX"`, "github.com/spf13/pflag",
 			fmt.Sprintf("%x", sha256.Sum256([]byte(sh.Read(installer)))))
@@ -55,6 +63,8 @@ func TestReleaseArchives(t *testing.T) {
 			t.Errorf("the %s installer has %d bytes", arch, size)
 		}
 	}
+	sh.Run("tar", "-xzf", "dist/trustctl_linux_"+runtime.GOARCH+".tar.gz")
+	installsTheWrapper(sh, "trustctl")
 	sh.Run("sh", "-c", "helm lint --strict dist/trustbundle-injector-*.tgz")
 	windows := must(zip.OpenReader(sh.Path("dist/trustctl_windows_amd64.zip")))
 	sh.Contains(windows.File[0].Name, "trustctl.exe")
@@ -76,7 +86,8 @@ func TestGoInstallAndImportFromAGitURL(t *testing.T) {
 	sh.Run("sh", "-c", `git config --global url."$REPO_URL".insteadOf https://`+module)
 	sh.Run("go", "install", module+"/cmd/...@latest")
 	doesTheMainJob(sh, "gobin/"+installer)
-	sh.Contains(sh.Run("gobin/trustctl", "--version"), "v0.4.0")
+	installsTheWrapper(sh, "gobin/trustctl")
+	sh.Contains(sh.Run("gobin/trustctl", "--version"), "v0.5.0")
 
 	sh.Write("app/main.go", `package main
 import ("fmt"; "os"; "`+module+`/trustbundle"; _ "`+module+`/trustbundle/inject"; _ "`+module+`/trustbundle/reload")

@@ -13,8 +13,8 @@ import (
 
 // The images on the node. The first three come from the Containerfile.
 const (
-	installerImage  = "registry.example/installer:4"
-	trustctlImage   = "registry.example/trustctl:4"
+	installerImage  = "registry.example/installer:5"
+	trustctlImage   = "registry.example/trustctl:5"
 	workerInitImage = "registry.example/worker-init-with-installer:1"
 	// appImage has BusyBox, client and server, and the public roots.
 	appImage = "registry.example/app:1"

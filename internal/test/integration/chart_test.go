@@ -211,7 +211,7 @@ func TestTheChartTakesTheValuesOfEarlierReleases(t *testing.T) {
 			sh.Run("cp", "-r", inRepo(chart), "chart")
 			sh.Run("cp", sourceOf(release)+"/"+chart+"/values.yaml", "chart")
 			text := sh.Run("helm", "template", "chart", "--set-file=ca=ca.pem", "--set=additive=true")
-			sh.Contains(text, "--listen=:8443", `values: ["enabled"]`, "registry.example/installer:4")
+			sh.Contains(text, "--listen=:8443", `values: ["enabled"]`, "registry.example/installer:5")
 		})
 	}
 }
