@@ -143,6 +143,7 @@ func factsOf(found wiring.Found, finished ...string) facts {
 	}
 	if f.needsReceipts {
 		f.distrusted, f.optOuts, f.mountsTrust = distrustedByAll(p.Spec.InitContainers), optOutsIn(found, chosen), mountsTrust(found)
+		f.mayKeep = unseenDirectoryIn(found)
 		f.addOwnVariables(ownVariablesIn(found, chosen), finished)
 	}
 	return f

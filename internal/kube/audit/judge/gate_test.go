@@ -183,6 +183,7 @@ func TestARetirementNeedsEvidence(t *testing.T) {
 		{name: "nothing has it", pod: wired.installed(ca), want: judge.Current},
 		{name: "a mount has it", pod: wired.installed(ca, withFile("/own.crt", "a mount", receipt.Distrusted)), want: judge.Partial, wantReason: "/own.crt"},
 		{name: "a mount may have it", pod: wired.installed(ca, withFile("/own.crt", "a mount", receipt.Unseen)), want: judge.Unknown},
+		{name: "a directory that the step cannot follow", pod: wired.setting(pod.EnvVar{Name: "SSL_CERT_DIR", Value: "$(DIR)"}).installed(ca), want: judge.Unknown},
 		{name: "nothing names the file", pod: wired.installed(ca, withFile("/own.crt", "", receipt.Unnamed)), want: judge.Current},
 		{name: "a receipt of release 4", pod: bySum.installed(ca, ofRelease4), want: judge.Unknown, wantReason: "release 4", wantRestart: true},
 		{name: "only one certificate of that CA", pod: bySum.installed(ca), want: judge.Stale, wantReason: "subject and key", wantRestart: true},

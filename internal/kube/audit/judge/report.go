@@ -168,7 +168,7 @@ func (j assessor) assessTemplates(namespace string, w workload) (verdicts []verd
 		case t.mountsTrust && hasNoEvidence:
 			t.mayKeep = problem{"it mounts CAs of its own, and only a Pod that has run shows which", fixNoPodYet}
 		case len(w.pods) == 0:
-			t.mayKeep = w.lastRun.mayKeep
+			t.mayKeep = cmp.Or(t.mayKeep, w.lastRun.mayKeep)
 		}
 		// Beside Pods a template counts only where it has something to say. One with no
 		// wiring says nothing of Pods that admission has wired.

@@ -67,3 +67,18 @@ func isProgramsStore(store string, c pod.Container, chosen wiring.Settings) bool
 	isMounted := subpath.IsWithinAny(store, wiring.OwnPaths(c))
 	return store != "" && !isOurs && !subpath.IsWithinAny(store, chosen.WithoutDirs) && (isMounted || !isJDKsOwn)
 }
+
+// unseenDirectoryIn tells of a directory of roots that a step does not know of. Its clients also read
+// the bundle, and so have the CAs. But they may have a distrusted one too.
+func unseenDirectoryIn(f wiring.Found) problem {
+	for _, a := range f.Record.Additions {
+		c, _ := f.Pod.Spec.Container(a.Container)
+		if own, isSet := wiring.LastVariable(c, clientenv.CertDir); isSet && !a.HasEnv(own) && !wiring.IsSeenByStep(own) {
+			return problem{
+				fmt.Sprintf("container %q has its own %s, which its step cannot follow, and which may have a distrusted CA", c.Name, own.Name),
+				"give its value plainly or by envFrom",
+			}
+		}
+	}
+	return problem{}
+}
