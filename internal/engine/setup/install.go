@@ -74,7 +74,7 @@ func (m Machine) checkRoomAside() error {
 	place, aside := m.OnPath(), m.OnPath()+realSuffix
 	inPlace, err := os.Lstat(place)
 	movedAside, asideErr := os.Lstat(aside)
-	if err != nil || asideErr != nil || isWrapper(place) || os.SameFile(inPlace, movedAside) {
+	if areBothThere := err == nil && asideErr == nil; !areBothThere || isWrapper(place) || os.SameFile(inPlace, movedAside) {
 		return nil
 	}
 	return hint.With(fmt.Errorf("%s has been replaced since the last install, which moved an older one to %s", place, aside),

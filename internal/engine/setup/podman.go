@@ -48,7 +48,7 @@ func (m Machine) podmansRuntimes() map[string]string {
 
 // standBeforePodman lists only the runtimes that are there, or Podman would choose one that is not.
 func (m Machine) standBeforePodman(runtimes map[string]string) error {
-	text := "# Written by \"trustctl engine install\". \"trustctl engine uninstall\" removes it.\n[engine.runtimes]\n"
+	text := []byte("# Written by \"trustctl engine install\". \"trustctl engine uninstall\" removes it.\n[engine.runtimes]\n")
 	for _, name := range slices.Sorted(maps.Keys(runtimes)) {
 		link := filepath.Join(m.podmansDir(), name)
 		if err := change(link+realSuffix, atomicfs.Link(runtimes[name])); err != nil {
@@ -57,9 +57,9 @@ func (m Machine) standBeforePodman(runtimes map[string]string) error {
 		if err := change(link, atomicfs.Link("../"+programName)); err != nil {
 			return err
 		}
-		text += fmt.Sprintf("%s = [%q, %q]\n", name, link, runtimes[name])
+		text = fmt.Appendf(text, "%s = [%q, %q]\n", name, link, runtimes[name])
 	}
-	return writeText(m.DropIn(), []byte(text))
+	return writeText(m.DropIn(), text)
 }
 
 // leadPodmanPast turns our links to the real runtimes, for a Podman that has read the drop-in already.

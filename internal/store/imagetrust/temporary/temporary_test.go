@@ -78,7 +78,7 @@ func (c *container) undo() {
 	c.check(c.root().Undo(c.Context(), c.journal, false))
 }
 
-func (c *container) append(name, text string) { c.Write(name, c.Read(name)+text, 0o644) }
+func (c *container) appendToBundle(text string) { c.Write(bundle, c.Read(bundle)+text, 0o644) }
 
 func (c *container) wantSnapshot(want map[string]string) {
 	c.Helper()
@@ -150,8 +150,8 @@ func TestAnUndoLeavesWhatTheContainerWouldHaveMadeWithoutUs(t *testing.T) {
 		}
 	}
 	tests := map[string]func(*container){
-		"appends another CA":             func(c *container) { c.append(bundle, own.PEM()) },
-		"appends the same CA":            func(c *container) { c.append(bundle, corp.PEM()) },
+		"appends another CA":             func(c *container) { c.appendToBundle(own.PEM()) },
+		"appends the same CA":            func(c *container) { c.appendToBundle(corp.PEM()) },
 		"copies the bundle":              func(c *container) { c.Write("/out/anything", c.Read(bundle), 0o600) },
 		"copies the keystore":            func(c *container) { c.Write("/out/anything", c.Read("/etc/ssl/certs/java/cacerts"), 0o600) },
 		"keeps a file with the same CA":  func(c *container) { c.Write("/app/ca.pem", corp.PEM(), 0o600) },
@@ -228,12 +228,12 @@ func TestAnUpgradeThatApkHasPutBesideTheBundleTakesItsPlace(t *testing.T) {
 			sum := sha1.Sum([]byte(c.Read(bundle)))
 			c.Write("/lib/apk/db/installed", "F:etc/ssl/certs\nR:ca-certificates.crt\nZ:Q1"+base64.StdEncoding.EncodeToString(sum[:])+"\n", 0o644)
 			if !test.isAsPackaged {
-				c.append(bundle, "# Changed.\n")
+				c.appendToBundle("# Changed.\n")
 			}
 			c.add()
 			c.Write(bundle+".apk-new", upgrade, 0o644)
 			if test.isMadeAfresh {
-				c.append(bundle, "# Made afresh.\n")
+				c.appendToBundle("# Made afresh.\n")
 			}
 			c.undo()
 			_, isBeside := c.Snapshot()[bundle+".apk-new"]
