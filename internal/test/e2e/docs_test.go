@@ -86,7 +86,7 @@ func followOnEngineMachine(tb testing.TB, block string) {
 	m := newEngineMachine(tb)
 	m.sh("engines")
 	m.importImage("small", "true", "docker")
-	m.share("Dockerfile", "FROM small\nRUN --network=host "+hasCorp+"\n")
+	m.share("Dockerfile", "FROM small\nRUN --network=none grep -q trustbundle "+imageBundle+"\n")
 	m.sh(`mkdir work; cd work; cp "$SHARED/Dockerfile" .; cp "$SHARED/corp.crt" corp-ca.pem; sudo() { "$@"; }` + "\n" + block)
 }
 
