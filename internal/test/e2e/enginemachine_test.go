@@ -4,8 +4,6 @@ import (
 	"crypto/x509"
 	"fmt"
 	"os"
-	"slices"
-	"strings"
 	"testing"
 
 	"github.com/trustbundle/installer/internal/test/e2e/machine"
@@ -110,5 +108,3 @@ func (m engineMachine) wantNothingLeft() {
 		m.Errorf("the wrapper has noted %s", failures)
 	}
 }
-
-func sortedLines(text string) []string { return slices.Sorted(strings.Lines(text)) }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -96,7 +97,7 @@ func (m engineMachine) hasALifeWithTheCA(engine string) {
 	m.prints("life 7", engine+" stop life; "+engine+" wait life")
 	m.AwaitOutput(`^0\n$`, m.Inside(`find /var/lib/trustbundle-engine -path '*/containers/*' | wc -l`)...)
 	for change := range strings.Lines(m.sh(engine + " diff life")) {
-		if !strings.Contains("C /etc\nC /etc/ssl\nC /etc/ssl/certs\nC "+imageBundle+"\nA /own.crt\n", change) {
+		if !slices.Contains([]string{"C /etc", "C /etc/ssl", "C /etc/ssl/certs", "C " + imageBundle, "A /own.crt"}, strings.TrimSpace(change)) {
 			m.Errorf("the diff has %s", change)
 		}
 	}

@@ -59,11 +59,11 @@ func auditBesideClients(ns namespace, own, private *testca.Cert, servers map[str
 	}
 	var manifests strings.Builder
 	for _, test := range tests {
-		script := ""
+		var script strings.Builder
 		for _, server := range []string{"own", "private"} {
-			script += fmt.Sprintf("address=%s; url=https://$address/; { %s; } >/dev/null 2>&1 && echo %s; ", servers[server], test.client, server)
+			fmt.Fprintf(&script, "address=%s; url=https://$address/; { %s; } >/dev/null 2>&1 && echo %s; ", servers[server], test.client, server)
 		}
-		manifests.WriteString(podFor(test.name, test.container, test.annotations, script+"echo end"+stay))
+		manifests.WriteString(podFor(test.name, test.container, test.annotations, script.String()+"echo end"+stay))
 	}
 	flags := append(usualFlags("ca.pem"), "--distrust=own.pem")
 	ns.apply(ns.Inject(manifests.String(), flags...))

@@ -51,11 +51,11 @@ func Start(ctx context.Context, config Config) (*Machine, error) {
 }
 
 func (m *Machine) environ() []string {
-	path := "/usr/local/sbin:/usr/local/bin:" + m.Bin
+	dirs := []string{"/usr/local/sbin", "/usr/local/bin", m.Bin}
 	for _, dir := range []string{"containerd/bin", "docker/bin", "podman/usr/bin"} {
-		path += ":" + filepath.Join(m.Tools, dir)
+		dirs = append(dirs, filepath.Join(m.Tools, dir))
 	}
-	return []string{"PATH=" + path + ":/usr/sbin:/usr/bin", "HOME=/root", "TOOLS=" + m.Tools, "BIN=" + m.Bin, "SHARED=" + m.Shared}
+	return []string{"PATH=" + strings.Join(dirs, ":") + ":/usr/sbin:/usr/bin", "HOME=/root", "TOOLS=" + m.Tools, "BIN=" + m.Bin, "SHARED=" + m.Shared}
 }
 
 // Boot starts a machine that is off, with the disk that it had.
