@@ -162,7 +162,7 @@ func (e podEntry) addTo(inv *Inventory) {
 			w.addPod(f)
 		}
 		if e.workload.Kind == "Job" && f.installed.pin != noPin {
-			w.lastRun = laterOf(w.lastRun, run{f, e.created})
+			w.lastRun = laterOf(w.lastRun, &run{f, e.created})
 		}
 		return
 	}

@@ -108,8 +108,8 @@ type workload struct {
 	// guessedOwner is for a ReplicaSet that is not itself in the input.
 	guessedOwner string
 	isSelected   bool
-	// lastRun is zero unless a Job's Pod has finished.
-	lastRun run
+	// lastRun is nil unless a Job's Pod has finished.
+	lastRun *run
 }
 
 // A run is a Job's Pod that has finished, and has left receipts.
@@ -118,11 +118,19 @@ type run struct {
 	created string
 }
 
-func laterOf(a, b run) run {
-	if a.created > b.created || !b.wired {
+func laterOf(a, b *run) *run {
+	if b == nil || a != nil && a.created > b.created {
 		return a
 	}
 	return b
+}
+
+// ofLastRun returns the facts of that, which are zero if there is none.
+func (w workload) ofLastRun() facts {
+	if w.lastRun == nil {
+		return facts{}
+	}
+	return w.lastRun.facts
 }
 
 // A template is that of a workload's Pods. After a dry run its facts are those of the next Pod.

@@ -154,7 +154,7 @@ func (w workload) hasWiredTemplate() bool {
 
 // latestPods returns those that run, or else the last run of a Job.
 func (w workload) latestPods() []facts {
-	if len(w.pods) == 0 && w.lastRun.wired {
+	if len(w.pods) == 0 && w.lastRun != nil {
 		return []facts{w.lastRun.facts}
 	}
 	return w.pods
@@ -162,13 +162,13 @@ func (w workload) latestPods() []facts {
 
 // assessTemplates returns the verdicts on those that count, and the pins of the next Pods.
 func (j assessor) assessTemplates(namespace string, w workload) (verdicts []verdict, nextPins []trustbundle.BundleFingerprint) {
-	hasNoEvidence := len(w.pods) == 0 && (!w.lastRun.wired || w.lastRun.lacksEvidence)
+	hasNoEvidence := len(w.pods) == 0 && (w.lastRun == nil || w.lastRun.lacksEvidence)
 	for _, t := range w.templates {
 		switch {
 		case t.mountsTrust && hasNoEvidence:
 			t.mayKeep = problem{"it mounts CAs of its own, and only a Pod that has run shows which", fixNoPodYet}
 		case len(w.pods) == 0:
-			t.mayKeep = cmp.Or(t.mayKeep, w.lastRun.mayKeep)
+			t.mayKeep = cmp.Or(t.mayKeep, w.ofLastRun().mayKeep)
 		}
 		// Beside Pods a template counts only where it has something to say. One with no
 		// wiring says nothing of Pods that admission has wired.
@@ -201,7 +201,7 @@ func (j assessor) assessPods(id ID, w workload, nextPins []trustbundle.BundleFin
 
 // assessLastRun has a verdict if a Job has no Pod now, and its last one would be partial if it still ran.
 func (j assessor) assessLastRun(w workload) []verdict {
-	v := j.assessReach(w.lastRun.facts)
+	v := j.assessReach(w.ofLastRun())
 	if len(w.pods) > 0 || !v.exists() {
 		return nil
 	}

@@ -86,7 +86,7 @@ func (inv *Inventory) Retirements(demand Demand) (all []Retirement) {
 	for _, wanted := range demand.Distrust {
 		r := Retirement{Fingerprint: wanted.Fingerprint, ProvesNothing: wanted.SubjectAndKey == trustbundle.Fingerprint{}}
 		for _, w := range inv.workloads {
-			for _, f := range append(slices.Clip(w.pods), w.lastRun.facts) {
+			for _, f := range append(slices.Clip(w.pods), w.ofLastRun()) {
 				for _, seen := range f.sightings {
 					if seen.Covers(wanted) {
 						r.ProvesNothing = false
