@@ -89,6 +89,7 @@ func TestTheAuditSeesThatAdmissionHasGone(t *testing.T) {
 	ns := newNamespace(onNode(t), "gone", optIn)
 	usePolicy(ns, "--ca="+ns.Write("ca.pem", testca.Root("Corp").PEM()))
 	ns.apply(deploymentOf("web", podSpec("true"+stay, "")))
+	ns.kubectl("rollout", "status", "deployment/web")
 	audit := []string{"trustctl", "audit", "--ca=ca.pem", "-n", ns.name}
 	ns.Contains(ns.Run(append(audit, "--wait=2m", "--json")...), `"state":"current"`, `"installerVersions":["`)
 
