@@ -16,25 +16,8 @@ mount_root() {
 		mount --rbind -o ro "$name" ".$name"
 	done
 	mount --bind local usr/local
-	mount -t proc none proc
-	mount -t sysfs none sys
-	mount -t tmpfs -o mode=755 none run
-
-	mount -t tmpfs none sys/fs/cgroup
-	for name in $CONTROLLERS; do
-		mkdir "sys/fs/cgroup/$name"
-		mount -t cgroup -o "${name/systemd/none,name=systemd}" none "sys/fs/cgroup/$name"
-	done
-
-	# A user namespace cannot make devices, so it borrows the harmless ones.
-	mount -t tmpfs -o mode=755 none dev
-	for name in full null random tty urandom zero; do
-		touch "dev/$name"
-		mount --bind "/dev/$name" "dev/$name"
-	done
-	mkdir -m 1777 dev/pts dev/shm
-	mount -t devpts -o newinstance,ptmxmode=666 none dev/pts
-	ln -s pts/ptmx /proc/self/fd dev/
+	mount_kernel_files
+	chmod 1777 dev/shm
 	ln -s fd/0 dev/stdin
 	ln -s fd/1 dev/stdout
 	ln -s fd/2 dev/stderr

@@ -16,6 +16,7 @@ import (
 	"syscall"
 
 	"github.com/trustbundle/installer/internal/test/e2e/cgroups"
+	"github.com/trustbundle/installer/internal/test/e2e/kernelfs"
 )
 
 // The machine's users are these of this one. They leave room for a rootless engine's.
@@ -64,7 +65,8 @@ func (m *Machine) Boot(ctx context.Context) error {
 		return err
 	}
 	// It waits for a line, so that its cgroup namespace starts in the new cgroups.
-	cmd := exec.CommandContext(context.WithoutCancel(ctx), "/bin/sh", "-c", `read -r _ && exec unshare --cgroup bash -c "$0" 2>&1`, initScript)
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), "/bin/sh", "-c", `read -r _ && exec unshare --cgroup bash -c "$0" 2>&1`,
+		kernelfs.Script+initScript)
 	cmd.Dir, cmd.Env = m.Dir, append(m.environ(), "CONTROLLERS="+strings.Join(cgroups.Controllers(), " "))
 	ids := []syscall.SysProcIDMap{{ContainerID: 0, HostID: firstUID, Size: uids}}
 	cmd.SysProcAttr = &syscall.SysProcAttr{

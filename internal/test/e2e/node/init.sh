@@ -5,7 +5,6 @@ trap 'touch "$STATE/failed"' EXIT
 
 # The daemons have /run and /var built in, and must not find the machine's cgroup mounts.
 build_root() {
-	local name
 	mkdir root
 	mount --bind root root
 	cd root
@@ -16,25 +15,7 @@ build_root() {
 	mount -t tmpfs -o mode=755 none usr/local
 	mount --rbind -o ro "$TOOLS" ".$TOOLS"
 	mount --bind "$STATE" ".$STATE"
-	mount -t proc none proc
-	mount -t sysfs none sys
-	mount -t tmpfs -o mode=755 none run
-
-	mount -t tmpfs none sys/fs/cgroup
-	for name in $CONTROLLERS; do
-		mkdir "sys/fs/cgroup/$name"
-		mount -t cgroup -o "${name/systemd/none,name=systemd}" none "sys/fs/cgroup/$name"
-	done
-
-	# A user namespace cannot make devices, so it borrows the harmless ones.
-	mount -t tmpfs -o mode=755 none dev
-	for name in full null random tty urandom zero; do
-		touch "dev/$name"
-		mount --bind "/dev/$name" "dev/$name"
-	done
-	mkdir dev/pts dev/shm
-	mount -t devpts -o newinstance,ptmxmode=666 none dev/pts
-	ln -s pts/ptmx /proc/self/fd dev/
+	mount_kernel_files
 
 	echo root:x:0:0::/:/bin/sh >etc/passwd
 	echo root:x:0: >etc/group

@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"github.com/trustbundle/installer/internal/test/e2e/cgroups"
+	"github.com/trustbundle/installer/internal/test/e2e/kernelfs"
 )
 
 // The Pods' network. The caller's own network namespace joins it, at CallerIP.
@@ -121,7 +122,8 @@ func (n *Node) launch(ctx context.Context) error {
 	defer log.Close()
 	ids := []syscall.SysProcIDMap{{ContainerID: 0, HostID: rootUID, Size: 1 << 16}}
 	// It waits for a line, so that its cgroup namespace starts in the new cgroups.
-	cmd := exec.CommandContext(context.WithoutCancel(ctx), "/bin/sh", "-c", `read -r _ && exec unshare --cgroup bash -c "$0"`, initScript)
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), "/bin/sh", "-c", `read -r _ && exec unshare --cgroup bash -c "$0"`,
+		kernelfs.Script+initScript)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = n.Dir, log, log
 	cmd.Env = []string{
 		"PATH=" + strings.ReplaceAll(nodePath, "$TOOLS", n.Tools), "HOME=/tmp",
