@@ -29,7 +29,7 @@ func (f *Finder) load(store *Store) kinds.Content {
 		if items := f.opts.Distrust.Matches(c.Sum, c.DER); len(items) > 0 {
 			store.Distrusted[c.Sum] = items
 		}
-		if c.File != "" && len(f.leftOut) > 0 && (f.isLeftOut(c.File) || f.isLeftOut(f.resolved(c.File))) {
+		if c.File != "" && len(f.leftOut) > 0 && f.IsLeftOut(c.File) {
 			store.LeftOutFiles = append(store.LeftOutFiles, c.File)
 		}
 		if _, isNoted := store.MarkedAt[c.Sum]; c.IsMarked() && c.File != "" && !isNoted {
