@@ -29,7 +29,7 @@ func (o *Overlay) addLeftovers(r *apply.Result, trust plan.Trust) {
 	if o.Search.Distrust.IsEmpty() {
 		return
 	}
-	for _, file := range slices.Concat(f.MountedTrust(), o.namedByVariables(r), o.unnamed()) {
+	for _, file := range slices.Concat(f.MountedTrust(), o.namedByVariables(f, r), o.unnamed(f)) {
 		leftover := o.leftoverOf(file, false)
 		isListed := slices.ContainsFunc(r.Leftovers, func(other apply.Leftover) bool { return other.Name == file.Name })
 		mayHaveOne := len(leftover.Distrusted) > 0 || file.IsUnseen && file.NamedBy != ""
@@ -52,7 +52,7 @@ func (o *Overlay) isTakenCareOf(name string, r *apply.Result) bool {
 
 // namedByVariables returns the files of the variables that the container keeps. Where a variable of
 // ours names a copy in a file's place, it counts what that copy has lost.
-func (o *Overlay) namedByVariables(r *apply.Result) (files []finder.OwnFile) {
+func (o *Overlay) namedByVariables(f *finder.Finder, r *apply.Result) (files []finder.OwnFile) {
 	ours := clientenv.Variables().InOverlay(o.Variables.With, o.Variables.Without)
 	for _, v := range clientenv.VariablesOfCommands() {
 		for _, place := range v.Places(o.Container.Environ.Get(v.Name)) {
@@ -60,7 +60,7 @@ func (o *Overlay) namedByVariables(r *apply.Result) (files []finder.OwnFile) {
 			if !namesRoots || o.isTakenCareOf(o.Container.Absolute(place), r) {
 				continue
 			}
-			file := o.Finder().NamedBy(v, place)
+			file := f.NamedBy(v, place)
 			if !ours.Has(v.Name) {
 				files = append(files, file)
 				continue
@@ -74,7 +74,7 @@ func (o *Overlay) namedByVariables(r *apply.Result) (files []finder.OwnFile) {
 }
 
 // unnamed returns the files that the walk has found. They are only listed, so a limit hides no failure.
-func (o *Overlay) unnamed() (files []finder.OwnFile) {
+func (o *Overlay) unnamed(f *finder.Finder) (files []finder.OwnFile) {
 	const most = 1000
 	var names []string
 	for _, file := range o.Found.ProgramFiles {
@@ -82,7 +82,7 @@ func (o *Overlay) unnamed() (files []finder.OwnFile) {
 	}
 	names = append(names, o.Found.OtherFiles...)
 	for _, name := range names[:min(len(names), most)] {
-		if file := o.Finder().Unnamed(name); len(o.distrustedIn(file)) > 0 {
+		if file := f.Unnamed(name); len(o.distrustedIn(file)) > 0 {
 			files = append(files, file)
 		}
 	}
