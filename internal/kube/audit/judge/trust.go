@@ -49,8 +49,9 @@ func (j assessor) isPinnedToWhatIsWanted(namespace string, f facts) bool {
 		return false
 	}
 	var rest []byte
+	ownCAs := slices.Collect(own.All())
 	for c := range j.demand.CAs.All() {
-		if !slices.ContainsFunc(slices.Collect(own.All()), func(ours trustbundle.Certificate) bool { return ours.Fingerprint() == c.Fingerprint() }) {
+		if !slices.ContainsFunc(ownCAs, func(ours trustbundle.Certificate) bool { return ours.Fingerprint() == c.Fingerprint() }) {
 			rest = append(rest, c.DER()...)
 		}
 	}
